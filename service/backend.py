@@ -5,7 +5,10 @@ from __future__ import annotations
 import threading
 from dataclasses import dataclass, field
 
+from sqlalchemy import Engine
+
 from service.dispatcher import Dispatcher
+from service.settings import Settings
 from service.store.blobs import BlobStore
 from service.store.jobs import JobStore
 from service.store.leases import Leases
@@ -14,7 +17,9 @@ from worker.limits import Limits
 
 @dataclass(frozen=True)
 class Backend:
+    settings: Settings
     limits: Limits
+    database: Engine
     blobs: BlobStore
     jobs: JobStore
     leases: Leases

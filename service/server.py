@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 import uvicorn
 from fastapi import FastAPI
 
+from service import github
 from service.api.app import create_app
 from service.api.guards import is_loopback
 from service.backend import Backend
@@ -42,12 +43,14 @@ def running_service(
         blobs = DatabaseBlobStore(database)
         leases = Leases(database, settings.lease_seconds, settings.max_attempts)
         dispatcher = Dispatcher(leases, queue.send, settings.lease_seconds)
-        backend = Backend(limits, blobs, JobStore(database, blobs), leases, dispatcher)
+        backend = Backend(settings, limits, database, blobs, JobStore(database, blobs), leases, dispatcher)
         if not settings.broker_url:
             leases.forget_messages()  # they were in the last process's memory
 
         # Stopped in reverse, so the worker can still hand its jobs back over HTTP.
-        stack.enter_context(_http_server(create_app(backend), listener))
+        app = create_app(backend)
+        stack.enter_context(github.attached(app, backend))
+        stack.enter_context(_http_server(app, listener))
         stack.callback(backend.closing.set)
         if make_runner:
             runner = stack.enter_context(closing(make_runner(url)))

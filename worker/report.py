@@ -87,6 +87,15 @@ class LossCurve(BaseModel):
     values: list[float | None] = Field(description="The loss at each backward pass; null where it is not finite.")
 
 
+class Agreement(BaseModel):
+    """How close one module's gradients came to the reference's."""
+
+    module: str
+    parameters: int = Field(description="How many of its tensors were compared.")
+    error: float | None = Field(description="The largest relative error at any update; null if it is not finite.")
+    agrees: bool
+
+
 class Alternative(BaseModel):
     """Another repair, which `choose` asks for."""
 
@@ -131,6 +140,7 @@ class Report(BaseModel):
     notes: list[str] = Field([], description="Advice that needs no edit.")
     checks: list[Check] = []
     losses: list[LossCurve] = []
+    agreement: list[Agreement] = []
     substitutions: list[str] = Field([], description="What was changed or faked for the run alone.")
     output: str = Field("", description="The script's last output, when it stopped on an error.")
     environment: Environment = Environment()

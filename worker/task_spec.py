@@ -10,6 +10,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 Choice = Literal["cut", "recompute", "retain", "rewind"]
+Device = Literal["auto", "cpu", "cuda"]
 Stage = Literal["start", "trace", "repair", "verify"]
 
 _TORCH_VERSION = r"[0-9]{1,2}\.[0-9]{1,2}(\.[0-9]{1,2})?"
@@ -17,12 +18,14 @@ _TORCH_VERSION = r"[0-9]{1,2}\.[0-9]{1,2}(\.[0-9]{1,2})?"
 
 @dataclass(frozen=True)
 class TaskSpec:
-    entry: str  # relative to the project's root, with forward slashes
+    entry: str  # a script's path from the project's root, or a whole command line
     args: tuple[str, ...] = ()
     patch: bytes | None = None  # judge this diff instead of writing one
     traceback: str | None = None  # the error that the user saw
     choose: Choice | None = None
     from_torch: str | None = None  # the version that the code was written for, such as "1.4"
+    device: Device = "auto"
+    environment: str | None = None  # one of the Python environments that the operator offers
 
 
 class Progress(BaseModel):

@@ -9,6 +9,7 @@ import anyio
 from fastapi import APIRouter, FastAPI
 from fastapi.responses import RedirectResponse
 
+from service import web
 from service.api import internal, jobs, uploads
 from service.api.dependencies import BackendDep
 from service.api.guards import BodyLimit, LoopbackGuard
@@ -66,6 +67,7 @@ def create_app(backend: Backend) -> FastAPI:
     install_problem_handlers(app)
     app.add_middleware(BodyLimit, upload_mb=backend.limits.upload_mb)
     app.add_middleware(LoopbackGuard)
+    web.mount(app, backend)
     for router in (uploads.router, jobs.router, internal.router, _site):
         app.include_router(router)
     return app

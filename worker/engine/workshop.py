@@ -66,10 +66,11 @@ def mend(
     *,
     limits: Limits,
     sandboxed: bool,
+    gpu: str | None = None,
     on_progress: ProgressListener,
     cancelled: Callable[[], bool],
 ) -> Report:
-    """One job, in a sandbox of its own."""
+    """One job, in a sandbox of its own. `gpu` is the one that it may use, by its index in /dev/nvidiaN."""
     with Workshop(limits, sandboxed) as workshop:
         return workshop.mend(project, spec, on_progress, cancelled)
 
