@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from worker.checks.agreement import Errors
 from worker.report import CheckStatus
 from worker.trace import Trace, Update
 
@@ -39,9 +40,15 @@ class Comparison:
     updates: int = 0  # how many were compared
     horizon: int = 0  # the clock up to which they were
     worst: float = 0
+    errors: Errors = field(default_factory=Errors)
 
 
 def compare(reference: Trace, run: Trace) -> Comparison:
+    errors = Errors()
+    return replace(_compare(reference, run, errors), errors=errors)
+
+
+def _compare(reference: Trace, run: Trace, errors: Errors) -> Comparison:
     expected = reference.updates_by_learner()
     if restructured := _restructured(reference, run):
         return Comparison("undecided", restructured)
@@ -60,10 +67,11 @@ def compare(reference: Trace, run: Trace) -> Comparison:
             horizon = min(horizon, update.clock - 1)
             continue
         compared += 1
+        errors.compared(run, update)
         if wanted.gradients == update.gradients:
             continue
         drifted |= not update.locked
-        mismatch, excess = _measure(wanted, update, index)
+        mismatch, excess = _measure(wanted, update, index, errors)
         if excess > NEAR_MISS:
             return Comparison("failed", mismatch=mismatch)
         if excess > 1:
@@ -82,10 +90,12 @@ def vector(sketch: bytes | None) -> np.ndarray:
     return np.frombuffer(sketch or b"", np.float32).astype(np.float64)
 
 
-def _measure(wanted: Update, update: Update, index: int) -> tuple[Mismatch, float]:
+def _measure(wanted: Update, update: Update, index: int, errors: Errors) -> tuple[Mismatch, float]:
     """The mismatch, and how many times the tolerance it is."""
     if len(wanted.gradients) != len(update.gradients):
         everything = list(range(len(wanted.gradients)))
+        for position in range(len(update.gradients)):
+            errors.note(update.learner, position, 1.0, agrees=False)
         return Mismatch(update.learner, index, wanted, update, everything, [], 1.0), math.inf
     pairs = [(vector(a), vector(b)) for a, b in zip(wanted.gradients, update.gradients, strict=True)]
     norms = [_norm(theirs) for theirs, _ in pairs]
@@ -103,7 +113,9 @@ def _measure(wanted: Update, update: Update, index: int) -> tuple[Mismatch, floa
             wrong.append(position)
             dead += [position] if not ours.any() else []
         if ratio > 1 or RELATIVE_TOLERANCE * norm > floor:
-            worst = max(worst, error / norm if 0 < norm < math.inf else 1.0)
+            relative = error / norm if 0 < norm < math.inf else 1.0
+            errors.note(update.learner, position, relative, agrees=ratio <= 1)
+            worst = max(worst, relative)
     return Mismatch(update.learner, index, wanted, update, wrong, dead, worst), excess
 
 

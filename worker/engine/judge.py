@@ -73,6 +73,7 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
 
     runner.announce("verify", "Comparing gradients")
     reading, found = _best_match(runner, outcome, baseline, faults)
+    outcome.match = found
     remaining = _remaining_hazard(outcome, trace, any(fault.kind == "stale-graph" for fault in faults))
     question = next((fault.question for fault in faults if fault.question), None)
     outcome.meaning = " ".join(dict.fromkeys(approach.meaning for approach in reading.approaches if approach.meaning))

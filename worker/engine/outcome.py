@@ -41,6 +41,7 @@ class Outcome:
     errors_met: list[Ending] = field(default_factory=list)  # on the way to a script that starts
     trace: Trace | None = None  # the last trace of `sources`
     plain: Trace | None = None
+    match: Match | None = None  # of a given patch
     seed: int = 0  # of `trace` and `plain`
     era: Era | None = None
     modernised: bool = False  # a given patch was held against the modernised original

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from rewriter.diffs import make_diff
 from rewriter.sources import Sources
 from rewriter.spans import Span
+from worker.checks.agreement import by_module
 from worker.engine import notes, old_torch
 from worker.engine.hazards import hazards_of, place_of
 from worker.engine.outcome import Outcome, Step
@@ -35,6 +36,8 @@ def write_up(outcome: Outcome, original: Sources, spec: TaskSpec) -> Report:
         Attempt(rule=step.proposal.rule, place=place_of(step.proposal.place, step.before, original), outcome=objection)
         for step, objection in outcome.dropped
     ]
+    matches = [outcome.match, *(step.match for step in outcome.steps)]
+    report.agreement = by_module(each.comparison.errors for each in matches if each)
     report.notes = list(dict.fromkeys([*old_torch.notes(outcome), *notes.notes(outcome, original)]))
     report.caveats = [*outcome.caveats, *_caveats(outcome, report, original)]
     if last := outcome.plain or outcome.trace:
