@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from functools import cached_property
 
 from markupsafe import Markup
 from pygments.lexers.python import PythonLexer
-from pygments.token import Comment, Keyword, Name, Number, Operator, String
+from pygments.token import Comment, Keyword, Name, Number, Operator, String, is_token_subtype
 
 from rewriter.encoding import decode
 from rewriter.notebook import is_notebook
@@ -77,7 +76,7 @@ class Listing:
         """For each character. The whole text is read, since a string may span lines."""
         rows: list[list[str]] = [[]]
         for _, kind, text in PythonLexer().get_tokens_unprocessed("\n".join(self.lines) + "\n"):
-            style = next((style for family, style in _TOKEN_CLASSES if kind in family), "")
+            style = next((style for family, style in _TOKEN_CLASSES if is_token_subtype(kind, family)), "")
             first, *others = text.split("\n")
             rows[-1] += [style] * len(first)
             rows += [[style] * len(other) for other in others]
@@ -95,8 +94,7 @@ def listings_of(path: str, content: bytes | None) -> dict[int | None, Listing]:
 
 
 def common_indent(lines: Iterable[str]) -> int:
-    indents = [line[: len(line) - len(line.lstrip())] for line in lines if line.strip()]
-    return len(os.path.commonprefix(indents))
+    return min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
 
 
 def unit_name(path: str, cell: int | None) -> str:
