@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI
@@ -14,13 +16,10 @@ from fastapi import FastAPI
 from service import github
 from service.api.app import create_app
 from service.api.guards import is_loopback
-from service.backend import Backend
-from service.dispatcher import Dispatcher
+from service.backend import make_backend
 from service.settings import Settings, StartupError
-from service.store.blobs import DatabaseBlobStore
 from service.store.database import open_database
-from service.store.jobs import JobStore
-from service.store.leases import Leases
+from service.store.keys import Keys
 from worker.celery_app import JobQueue
 from worker.limits import Limits
 from worker.task import JobRunner
@@ -34,36 +33,48 @@ def running_service(
 ) -> Iterator[str]:
     """Serves until the block ends, and gives its URL. `make_runner` takes that URL, for an embedded worker."""
     with ExitStack() as stack:
-        listener = stack.enter_context(_listen(host, port))
-        url = _url_of(listener)
         database = open_database(settings)
         stack.callback(database.dispose)
         queue = stack.enter_context(closing(JobQueue(settings.broker_url)))
-
-        blobs = DatabaseBlobStore(database)
-        leases = Leases(database, settings.lease_seconds, settings.max_attempts)
-        dispatcher = Dispatcher(leases, queue.send, settings.lease_seconds)
-        backend = Backend(settings, limits, database, blobs, JobStore(database, blobs), leases, dispatcher)
+        backend = make_backend(settings, limits, database, queue)
+        if settings.first_key_file:
+            backend.keys.accept("first", _read_first_key(settings.first_key_file))
+        listener = stack.enter_context(_listen(host, port, backend.keys))
+        url = _url_of(listener)
         if not settings.broker_url:
-            leases.forget_messages()  # they were in the last process's memory
+            backend.leases.forget_messages()  # they were in the last process's memory
 
         # Stopped in reverse, so the worker can still hand its jobs back over HTTP.
         app = create_app(backend)
         stack.enter_context(github.attached(app, backend))
         stack.enter_context(_http_server(app, listener))
+        stack.enter_context(backend.sweeper.running())
         stack.callback(backend.closing.set)
         if make_runner:
             runner = stack.enter_context(closing(make_runner(url)))
             stack.enter_context(queue.embedded_worker(runner, settings.concurrency))
-        stack.enter_context(dispatcher.running())
+        stack.enter_context(backend.dispatcher.running())
         yield url
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    if not is_loopback(host):
+def _read_first_key(file: Path) -> str:
+    try:
+        secret = file.read_text(errors="replace").strip()
+    except OSError as error:
+        raise StartupError(f"Cannot read GRADMEND_FIRST_KEY_FILE ({file}): {error.strerror}.") from error
+    if not re.fullmatch(r"[!-~]{32,512}", secret):
+        raise StartupError(
+            f"GRADMEND_FIRST_KEY_FILE ({file}) must hold one random word of 32 to 512 ASCII characters. "
+            "`openssl rand -hex 32` makes one."
+        )
+    return secret
+
+
+def _listen(host: str, port: int, keys: Keys) -> socket.socket:
+    if not is_loopback(host) and not keys.exist():
         raise StartupError(
             f"Cannot listen on {host!r}: the service runs uploaded code and has no API keys yet, so it answers on "
-            "loopback only. Use --host 127.0.0.1, and an SSH tunnel to reach it from another machine."
+            "loopback only. Make a key with `gradmend keys create`, or name one in GRADMEND_FIRST_KEY_FILE."
         )
     address = "127.0.0.1" if host.lower() == "localhost" else host
     try:
@@ -77,6 +88,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _url_of(listener: socket.socket) -> str:
     address, port = listener.getsockname()[:2]
+    address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
     return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field, HttpUrl, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -28,3 +29,12 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(30, gt=0, le=86_400)
     max_attempts: PositiveInt = 3
     concurrency: PositiveInt = 1
+    log_format: Literal["text", "json"] = "text"
+
+    first_key_file: Path | None = None
+    requests_per_minute: PositiveInt = 12_000  # this and the next two: for each owner
+    submissions_per_minute: PositiveInt = 120
+    queued_jobs: PositiveInt = 100
+
+    retention_days: float | None = Field(None, gt=0, le=36_500)  # unset: a job is kept until it is erased
+    sweep_seconds: float = Field(600, gt=0, le=86_400)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from worker.task_spec import Choice, Progress, TaskSpec
+from worker.task_spec import Choice, Device, Progress, TaskSpec
 
 INTERNAL_JOBS_PATH = "/internal/jobs"
 MAX_PROGRESS_PER_HEARTBEAT = 100
@@ -22,10 +22,21 @@ class Assignment(BaseModel):
     traceback: str | None
     choose: Choice | None
     from_torch: str | None
+    device: Device = "auto"
+    environment: str | None = None
     lease_seconds: float
 
     def spec(self) -> TaskSpec:
-        return TaskSpec(self.entry, self.args, self.patch, self.traceback, self.choose, self.from_torch)
+        return TaskSpec(
+            self.entry,
+            self.args,
+            self.patch,
+            self.traceback,
+            self.choose,
+            self.from_torch,
+            self.device,
+            self.environment,
+        )
 
 
 class Heartbeat(BaseModel):

@@ -11,6 +11,7 @@ from fastapi.responses import RedirectResponse
 
 from service import web
 from service.api import internal, jobs, uploads
+from service.api.auth import KeyGuard
 from service.api.dependencies import BackendDep
 from service.api.guards import BodyLimit, LoopbackGuard
 from service.api.problems import Problem, documented, install_problem_handlers
@@ -66,7 +67,8 @@ def create_app(backend: Backend) -> FastAPI:
     app.state.unpacking = anyio.CapacityLimiter(_UPLOADS_UNPACKED_AT_ONCE)
     install_problem_handlers(app)
     app.add_middleware(BodyLimit, upload_mb=backend.limits.upload_mb)
-    app.add_middleware(LoopbackGuard)
+    app.add_middleware(KeyGuard, backend=backend)
+    app.add_middleware(LoopbackGuard, keys=backend.keys)
     web.mount(app, backend)
     for router in (uploads.router, jobs.router, internal.router, _site):
         app.include_router(router)

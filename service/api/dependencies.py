@@ -21,9 +21,17 @@ async def _backend(request: Request) -> Backend:
 BackendDep = Annotated[Backend, Depends(_backend)]
 
 
-def find_job(backend: BackendDep, id: Annotated[str, Path(description="The job's id.")]) -> JobRow:
+async def _owner(request: Request) -> str | None:
+    owner: str | None = request.state.owner  # from KeyGuard
+    return owner
+
+
+OwnerDep = Annotated[str | None, Depends(_owner)]
+
+
+def find_job(backend: BackendDep, owner: OwnerDep, id: Annotated[str, Path(description="The job's id.")]) -> JobRow:
     job = backend.jobs.get(id) if id.isalnum() else None  # PostgreSQL raises on a NUL
-    if job is None:
+    if job is None or not job.is_visible_to(owner):
         raise ApiError(*NO_SUCH_JOB)
     return job
 

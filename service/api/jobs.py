@@ -10,7 +10,7 @@ from fastapi import APIRouter, Header, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from service.api.dependencies import NO_SUCH_JOB, BackendDep, JobDep, find_job
+from service.api.dependencies import NO_SUCH_JOB, BackendDep, JobDep, OwnerDep, find_job
 from service.api.problems import ApiError, documented
 from service.api.schemas import DONE_EXAMPLE, Job, JobPage, JobSummary
 from service.store.tables import JobState
@@ -34,11 +34,12 @@ _EVENTS_EXAMPLE = (
 @router.get("", summary="List jobs")
 def list_jobs(
     backend: BackendDep,
+    owner: OwnerDep,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$", description="From the page before.")] = None,
     state: JobState | None = None,
 ) -> JobPage:
-    rows = backend.jobs.newest(limit + 1, before=int(cursor) if cursor else None, state=state)
+    rows = backend.jobs.newest(limit + 1, owner=owner, before=int(cursor) if cursor else None, state=state)
     return JobPage(
         jobs=[JobSummary.model_validate(row) for row in rows[:limit]],
         next_cursor=str(rows[limit - 1].number) if len(rows) > limit else None,
@@ -101,7 +102,7 @@ async def follow_job(
 @router.post("/{id}/cancel", summary="Stop a job", responses=documented(*NO_SUCH_JOB) | documented(*_ALREADY_DONE))
 def cancel_job(job: JobDep, backend: BackendDep) -> Job:
     backend.jobs.cancel(job.id)
-    job = find_job(backend, job.id)
+    job = find_job(backend, job.owner, job.id)
     if job.state == JobState.DONE:
         raise ApiError(*_ALREADY_DONE)
     return Job.of(job)

@@ -10,9 +10,11 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.exceptions import HTTPException
 
 from service.store.leases import NotHeld
+from service.store.quotas import OverLimit
 from worker.task_spec import InputRefused
 
 MEDIA_TYPE = "application/problem+json"
@@ -40,6 +42,10 @@ def problem_response(
     return Response(_problem(status, code, detail, choices).model_dump_json(), status, headers, MEDIA_TYPE)
 
 
+def over_limit_response(error: OverLimit) -> Response:
+    return problem_response(429, error.code, str(error), headers={"Retry-After": str(error.retry_after)})
+
+
 def documented(status: int, code: str, detail: str, choices: Sequence[str] = ()) -> dict[int | str, dict[str, Any]]:
     """An entry for a route's `responses`, with this problem as its example."""
     example = _problem(status, code, detail, choices).model_dump()
@@ -52,6 +58,10 @@ def install_problem_handlers(app: FastAPI) -> None:
     async def input_refused(request: Request, error: InputRefused) -> Response:
         status = 413 if error.code in ("too_large", "too_many_files") else 422
         return problem_response(status, error.code, str(error), error.choices)
+
+    @app.exception_handler(OverLimit)
+    async def over_limit(request: Request, error: OverLimit) -> Response:
+        return over_limit_response(error)
 
     @app.exception_handler(HTTPException)
     async def http_error(request: Request, error: HTTPException) -> Response:
@@ -69,7 +79,7 @@ def install_problem_handlers(app: FastAPI) -> None:
     # The server logs the exception once this has answered.
     @app.exception_handler(Exception)
     async def unexpected(request: Request, error: Exception) -> Response:
-        if isinstance(error, OperationalError):
+        if isinstance(error, OperationalError | PoolTimeout):
             return problem_response(503, "database_unavailable", "The database does not answer. Try again shortly.")
         return problem_response(500, "internal_error", "The service failed. Its log has the details.")
 

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Annotated
 
 import anyio
-from fastapi import APIRouter, File, Form, Query, Request, Response, UploadFile
+from fastapi import APIRouter, File, Form, Header, Query, Request, Response, UploadFile
 from fastapi.concurrency import run_in_threadpool
 
-from service.api.dependencies import BackendDep, find_job
+from service.api.dependencies import BackendDep, OwnerDep, find_job
 from service.api.problems import documented
 from service.api.schemas import QUEUED_EXAMPLE, Job
 from service.backend import Backend
 from service.store.tables import UNFINISHED
 from service.submit import Submission, submit
-from worker.task_spec import Choice
+from worker.task_spec import Choice, Device
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
@@ -43,6 +44,7 @@ async def create_job(
     request: Request,
     response: Response,
     backend: BackendDep,
+    owner: OwnerDep,
     file: Annotated[UploadFile, File(description="A .py script, or a project as .zip or .tar.gz.")],
     entry: Annotated[str, Form(description="The script to run, such as `train.py`. Found if left out.")] = "",
     args: Annotated[str, Form(description="Its arguments, shell-quoted, such as `--batch-size 2`.")] = "",
@@ -50,6 +52,11 @@ async def create_job(
     traceback: Annotated[UploadFile | str | None, Form(description="The error you saw, as text or a file.")] = None,
     choose: Annotated[Choice | None, Form(description="Which repair, where a report offers several.")] = None,
     from_torch: Annotated[str, Form(description="The torch that the code was written for, such as `1.4`.")] = "",
+    device: Annotated[Device, Form(description="`auto` takes a GPU if a GPU worker is running.")] = "auto",
+    environment: Annotated[str, Form(description="One of the Python environments that the operator offers.")] = "",
+    idempotency_key: Annotated[
+        str, Header(max_length=255, description="A repeat with the same key gives the first job.")
+    ] = "",
     wait: Annotated[float, Query(ge=0, le=600, description="Seconds to wait for the job to end.")] = 0,
 ) -> Job:
     """Input that cannot be used is refused here, before a job exists and before any of it runs."""
@@ -57,11 +64,14 @@ async def create_job(
         traceback = (await traceback.read()).decode(errors="replace")
     # A browser sends a file input that was left alone as an empty file without a name.
     diff = await patch.read() if patch and (patch.filename or patch.size) else None
-    submission = Submission(file.filename or "", file.file, entry, args, diff, traceback, choose, from_torch)
-    job_id = await anyio.to_thread.run_sync(submit, backend, submission, limiter=request.app.state.unpacking)
+    submission = Submission(
+        file.filename or "", file.file, entry, args, diff, traceback, choose, from_torch, device, environment
+    )
+    queue = partial(submit, backend, submission, owner=owner, idempotency_key=idempotency_key)
+    job_id = await anyio.to_thread.run_sync(queue, limiter=request.app.state.unpacking)
 
     await _wait_for_end(request, backend, job_id, wait)
-    job = Job.of(await run_in_threadpool(find_job, backend, job_id))
+    job = Job.of(await run_in_threadpool(find_job, backend, owner, job_id))
     response.headers["Location"] = f"{router.prefix}/{job_id}"
     if wait and job.state not in UNFINISHED:
         response.status_code = 200

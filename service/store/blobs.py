@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import BinaryIO, Protocol
 
 from sqlalchemy import Engine, delete, insert, select
@@ -21,6 +22,9 @@ class BlobStore(Protocol):
 
     def delete(self, key: str) -> None:
         """Does nothing for an unknown key."""
+
+    def keys(self, prefix: str, *, before: datetime) -> Sequence[str]:
+        """Those that were begun before that time."""
 
 
 class DatabaseBlobStore:
@@ -45,3 +49,8 @@ class DatabaseBlobStore:
     def delete(self, key: str) -> None:
         with self._database.begin() as connection:
             connection.execute(delete(BlobChunkRow).filter_by(key=key))
+
+    def keys(self, prefix: str, *, before: datetime) -> Sequence[str]:
+        is_wanted = (BlobChunkRow.key.startswith(prefix), BlobChunkRow.position == 0, BlobChunkRow.created_at < before)
+        with self._database.connect() as connection:
+            return connection.scalars(select(BlobChunkRow.key).where(*is_wanted)).all()

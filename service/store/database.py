@@ -8,13 +8,14 @@ from pathlib import Path
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Engine, create_engine, event, func, select
+from sqlalchemy import URL, Engine, create_engine, event, func, make_url, select
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from service.settings import Settings, StartupError
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _MIGRATION_LOCK = int.from_bytes(b"gradmend")
+_POSTGRES_TIMEOUTS = {"connect_timeout": "10", "tcp_user_timeout": "30000"}  # seconds, and milliseconds
 _SQLITE_PRAGMAS = (
     "busy_timeout = 30000",
     "journal_mode = WAL",  # readers do not wait for a writer
@@ -26,12 +27,7 @@ _SQLITE_PRAGMAS = (
 
 def open_database(settings: Settings) -> Engine:
     try:
-        url = settings.database_url or _sqlite_url(settings.data_dir)
-        database = create_engine(url, pool_pre_ping=True, hide_parameters=True)
-        if database.dialect.name == "sqlite":
-            if database.url.database in (None, "", ":memory:"):
-                raise StartupError("GRADMEND_DATABASE_URL must name a file: jobs cannot be kept in memory.")
-            event.listen(database, "connect", _configure_sqlite)
+        database = connect(settings)
         _migrate(database)
     except CommandError as error:
         raise StartupError(f"The database was written by a newer gradmend, or another program: {error}") from error
@@ -39,6 +35,23 @@ def open_database(settings: Settings) -> Engine:
         where = "GRADMEND_DATABASE_URL" if settings.database_url else settings.data_dir
         cause = error.orig if isinstance(error, DBAPIError) else error
         raise StartupError(f"Cannot open the database at {where}: {cause}") from error
+    return database
+
+
+def connect(settings: Settings) -> Engine:
+    """Leaves the schema as it is."""
+    url = make_url(settings.database_url) if settings.database_url else _sqlite_url(settings.data_dir)
+    if url.drivername in ("postgres", "postgresql"):
+        url = url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "postgresql":
+        url = url.update_query_dict({**_POSTGRES_TIMEOUTS, **url.query})
+    elif url.get_backend_name() != "sqlite":
+        raise StartupError("GRADMEND_DATABASE_URL must name a PostgreSQL or SQLite database.")
+    elif url.database in (None, "", ":memory:"):
+        raise StartupError("GRADMEND_DATABASE_URL must name a file: jobs cannot be kept in memory.")
+    database = create_engine(url, pool_size=10, max_overflow=10, pool_pre_ping=True, hide_parameters=True)
+    if database.dialect.name == "sqlite":
+        event.listen(database, "connect", _configure_sqlite)
     return database
 
 
@@ -62,7 +75,7 @@ def _migrate(database: Engine) -> None:
         # All or nothing, and one process at a time.
         if database.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN IMMEDIATE")
-        elif database.dialect.name == "postgresql":
+        else:
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         config.attributes["connection"] = connection
         command.upgrade(config, "head")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import logging
 import secrets
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ from datetime import timedelta
 from sqlalchemy import ColumnElement, Engine, and_, exists, select, update
 from sqlalchemy.orm import Session, sessionmaker
 
-from service.store.tables import JobRow, JobState, TokenRow, now
+from service.store.tables import JobRow, JobState, TokenRow, digest, now
 from service.store.transitions import add_event, change_job, move_job
 from worker.protocol import Assignment
 from worker.report import ReasonCode, Report
@@ -42,7 +41,7 @@ class Leases:
             with self._sessions.begin() as session:
                 if not change_job(session, job.id, is_due, due_at=now() + pause):
                     continue
-                session.add(TokenRow(job_id=job.id, token_hash=_hash(token)))
+                session.add(TokenRow(job_id=job.id, token_hash=digest(token)))
             yield job.id, token
 
     def forget_messages(self, job_id: str | None = None) -> None:
@@ -52,14 +51,14 @@ class Leases:
             session.execute(statement.filter_by(id=job_id) if job_id else statement)
 
     def claim(self, job_id: str, token: str) -> Assignment:
-        was_issued = exists().where(TokenRow.job_id == job_id, TokenRow.token_hash == _hash(token))
+        was_issued = exists().where(TokenRow.job_id == job_id, TokenRow.token_hash == digest(token))
         with self._sessions.begin() as session:
             if not move_job(
                 session,
                 job_id,
                 and_(JobRow.state == JobState.QUEUED, was_issued),
                 JobState.RUNNING,
-                holder_token_hash=_hash(token),
+                holder_token_hash=digest(token),
                 attempts=JobRow.attempts + 1,
                 started_at=now(),
                 due_at=now() + self._lease,
@@ -74,6 +73,8 @@ class Leases:
                 traceback=job.traceback,
                 choose=job.choose,
                 from_torch=job.from_torch,
+                device=job.device,
+                environment=job.environment,
                 lease_seconds=self._lease.total_seconds(),
             )
 
@@ -119,12 +120,8 @@ class Leases:
             return session.scalars(select(JobRow).where(condition).order_by(JobRow.number)).all()
 
 
-def _hash(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
-
-
 def _held_by(token: str) -> ColumnElement[bool]:
-    return and_(JobRow.state == JobState.RUNNING, JobRow.holder_token_hash == _hash(token))
+    return and_(JobRow.state == JobState.RUNNING, JobRow.holder_token_hash == digest(token))
 
 
 def _finish(session: Session, job_id: str, condition: ColumnElement[bool], report: Report) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, ClassVar
@@ -11,7 +12,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from sqlalchemy.types import TypeDecorator
 
 from worker.report import Verdict
-from worker.task_spec import Choice
+from worker.task_spec import Choice, Device
 
 
 class JobState(StrEnum):
@@ -26,6 +27,11 @@ UNFINISHED = (JobState.QUEUED, JobState.RUNNING)
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def digest(secret: str) -> str:
+    """How keys and tokens are stored. They are long and random, so a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode(errors="surrogatepass")).hexdigest()
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -58,7 +64,14 @@ class Base(DeclarativeBase):
 
 class JobRow(Base):
     __tablename__ = "jobs"
-    __table_args__ = (Index(None, "state", "due_at"), {"sqlite_autoincrement": True})
+    __table_args__ = (
+        Index(None, "state", "due_at"),
+        Index(None, "owner", "number"),
+        Index(None, "owner", "state"),
+        Index(None, "finished_at"),
+        Index(None, "idempotency_hash", unique=True),
+        {"sqlite_autoincrement": True},
+    )
 
     # Orders the queue and the list. SQLite counts up only a column of type INTEGER.
     number: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
@@ -69,9 +82,14 @@ class JobRow(Base):
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
 
+    owner: Mapped[str | None]  # "key:ID", "sso:NAME" or "github:INSTALLATION"; None in keyless mode
+    idempotency_hash: Mapped[str | None] = mapped_column(String(64))  # of the owner and the key that it sent
+    request_hash: Mapped[str | None] = mapped_column(String(64))  # of what was submitted with that key
+
     # When the service next steps in: it sends a queued job's message again, and ends a running job's lease.
     due_at: Mapped[datetime | None]
     holder_token_hash: Mapped[str | None] = mapped_column(String(64))  # set only while running
+    queue: Mapped[str | None] = mapped_column(String(16))  # where its last message went
     attempts: Mapped[int] = mapped_column(default=0)
     event_count: Mapped[int] = mapped_column(default=0)
 
@@ -82,11 +100,16 @@ class JobRow(Base):
     args: Mapped[list[str]] = mapped_column(JSON)
     choose: Mapped[Choice | None] = mapped_column(String(16))
     from_torch: Mapped[str | None] = mapped_column(String(16))
+    device: Mapped[Device] = mapped_column(String(8), server_default="auto")
+    environment: Mapped[str | None] = mapped_column(String(64))
 
     # Large, so loaded only where they are asked for.
     traceback: Mapped[str | None] = mapped_column(deferred=True)
     patch: Mapped[bytes | None] = mapped_column(deferred=True)
     report_json: Mapped[str | None] = mapped_column(deferred=True)
+
+    def is_visible_to(self, owner: str | None) -> bool:
+        return self.owner == owner
 
 
 class TokenRow(Base):
@@ -115,3 +138,25 @@ class BlobChunkRow(Base):
     position: Mapped[int] = mapped_column(primary_key=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
     data: Mapped[bytes]
+
+
+class KeyRow(Base):
+    __tablename__ = "api_keys"
+
+    id: Mapped[str] = mapped_column(String(12), primary_key=True)
+    name: Mapped[str]
+    secret_hash: Mapped[str] = mapped_column(String(64), unique=True)
+    created_at: Mapped[datetime]
+    revoked_at: Mapped[datetime | None]
+
+    @property
+    def owner(self) -> str:
+        return f"key:{self.id}"
+
+
+class SubmissionCountRow(Base):
+    __tablename__ = "submission_counts"
+
+    owner: Mapped[str] = mapped_column(primary_key=True)
+    since: Mapped[datetime]
+    submissions: Mapped[int]

@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.service.harness import Api, ServeProcess, scripted_service, serve_process
+from service.backend import Backend
+from tests.service.harness import Api, ServeProcess, open_backend, scripted_service, serve_process
+from tests.service.servers import Postgres, Redis
 
 
 @pytest.fixture(scope="module")
@@ -18,6 +20,33 @@ def served(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ServeProcess]:
     """A real `gradmend serve`, with the real engine in its sandbox."""
     with serve_process(tmp_path_factory.mktemp("serve")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def postgres() -> Iterator[Postgres]:
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request: pytest.FixtureRequest, tmp_path: Path) -> str:
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'test.db'}"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def redis_server() -> Iterator[Redis]:
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture
+def backend(database_url: str) -> Iterator[Backend]:
+    """On each kind of database. Nothing is running: no HTTP server, dispatcher or worker."""
+    with open_backend(database_url=database_url) as opened:
+        yield opened
 
 
 @pytest.fixture

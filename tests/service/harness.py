@@ -10,7 +10,7 @@ import sys
 import time
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,9 +18,12 @@ from typing import Any, TypeVar
 
 import httpx
 
+from service.backend import Backend, make_backend
 from service.server import running_service
 from service.settings import Settings
+from service.store.database import open_database
 from tests.service.scripted_engine import scripted_engine
+from worker.celery_app import JobQueue
 from worker.limits import Limits
 from worker.task import JobRunner
 
@@ -59,8 +62,9 @@ def problem_of(response: httpx.Response) -> tuple[int, str]:
 
 
 class Api(httpx.Client):
-    def __init__(self, url: str) -> None:
-        super().__init__(base_url=url, timeout=660, trust_env=False)
+    def __init__(self, url: str, key: str | None = None) -> None:
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        super().__init__(base_url=url, headers=headers, timeout=660, trust_env=False)
 
     def submit(
         self,
@@ -99,6 +103,18 @@ class Api(httpx.Client):
     def states(self, job_id: str) -> list[str]:
         """Every state that the job went through, once it has ended."""
         return [event["state"] for event in self.events(job_id) if event["event"] == "state"]
+
+
+@contextmanager
+def open_backend(**settings: Any) -> Iterator[Backend]:
+    """The stores of the service with these settings, such as `data_dir`, whether or not it is running."""
+    chosen = Settings(**{"database_url": None, "broker_url": None, **settings})
+    database = open_database(chosen)
+    try:
+        with closing(JobQueue(chosen.broker_url)) as queue:
+            yield make_backend(chosen, Limits(), database, queue)
+    finally:
+        database.dispose()
 
 
 @contextmanager

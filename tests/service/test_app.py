@@ -68,7 +68,7 @@ def test_a_fault_in_the_service_shows_no_details(
 
 
 def test_the_openapi_document_is_whole_and_public_only(api: Api) -> None:
-    assert "/openapi.json" in api.get("/", follow_redirects=True).text
+    assert "/openapi.json" in api.get("/docs").text
     response = api.get("/openapi.json")
     document = response.json()
     assert not [path for path in document["paths"] if path.startswith("/internal")]
@@ -78,7 +78,7 @@ def test_the_openapi_document_is_whole_and_public_only(api: Api) -> None:
 
 
 def test_the_manual_names_every_route_and_setting(api: Api) -> None:
-    manual = (REPOSITORY / "docs" / "api.md").read_text()
+    manual = "".join(page.read_text() for page in (REPOSITORY / "docs").glob("*.md"))
     paths = api.get("/openapi.json").json()["paths"]
     names = [f"{method.upper()} {path}" for path, methods in paths.items() for method in methods]
     names += [f"GRADMEND_{name.upper()}" for name in Settings.model_fields]

@@ -8,12 +8,14 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import Engine, select
 
+import service.server  # noqa: F401 (every package that has tables)
 from service.dispatcher import Dispatcher
 from service.settings import Settings, StartupError
 from service.store.blobs import DatabaseBlobStore
 from service.store.database import open_database
 from service.store.jobs import JobStore
 from service.store.leases import Leases, NotHeld
+from service.store.quotas import Quotas
 from service.store.tables import Base, now
 from tests.service.harness import SCRIPT, eventually
 from worker.celery_app import BrokerUnavailable
@@ -34,7 +36,7 @@ def database(tmp_path: Path) -> Iterator[Engine]:
 
 @pytest.fixture
 def jobs(database: Engine) -> JobStore:
-    return JobStore(database, DatabaseBlobStore(database))
+    return JobStore(database, DatabaseBlobStore(database), Quotas(database, 1, 1))
 
 
 @pytest.fixture
@@ -144,7 +146,7 @@ def test_tokens_are_stored_hashed_and_erasing_leaves_no_row(
             return [row for table in Base.metadata.sorted_tables for row in connection.execute(select(table))]
 
     token = send(leases)
-    assert len(rows()) == len(Base.metadata.tables)
+    assert len(rows()) == 4  # the job, its event, its token and its upload
     assert token not in repr(rows())
     jobs.erase(job_id)
     assert rows() == []
