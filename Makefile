@@ -7,6 +7,7 @@ demo: setup
 	@$(BIN)/python scripts/demo.py
 
 test: lint
+	@bash scripts/setup.sh --tests
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: setup

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Makes .venv with gradmend and its development tools, and installs bubblewrap and git where it can.
+# With --tests, also what only the tests need: Redis, PostgreSQL, Chromium and Docker Compose.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -17,13 +18,24 @@ install_system_packages() {
     fi
 }
 
+install() {
+    echo "Installing $*"
+    install_system_packages "$@" || echo "Could not install $*. The tests need them." >&2
+}
+
+has_compose() {
+    docker compose version >/dev/null 2>&1 || command -v docker-compose >/dev/null || [ -x .venv/compose/bin/docker-compose ]
+}
+
 missing=()
 command -v bwrap >/dev/null || missing+=(bubblewrap)
 command -v git >/dev/null || missing+=(git)
-if [ ${#missing[@]} -gt 0 ]; then
-    echo "Installing ${missing[*]}"
-    install_system_packages "${missing[@]}" || echo "Could not install ${missing[*]}. The tests need them." >&2
+if [ "${1:-}" = --tests ]; then
+    command -v redis-server >/dev/null || missing+=(redis-server)
+    command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
+    command -v chromium >/dev/null || missing+=(chromium)
 fi
+[ ${#missing[@]} -eq 0 ] || install "${missing[@]}"
 
 if ! cmp -s pyproject.toml .venv/installed-from.toml; then
     python="${PYTHON:-python3}"
@@ -33,4 +45,10 @@ if ! cmp -s pyproject.toml .venv/installed-from.toml; then
     "$python" -m venv .venv || { install_system_packages python3-venv && "$python" -m venv .venv; }
     .venv/bin/python -m pip install --quiet --editable '.[dev,vision]'
     cp pyproject.toml .venv/installed-from.toml
+fi
+
+# It only reads the compose file, and needs no Docker engine for that.
+if [ "${1:-}" = --tests ] && ! has_compose; then
+    micromamba create --quiet --yes --prefix "$PWD/.venv/compose" --channel conda-forge docker-compose ||
+        install docker-compose
 fi

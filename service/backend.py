@@ -42,7 +42,7 @@ def make_backend(settings: Settings, limits: Limits, database: Engine, queue: Jo
     quotas = Quotas(database, settings.submissions_per_minute, settings.queued_jobs)
     jobs = JobStore(database, blobs, quotas)
     leases = Leases(database, settings.lease_seconds, settings.max_attempts)
-    dispatcher = Dispatcher(leases, queue.send, settings.lease_seconds)
+    dispatcher = Dispatcher(leases, queue, settings.lease_seconds)
     backend = Backend(settings, limits, database, blobs, jobs, leases, keys, quotas, dispatcher, sweeper)
 
     sweeper.add(keys.adopt_ownerless_jobs)

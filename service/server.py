@@ -52,7 +52,7 @@ def running_service(
         stack.callback(backend.closing.set)
         if make_runner:
             runner = stack.enter_context(closing(make_runner(url)))
-            stack.enter_context(queue.embedded_worker(runner, settings.concurrency))
+            stack.enter_context(queue.embedded_worker(runner))
         stack.enter_context(backend.dispatcher.running())
         yield url
 

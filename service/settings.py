@@ -6,8 +6,10 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, HttpUrl, PositiveInt
+from pydantic import Field, HttpUrl, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from worker.limits import Limits, settings_faults
 
 
 class StartupError(Exception):
@@ -38,3 +40,10 @@ class Settings(BaseSettings):
 
     retention_days: float | None = Field(None, gt=0, le=36_500)  # unset: a job is kept until it is erased
     sweep_seconds: float = Field(600, gt=0, le=86_400)
+
+
+def read_settings(data_dir: Path | None = None) -> tuple[Settings, Limits]:
+    try:
+        return Settings(data_dir=data_dir) if data_dir else Settings(), Limits()
+    except ValidationError as error:
+        raise StartupError(settings_faults(error)) from error

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import signal
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import closing
@@ -12,13 +11,15 @@ from functools import partial
 from pathlib import Path
 
 import httpx
-from pydantic import ValidationError
 
-from service.settings import Settings, StartupError
+from service.logs import configure_logging
+from service.settings import Settings, StartupError, read_settings
 from worker.celery_app import BrokerUnavailable, JobQueue
 from worker.engine import mend
-from worker.limits import Limits, settings_faults
+from worker.gpus import GpusUnusable, find_gpus
+from worker.limits import Limits
 from worker.sandbox import sandbox_problem
+from worker.scratch import own_temporary_folder
 from worker.service_client import connect
 from worker.task import JobRunner
 
@@ -29,19 +30,17 @@ def run_service(host: str, port: int, data_dir: Path | None, *, sandboxed: bool)
     """Serves until SIGINT or SIGTERM."""
     from service.server import running_service  # a worker has no use for FastAPI or the database
 
-    _configure_logging()
-    settings, limits = _read_environment()
-    if data_dir is not None:
-        settings = settings.model_copy(update={"data_dir": data_dir})
+    settings, limits = read_settings(data_dir)
+    configure_logging(settings.log_format)
     make_runner = None
     if settings.broker_url:
         _check_broker(settings.broker_url)
     else:
-        make_runner = _runner_factory(limits, sandboxed)
+        make_runner = _runner_factory(settings, limits, sandboxed)
 
     stop = _stop_on_signal()
-    with running_service(host, port, settings, limits, make_runner) as url:
-        print(f"gradmend is serving at {url} (API docs at /docs; Ctrl+C stops it)", file=sys.stderr, flush=True)
+    with own_temporary_folder(), running_service(host, port, settings, limits, make_runner) as url:
+        log.info("gradmend is serving at %s (API docs at /docs; Ctrl+C stops it)", url)
         if settings.broker_url:
             log.info("Jobs go to the broker. Run them with `gradmend worker` and GRADMEND_SERVICE_URL=%s", url)
         while not stop.wait(0.2):  # a signal that another thread received does not end an endless wait
@@ -51,8 +50,8 @@ def run_service(host: str, port: int, data_dir: Path | None, *, sandboxed: bool)
 
 def run_worker(*, sandboxed: bool) -> int:
     """Runs jobs until SIGINT or SIGTERM, and returns the exit status."""
-    _configure_logging()
-    settings, limits = _read_environment()
+    settings, limits = read_settings()
+    configure_logging(settings.log_format)
     if not settings.broker_url or not settings.service_url:
         needed = {
             "GRADMEND_BROKER_URL (the service's broker, such as redis://127.0.0.1:6379/0)": settings.broker_url,
@@ -62,25 +61,31 @@ def run_worker(*, sandboxed: bool) -> int:
         raise StartupError(f"A worker needs {missing}. Without a broker, `gradmend serve` runs the jobs itself.")
     service_url = str(settings.service_url)
     _check_broker(settings.broker_url)
-    with closing(_runner_factory(limits, sandboxed)(service_url)) as runner:
+    with own_temporary_folder(), closing(_runner_factory(settings, limits, sandboxed)(service_url)) as runner:
         _warn_if_unreachable(service_url)
-        log.info("Waiting for jobs, to run %d at a time", settings.concurrency)
-        return JobQueue(settings.broker_url).work(runner, settings.concurrency)
+        log.info("Waiting for jobs on the %s queue, to run %d at a time", runner.queue, runner.slots)
+        return JobQueue(settings.broker_url).work(runner, settings.lease_seconds)
 
 
-def _read_environment() -> tuple[Settings, Limits]:
-    try:
-        return Settings(), Limits()
-    except ValidationError as error:
-        raise StartupError(settings_faults(error)) from error
-
-
-def _runner_factory(limits: Limits, sandboxed: bool) -> Callable[[str], JobRunner]:
+def _runner_factory(settings: Settings, limits: Limits, sandboxed: bool) -> Callable[[str], JobRunner]:
     if not sandboxed:
         log.warning("No sandbox: uploaded code runs with all the rights of this user.")
     elif problem := sandbox_problem():
         raise StartupError(f"{problem}\nTo run code that you trust without a sandbox, pass --no-sandbox.")
-    return partial(JobRunner, engine=mend, limits=limits, sandboxed=sandboxed)
+    return partial(
+        JobRunner, engine=mend, limits=limits, sandboxed=sandboxed, gpus=_gpus(), concurrency=settings.concurrency
+    )
+
+
+def _gpus() -> list[str]:
+    try:
+        gpus = find_gpus()
+    except GpusUnusable as error:
+        log.warning("Jobs will run on the CPU, since %s", error)
+        return []
+    for gpu in gpus:
+        log.info("Using %s at /dev/nvidia%s", gpu.name, gpu.minor)
+    return [gpu.minor for gpu in gpus]
 
 
 def _check_broker(broker_url: str) -> None:
@@ -109,9 +114,3 @@ def _stop_on_signal() -> threading.Event:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, request_stop)
     return stop
-
-
-def _configure_logging() -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    for package in ("service", "worker"):
-        logging.getLogger(package).setLevel(logging.INFO)

@@ -53,6 +53,8 @@ def submit(
     """
     filename = _plain_filename(submission.filename)
     spec = _requested(submission)
+    if spec.device == "cuda" and not backend.settings.broker_url and backend.dispatcher.roll.lacks_gpu:
+        raise InputRefused("no_gpu", "This service has no GPU worker. Ask for the device `auto` or `cpu`.")
     with tempfile.TemporaryDirectory(prefix="gradmend-upload-") as scratch:
         upload = Path(scratch, "upload", filename)
         _save(submission.content, upload, backend.limits.upload_mb)

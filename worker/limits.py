@@ -7,7 +7,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
 class Limits(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="GRADMEND_", frozen=True)
+    model_config = SettingsConfigDict(env_prefix="GRADMEND_", env_ignore_empty=True, frozen=True)
 
     upload_mb: PositiveInt = 200
     unpacked_mb: PositiveInt = 1024

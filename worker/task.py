@@ -5,8 +5,10 @@ from __future__ import annotations
 import logging
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Protocol
 
 from worker.intake import open_project
@@ -14,8 +16,9 @@ from worker.lease import LeaseKeeper
 from worker.limits import Limits
 from worker.protocol import Assignment
 from worker.report import ReasonCode, Report
+from worker.roster import CPU, GPU
 from worker.service_client import JobClient, LeaseLost, RequestRefused, ServiceUnavailable, connect
-from worker.task_spec import Cancelled, InputRefused, ProgressListener, TaskSpec
+from worker.task_spec import Cancelled, Device, InputRefused, ProgressListener, TaskSpec
 
 log = logging.getLogger(__name__)
 
@@ -28,43 +31,49 @@ class Engine(Protocol):
         *,
         limits: Limits,
         sandboxed: bool,
+        gpu: str | None,
         on_progress: ProgressListener,
         cancelled: Callable[[], bool],
     ) -> Report: ...
 
 
 class JobRunner:
-    """Runs jobs for one service. Several threads may share it."""
+    """Runs jobs for one service. Up to `slots` threads may share it: one for each GPU, else `concurrency`."""
 
-    def __init__(self, service_url: str, engine: Engine, limits: Limits, *, sandboxed: bool) -> None:
+    def __init__(
+        self,
+        service_url: str,
+        engine: Engine,
+        limits: Limits,
+        *,
+        sandboxed: bool,
+        gpus: Sequence[str] = (),
+        concurrency: int = 1,
+    ) -> None:
+        self.queue, self.slots = (GPU, len(gpus)) if gpus else (CPU, concurrency)
+        self.stopping = threading.Event()  # running jobs then stop and go back to the queue, and no more are taken
+        self._idle_gpus: SimpleQueue[str] = SimpleQueue()
+        for gpu in gpus:
+            self._idle_gpus.put(gpu)
         self._http = connect(service_url)
         self._engine = engine
         self._limits = limits
         self._sandboxed = sandboxed
-        self._stopping = threading.Event()
-
-    @property
-    def stopping(self) -> bool:
-        return self._stopping.is_set()
-
-    def stop(self) -> None:
-        """Makes running jobs stop and go back to the queue, and takes no more."""
-        self._stopping.set()
 
     def close(self) -> None:
         self._http.close()
 
     def run(self, job_id: str, token: str) -> None:
-        if self.stopping:
+        if self.stopping.is_set():
             return
-        client = JobClient(self._http, job_id, token, self._stopping)
+        client = JobClient(self._http, job_id, token, self.stopping)
         try:
             assignment = client.claim()
             log.info("job %s: started", job_id)
             with LeaseKeeper(client, assignment.lease_seconds) as lease:
                 report = self._mend(client, assignment, lease)
             # A signal to the whole process group also hits the script, which then only seems to have failed.
-            if report is None or (self.stopping and not report.succeeded):
+            if report is None or (self.stopping.is_set() and not report.succeeded):
                 log.info("job %s: stopped", job_id)
                 client.release()
             else:
@@ -77,7 +86,10 @@ class JobRunner:
     def _mend(self, client: JobClient, assignment: Assignment, lease: LeaseKeeper) -> Report | None:
         """None if the run was stopped."""
         try:
-            with tempfile.TemporaryDirectory(prefix="gradmend-job-", ignore_cleanup_errors=True) as scratch:
+            with (
+                tempfile.TemporaryDirectory(prefix="gradmend-job-", ignore_cleanup_errors=True) as scratch,
+                self._gpu_for(assignment.device) as gpu,
+            ):
                 upload = Path(scratch, "upload", assignment.filename)
                 upload.parent.mkdir()
                 client.download(upload)
@@ -86,8 +98,9 @@ class JobRunner:
                     assignment.spec(),
                     limits=self._limits,
                     sandboxed=self._sandboxed,
+                    gpu=gpu,
                     on_progress=lease.add_progress,
-                    cancelled=lambda: lease.lost.is_set() or self.stopping,
+                    cancelled=lambda: lease.lost.is_set() or self.stopping.is_set(),
                 )
         except Cancelled:
             return None
@@ -100,6 +113,15 @@ class JobRunner:
         except Exception:
             log.exception("job %s: the engine failed", client.job_id)
             return _internal_error(client.job_id, assignment.entry)
+
+    @contextmanager
+    def _gpu_for(self, device: Device) -> Iterator[str | None]:
+        gpu = self._idle_gpus.get() if self.queue == GPU and device != "cpu" else None
+        try:
+            yield gpu
+        finally:
+            if gpu is not None:
+                self._idle_gpus.put(gpu)
 
     def _deliver(self, client: JobClient, report: Report) -> None:
         try:

@@ -10,12 +10,11 @@ from fastapi import APIRouter, FastAPI
 from fastapi.responses import RedirectResponse
 
 from service import web
-from service.api import internal, jobs, uploads
-from service.api.auth import KeyGuard
-from service.api.dependencies import BackendDep
+from service.api import internal, jobs, probes, uploads
+from service.api.auth import KeyGuard, needs_key
 from service.api.guards import BodyLimit, LoopbackGuard
-from service.api.problems import Problem, documented, install_problem_handlers
-from service.api.schemas import Health
+from service.api.metrics import CountRequests, Metrics
+from service.api.problems import Problem, install_problem_handlers
 from service.backend import Backend
 
 _UPLOADS_UNPACKED_AT_ONCE = 4
@@ -24,6 +23,7 @@ Upload PyTorch training code that no longer runs, and get a patch with evidence 
 
     curl -F file=@train.py 'http://127.0.0.1:8000/v1/jobs?wait=600'
 
+Once an API key has been made, send one as `Authorization: Bearer KEY`.
 Errors are `application/problem+json`, with a stable `code`.
 """
 
@@ -35,22 +35,15 @@ async def front_page() -> RedirectResponse:
     return RedirectResponse("/docs")
 
 
-@_site.get(
-    "/healthz",
-    tags=["probes"],
-    summary="Check the service and its database",
-    responses=documented(503, "database_unavailable", "The database does not answer. Try again shortly."),
-)
-def health(backend: BackendDep) -> Health:
-    backend.jobs.ping()
-    return Health()
-
-
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
         # FastAPI collects a model only where it is served as application/json.
         document = super().openapi()
         document["components"]["schemas"].setdefault("Problem", Problem.model_json_schema())
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        for path in filter(needs_key, document["paths"]):
+            for operation in document["paths"][path].values():
+                operation["security"] = [{"key": []}]
         return document
 
 
@@ -63,13 +56,15 @@ def create_app(backend: Backend) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.backend = backend
+    app.state.metrics = Metrics(backend)
     # Uploads get threads of their own, so that a burst of them cannot hold up heartbeats.
     app.state.unpacking = anyio.CapacityLimiter(_UPLOADS_UNPACKED_AT_ONCE)
     install_problem_handlers(app)
     app.add_middleware(BodyLimit, upload_mb=backend.limits.upload_mb)
     app.add_middleware(KeyGuard, backend=backend)
     app.add_middleware(LoopbackGuard, keys=backend.keys)
+    app.add_middleware(CountRequests, metrics=app.state.metrics)
     web.mount(app, backend)
-    for router in (uploads.router, jobs.router, internal.router, _site):
+    for router in (uploads.router, jobs.router, internal.router, probes.router, _site):
         app.include_router(router)
     return app

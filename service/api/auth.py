@@ -8,12 +8,21 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.api.problems import ApiError, over_limit_response, problem_response
+from service.api.problems import DATABASE_UNAVAILABLE, ApiError, documented, over_limit_response, problem_response
 from service.backend import Backend
 from service.store.quotas import OverLimit
 
-KEY_REQUIRED = (401, "key_required", "Send an API key, as `Authorization: Bearer KEY`.")
+_KEY_REQUIRED = (401, "key_required", "Send an API key, as `Authorization: Bearer KEY`.")
 _KEY_REFUSED = (401, "key_refused", "The API key is unknown or revoked.")
+
+# What any route behind the guard may answer.
+KEYED = (
+    documented(*_KEY_REQUIRED)
+    | documented(403, "forbidden_origin", "Pages of other sites may not use the service.")
+    | documented(429, "rate_limited", "A key may make 12,000 requests a minute.")
+    | documented(*DATABASE_UNAVAILABLE)
+)
+KEYED[429]["headers"] = {"Retry-After": {"description": "Seconds to wait.", "schema": {"type": "integer"}}}
 
 
 def needs_key(path: str) -> bool:
@@ -52,7 +61,7 @@ class KeyGuard:
             return None
         scheme, _, secret = authorization.partition(" ")
         if scheme.lower() != "bearer":
-            raise ApiError(*KEY_REQUIRED)
+            raise ApiError(*_KEY_REQUIRED)
         if key := self._backend.keys.check(secret.strip()):
             return key.owner
         raise ApiError(*_KEY_REFUSED)

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Header, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
+from service.api.auth import KEYED
 from service.api.dependencies import NO_SUCH_JOB, BackendDep, JobDep, OwnerDep, find_job
 from service.api.problems import ApiError, documented
 from service.api.schemas import DONE_EXAMPLE, Job, JobPage, JobSummary
@@ -18,7 +19,7 @@ from service.store.tables import JobState
 router = APIRouter(
     prefix="/v1/jobs",
     tags=["jobs"],
-    responses=documented(422, "invalid_request", "`limit`: Input should be less than or equal to 200."),
+    responses=KEYED | documented(422, "invalid_request", "`limit`: Input should be less than or equal to 200."),
 )
 
 _POLL_SECONDS = 0.2
@@ -47,8 +48,8 @@ def list_jobs(
 
 
 @router.get("/{id}", summary="Read a job and its report", responses=documented(*NO_SUCH_JOB))
-def read_job(job: JobDep) -> Job:
-    return Job.of(job)
+def read_job(job: JobDep, backend: BackendDep) -> Job:
+    return Job.of(job, backend.dispatcher.notice(job))
 
 
 @router.get(

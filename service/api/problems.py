@@ -18,6 +18,7 @@ from service.store.quotas import OverLimit
 from worker.task_spec import InputRefused
 
 MEDIA_TYPE = "application/problem+json"
+DATABASE_UNAVAILABLE = (503, "database_unavailable", "The database does not answer. Try again shortly.")
 _FRAMEWORK_CODES = {404: "not_found", 405: "method_not_allowed", 413: "too_large"}
 
 
@@ -80,7 +81,7 @@ def install_problem_handlers(app: FastAPI) -> None:
     @app.exception_handler(Exception)
     async def unexpected(request: Request, error: Exception) -> Response:
         if isinstance(error, OperationalError | PoolTimeout):
-            return problem_response(503, "database_unavailable", "The database does not answer. Try again shortly.")
+            return problem_response(*DATABASE_UNAVAILABLE)
         return problem_response(500, "internal_error", "The service failed. Its log has the details.")
 
 

@@ -29,11 +29,14 @@ class Job(BaseModel):
     id: str
     state: JobState
     report: Report | None = Field(description="Null until the state is `done`.")
+    notice: str | None = Field(
+        None, exclude_if=lambda notice: notice is None, description="Only while a queued job cannot start: why."
+    )
 
     @classmethod
-    def of(cls, row: JobRow) -> Job:
+    def of(cls, row: JobRow, notice: str | None = None) -> Job:
         report = Report.model_validate_json(row.report_json) if row.report_json else None
-        return cls(id=row.id, state=JobState(row.state), report=report)
+        return cls(id=row.id, state=JobState(row.state), report=report, notice=notice)
 
 
 class JobSummary(BaseModel):

@@ -9,6 +9,7 @@ import anyio
 from fastapi import APIRouter, File, Form, Header, Query, Request, Response, UploadFile
 from fastapi.concurrency import run_in_threadpool
 
+from service.api.auth import KEYED
 from service.api.dependencies import BackendDep, OwnerDep, find_job
 from service.api.problems import documented
 from service.api.schemas import QUEUED_EXAMPLE, Job
@@ -17,7 +18,7 @@ from service.store.tables import UNFINISHED
 from service.submit import Submission, submit
 from worker.task_spec import Choice, Device
 
-router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=KEYED)
 
 _POLL_SECONDS = 0.1
 
@@ -45,8 +46,8 @@ async def create_job(
     response: Response,
     backend: BackendDep,
     owner: OwnerDep,
-    file: Annotated[UploadFile, File(description="A .py script, or a project as .zip or .tar.gz.")],
-    entry: Annotated[str, Form(description="The script to run, such as `train.py`. Found if left out.")] = "",
+    file: Annotated[UploadFile, File(description="A script, a notebook, or a project as .zip or .tar.gz.")],
+    entry: Annotated[str, Form(description="The script, or the whole command line, to run. Found if left out.")] = "",
     args: Annotated[str, Form(description="Its arguments, shell-quoted, such as `--batch-size 2`.")] = "",
     patch: Annotated[UploadFile | None, File(description="A unified diff to judge, instead of writing one.")] = None,
     traceback: Annotated[UploadFile | str | None, Form(description="The error you saw, as text or a file.")] = None,
@@ -71,7 +72,8 @@ async def create_job(
     job_id = await anyio.to_thread.run_sync(queue, limiter=request.app.state.unpacking)
 
     await _wait_for_end(request, backend, job_id, wait)
-    job = Job.of(await run_in_threadpool(find_job, backend, owner, job_id))
+    row = await run_in_threadpool(find_job, backend, owner, job_id)
+    job = Job.of(row, backend.dispatcher.notice(row))
     response.headers["Location"] = f"{router.prefix}/{job_id}"
     if wait and job.state not in UNFINISHED:
         response.status_code = 200

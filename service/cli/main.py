@@ -5,6 +5,8 @@ from __future__ import annotations
 import typer
 
 from service.cli.check import check
+from service.cli.doctor import doctor
+from service.cli.keys import keys
 from service.cli.mend import fix, verify
 from service.cli.serve import serve
 from service.cli.worker import worker
@@ -15,5 +17,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (fix, verify, check, serve, worker):
+for command in (fix, verify, check, serve, worker, doctor):
     app.command()(command)
+app.add_typer(keys, name="keys")

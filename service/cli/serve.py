@@ -7,14 +7,18 @@ from typing import Annotated
 
 import typer
 
+DataDir = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where the job database is kept.", show_default="~/.local/share/gradmend"),
+]
+
 
 def serve(
-    host: Annotated[str, typer.Option(help="A loopback address to listen on.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="The address to listen on: loopback, until an API key exists.")
+    ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 takes a free one.")] = 8000,
-    data: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Where the job database is kept.", show_default="~/.local/share/gradmend"),
-    ] = None,
+    data: DataDir = None,
     no_sandbox: Annotated[bool, typer.Option("--no-sandbox", help="Run uploaded code without bubblewrap.")] = False,
 ) -> None:
     """Serve the REST API. Without GRADMEND_BROKER_URL, it also runs the jobs."""

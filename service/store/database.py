@@ -7,6 +7,7 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import URL, Engine, create_engine, event, func, make_url, select
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
@@ -33,8 +34,7 @@ def open_database(settings: Settings) -> Engine:
         raise StartupError(f"The database was written by a newer gradmend, or another program: {error}") from error
     except (SQLAlchemyError, OSError, ImportError, ValueError) as error:
         where = "GRADMEND_DATABASE_URL" if settings.database_url else settings.data_dir
-        cause = error.orig if isinstance(error, DBAPIError) else error
-        raise StartupError(f"Cannot open the database at {where}: {cause}") from error
+        raise StartupError(f"Cannot open the database at {where}: {cause_of(error)}") from error
     return database
 
 
@@ -55,9 +55,22 @@ def connect(settings: Settings) -> Engine:
     return database
 
 
+def cause_of(error: Exception) -> object:
+    return error.orig if isinstance(error, DBAPIError) else error
+
+
+def revisions() -> list[str]:
+    """Of the schema, newest first."""
+    return [script.revision for script in ScriptDirectory(str(_MIGRATIONS)).walk_revisions()]
+
+
+def sqlite_file(data_dir: Path) -> Path:
+    return data_dir / "gradmend.db"
+
+
 def _sqlite_url(data_dir: Path) -> URL:
     data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    file = data_dir / "gradmend.db"
+    file = sqlite_file(data_dir)
     if not file.exists():
         file.touch(mode=0o600)  # it holds users' code
     return URL.create("sqlite", database=str(file.resolve()))

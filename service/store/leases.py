@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import logging
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
+from typing import get_args
 
-from sqlalchemy import ColumnElement, Engine, and_, exists, select, update
+from sqlalchemy import ColumnElement, Engine, and_, case, exists, or_, select, update
 from sqlalchemy.orm import Session, sessionmaker
 
 from service.store.tables import JobRow, JobState, TokenRow, digest, now
 from service.store.transitions import add_event, change_job, move_job
 from worker.protocol import Assignment
 from worker.report import ReasonCode, Report
-from worker.task_spec import Progress
+from worker.task_spec import Device, Progress
 
 log = logging.getLogger(__name__)
 
 _LONGEST_RESEND_LEASES = 10
+_MAX_EVENTS = 10_000
 
 
 class NotHeld(Exception):
@@ -31,18 +33,29 @@ class Leases:
         self._lease = timedelta(seconds=lease_seconds)
         self._max_attempts = max_attempts
 
-    def messages_due(self) -> Iterator[tuple[str, str]]:
-        """A job id and a new token for each queued job that was never sent, or may have been lost. Oldest first."""
-        is_due = and_(JobRow.state == JobState.QUEUED, JobRow.due_at <= now())
+    def messages_due(self, queue_for: Callable[[Device], str]) -> Iterator[tuple[JobRow, str, str]]:
+        """Each queued job that was never sent, may have been lost or is in the wrong queue. Oldest first.
+
+        With it come its queue and a new token.
+        """
+        right_queue = case({device: queue_for(device) for device in get_args(Device)}, value=JobRow.device)
+        is_due = and_(
+            JobRow.state == JobState.QUEUED, or_(JobRow.due_at <= now(), JobRow.queue.is_distinct_from(right_queue))
+        )
         for job in self._jobs_where(is_due):
             # The longer a job has waited, the likelier it is that the queue is only long.
             pause = min(max(now() - job.created_at, self._lease), _LONGEST_RESEND_LEASES * self._lease)
-            token = secrets.token_urlsafe(32)
+            queue, token = queue_for(job.device), secrets.token_urlsafe(32)
             with self._sessions.begin() as session:
-                if not change_job(session, job.id, is_due, due_at=now() + pause):
+                if not change_job(session, job.id, is_due, due_at=now() + pause, queue=queue):
                     continue
                 session.add(TokenRow(job_id=job.id, token_hash=digest(token)))
-            yield job.id, token
+            yield job, queue, token
+
+    def tell_queued(self, job_id: str, progress: Progress) -> None:
+        with self._sessions.begin() as session:
+            if change_job(session, job_id, JobRow.state == JobState.QUEUED, state=JobState.QUEUED):
+                _add_progress(session, job_id, [progress])
 
     def forget_messages(self, job_id: str | None = None) -> None:
         """Makes one queued job, or all, due at once: the messages are known to be lost."""
@@ -88,8 +101,8 @@ class Leases:
         with self._sessions.begin() as session:
             if not change_job(session, job_id, _held_by(token), due_at=now() + self._lease):
                 raise NotHeld
-            for step in progress:
-                add_event(session, job_id, "progress", step.model_dump_json())
+            if progress:
+                _add_progress(session, job_id, progress)
 
     def finish(self, job_id: str, token: str, report: Report) -> None:
         with self._sessions.begin() as session:
@@ -122,6 +135,13 @@ class Leases:
 
 def _held_by(token: str) -> ColumnElement[bool]:
     return and_(JobRow.state == JobState.RUNNING, JobRow.holder_token_hash == digest(token))
+
+
+def _add_progress(session: Session, job_id: str, progress: Sequence[Progress]) -> None:
+    """A script can forge progress without end, so only so much is kept."""
+    room = _MAX_EVENTS - session.scalars(select(JobRow.event_count).filter_by(id=job_id)).one()
+    for step in progress[: max(room, 0)]:
+        add_event(session, job_id, "progress", step.model_dump_json())
 
 
 def _finish(session: Session, job_id: str, condition: ColumnElement[bool], report: Report) -> bool:

@@ -17,11 +17,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx
+from prometheus_client.parser import text_string_to_metric_families
 
 from service.backend import Backend, make_backend
 from service.server import running_service
 from service.settings import Settings
 from service.store.database import open_database
+from service.submit import Submission, submit
 from tests.service.scripted_engine import scripted_engine
 from worker.celery_app import JobQueue
 from worker.limits import Limits
@@ -36,11 +38,11 @@ SCRIPT = b"for batch in data:\n    loss(batch).backward()\n"
 GIVE_UP_SECONDS = 120
 
 
-def eventually(probe: Callable[[], T | None]) -> T:
+def eventually(probe: Callable[[], T | None], pause: float = 0.05) -> T:
     deadline = time.monotonic() + GIVE_UP_SECONDS
     while not (result := probe()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(pause)
     return result
 
 
@@ -105,6 +107,26 @@ class Api(httpx.Client):
         return [event["state"] for event in self.events(job_id) if event["event"] == "state"]
 
 
+def metric(api: Api, name: str, **labels: str) -> float | None:
+    families = text_string_to_metric_families(api.get("/metrics").raise_for_status().text)
+    samples = [sample for family in families for sample in family.samples]
+    return next((sample.value for sample in samples if (sample.name, sample.labels) == (name, labels)), None)
+
+
+def fake_nvidia_smi(folder: Path, minors: Sequence[object]) -> Path:
+    """A folder for the PATH. Its nvidia-smi lists a GPU for each device number."""
+    gpus = "".join(
+        f"<gpu><product_name>Card {index}</product_name><uuid>GPU-{index}abc</uuid>"
+        f"<minor_number>{minor}</minor_number></gpu>"
+        for index, minor in enumerate(minors)
+    )
+    program = folder / "bin" / "nvidia-smi"
+    program.parent.mkdir()
+    program.write_text(f"#!/bin/sh\necho '<nvidia_smi_log>{gpus}</nvidia_smi_log>'\n")
+    program.chmod(0o755)
+    return program.parent
+
+
 @contextmanager
 def open_backend(**settings: Any) -> Iterator[Backend]:
     """The stores of the service with these settings, such as `data_dir`, whether or not it is running."""
@@ -117,13 +139,19 @@ def open_backend(**settings: Any) -> Iterator[Backend]:
         database.dispose()
 
 
+def send(backend, owner="key:a", content=SCRIPT, key=None, **fields):
+    return submit(backend, Submission("train.py", io.BytesIO(content), **fields), owner=owner, idempotency_key=key)
+
+
 @contextmanager
-def scripted_service(data_dir: Path, **settings: Any) -> Iterator[Api]:
+def scripted_service(data_dir: Path, *, port: int = 0, gpus: Sequence[str] = (), **settings: Any) -> Iterator[Api]:
     """The whole service in this process, with the scripted engine. One at a time."""
     limits = Limits(upload_mb=3, unpacked_mb=5)
-    make_runner = partial(JobRunner, engine=scripted_engine, limits=limits, sandboxed=True)
     chosen = Settings(**{"data_dir": data_dir, "database_url": None, "broker_url": None, **settings})
-    with running_service("127.0.0.1", 0, chosen, limits, make_runner) as url, Api(url) as api:
+    make_runner = partial(
+        JobRunner, engine=scripted_engine, limits=limits, sandboxed=True, gpus=gpus, concurrency=chosen.concurrency
+    )
+    with running_service("127.0.0.1", port, chosen, limits, make_runner) as url, Api(url) as api:
         yield api
 
 

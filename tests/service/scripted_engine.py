@@ -1,6 +1,8 @@
 """An engine that runs nothing: a job's first argument says how it behaves."""
 
 import json
+import os
+import signal
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -18,6 +20,7 @@ def scripted_engine(
     *,
     limits: Limits,
     sandboxed: bool,
+    gpu: str | None,
     on_progress: ProgressListener,
     cancelled: Callable[[], bool],
 ) -> Report:
@@ -29,6 +32,10 @@ def scripted_engine(
                     Path(f"{gate}.stopped").touch()
                     raise Cancelled
                 time.sleep(0.02)
+        case ("sleep", seconds):
+            time.sleep(float(seconds))
+        case ("die",):  # as when the kernel ends a worker for want of memory
+            os.kill(os.getpid(), signal.SIGKILL)
         case ("raise",):
             raise RuntimeError("a secret detail")
         case ("unserialisable",):
@@ -46,7 +53,10 @@ def scripted_engine(
         "traceback": spec.traceback,
         "choose": spec.choose,
         "from_torch": spec.from_torch,
+        "device": spec.device,
+        "environment": spec.environment,
         "sandboxed": sandboxed,
+        "gpu": gpu,
     }
     report = Report(verdict="verified", entry=spec.entry, output=json.dumps(received))
     report.set_patch(PATCH)

@@ -1,6 +1,5 @@
 """Limits and idempotency keys, on both databases."""
 
-import io
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -9,13 +8,8 @@ import pytest
 from service.store.jobs import UPLOADS
 from service.store.quotas import OverLimit
 from service.store.tables import now
-from service.submit import Submission, submit
-from tests.service.harness import SCRIPT, open_backend
+from tests.service.harness import SCRIPT, open_backend, send
 from worker.task_spec import InputRefused
-
-
-def send(backend, owner="key:a", content=SCRIPT, key=None, **fields):
-    return submit(backend, Submission("train.py", io.BytesIO(content), **fields), owner=owner, idempotency_key=key)
 
 
 def stored_uploads(backend):

@@ -1,3 +1,4 @@
+import importlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -8,19 +9,17 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import Engine, select
 
-import service.server  # noqa: F401 (every package that has tables)
-from service.dispatcher import Dispatcher
 from service.settings import Settings, StartupError
 from service.store.blobs import DatabaseBlobStore
 from service.store.database import open_database
 from service.store.jobs import JobStore
 from service.store.leases import Leases, NotHeld
 from service.store.quotas import Quotas
-from service.store.tables import Base, now
-from tests.service.harness import SCRIPT, eventually
-from worker.celery_app import BrokerUnavailable
+from service.store.tables import Base, JobRow, now
+from tests.service.harness import REPOSITORY, SCRIPT
 from worker.report import Report
-from worker.task_spec import TaskSpec
+from worker.roster import Roll
+from worker.task_spec import Progress, TaskSpec
 
 LEASE = 1000
 CLEAN = Report(verdict="clean")
@@ -28,8 +27,8 @@ Skip = Callable[[float], None]
 
 
 @pytest.fixture
-def database(tmp_path: Path) -> Iterator[Engine]:
-    engine = open_database(Settings(data_dir=tmp_path / "odd %20? folder", database_url=None))
+def database(database_url: str) -> Iterator[Engine]:
+    engine = open_database(Settings(database_url=database_url))
     yield engine
     engine.dispose()
 
@@ -58,8 +57,12 @@ def skip(monkeypatch: pytest.MonkeyPatch) -> Skip:
     return skipped.append
 
 
+def due(leases: Leases) -> list[tuple[JobRow, str, str]]:
+    return list(leases.messages_due(Roll().queue_for))
+
+
 def send(leases: Leases) -> str:
-    [(_, token)] = leases.messages_due()
+    [(_, _, token)] = due(leases)
     return token
 
 
@@ -70,20 +73,23 @@ def start(leases: Leases, job_id: str) -> str:
 
 
 def test_the_migrations_build_what_the_models_describe(database: Engine) -> None:
+    for file in (REPOSITORY / "service").rglob("*.py"):
+        if "__tablename__" in file.read_text():
+            importlib.import_module(".".join(file.relative_to(REPOSITORY).with_suffix("").parts))
     with database.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
 
 
-def test_a_database_from_a_newer_version_is_refused(database: Engine) -> None:
+def test_a_database_from_a_newer_version_is_refused(database: Engine, database_url: str) -> None:
     with database.begin() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(StartupError, match="newer gradmend"):
-        open_database(Settings(data_dir=Path(str(database.url.database)).parent, database_url=None))
+        open_database(Settings(database_url=database_url))
 
 
 def test_a_message_is_sent_again_in_time_and_the_first_still_counts(leases: Leases, job_id: str, skip: Skip) -> None:
     first = send(leases)
-    assert list(leases.messages_due()) == []
+    assert due(leases) == []
     skip(LEASE + 1)
     second = send(leases)
     assert leases.claim(job_id, first).entry == "train.py"
@@ -94,7 +100,7 @@ def test_a_message_is_sent_again_in_time_and_the_first_still_counts(leases: Leas
 
 def test_a_token_is_good_for_one_job_only(jobs: JobStore, leases: Leases, job_id: str, tmp_path: Path) -> None:
     other = jobs.add(tmp_path / "train.py", TaskSpec("train.py"))
-    tokens = dict(leases.messages_due())
+    tokens = {job.id: token for job, _, token in due(leases)}
     assert list(tokens) == [job_id, other]
     with pytest.raises(NotHeld):
         leases.claim(other, tokens[job_id])
@@ -152,14 +158,18 @@ def test_tokens_are_stored_hashed_and_erasing_leaves_no_row(
     assert rows() == []
 
 
-def test_a_job_waits_out_a_broker_that_is_down(leases: Leases, job_id: str) -> None:
-    tokens = []
+def test_progress_is_kept_only_so_far_and_the_end_is_still_told(
+    jobs: JobStore, leases: Leases, job_id: str, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr("service.store.leases._MAX_EVENTS", 5)
+    token = start(leases, job_id)
+    for _ in range(3):
+        leases.renew(job_id, token, [Progress(stage="trace", message="again")] * 2)
+    leases.finish(job_id, token, CLEAN)
+    assert [event.kind for event in jobs.events(job_id, after=0)] == ["state"] * 2 + ["progress"] * 3 + ["state"]
 
-    def send_at_third_try(_job_id: str, token: str) -> None:
-        tokens.append(token)
-        if len(tokens) < 3:
-            raise BrokerUnavailable("down")
 
-    with Dispatcher(leases, send_at_third_try, lease_seconds=0.1).running():
-        eventually(lambda: len(tokens) == 3)
-    assert leases.claim(job_id, tokens[2]).filename == "train.py"
+def test_the_data_folder_may_have_any_name_and_is_private(tmp_path: Path) -> None:
+    folder = tmp_path / "odd %20? folder"
+    open_database(Settings(data_dir=folder, database_url=None)).dispose()
+    assert (folder / "gradmend.db").stat().st_mode & 0o077 == 0

@@ -19,7 +19,7 @@ def test_a_project_and_its_options_reach_the_engine(api: Api) -> None:
     data = random.Random(0).randbytes(2 * MB + 1)  # several chunks in the database
     archive = zipped({"gan/main.py": SCRIPT, "gan/data.bin": data})
     options = {"args": "--noise 'jpeg() x'", "traceback": "Error: é\n", "choose": "cut", "from_torch": "0.4.1"}
-    response = api.submit("gan.zip", archive, **options)
+    response = api.submit("gan.zip", archive, device="cpu", environment="torch-2.6", **options)
     assert response.json()["report"]["entry"] == "main.py"
     assert received_by_engine(response) == {
         "files": {"main.py": len(SCRIPT), "data.bin": len(data)},
@@ -28,7 +28,10 @@ def test_a_project_and_its_options_reach_the_engine(api: Api) -> None:
         "traceback": "Error: é\n",
         "choose": "cut",
         "from_torch": "0.4.1",
+        "device": "cpu",
+        "environment": "torch-2.6",
         "sandboxed": True,
+        "gpu": None,
     }
 
 
@@ -42,7 +45,7 @@ def test_a_patch_and_a_traceback_can_be_files(api: Api) -> None:
 
 
 def test_empty_fields_count_as_left_out(api: Api) -> None:
-    received = received_by_engine(api.submit(entry="", args="", patch="", traceback="", choose=""))
+    received = received_by_engine(api.submit(entry="", args="", patch="", traceback="", choose="", device=""))
     assert [received[field] for field in ("args", "patch", "traceback", "choose")] == [[], None, None, None]
 
 
@@ -69,6 +72,9 @@ def test_a_file_name_is_only_a_name(api: Api, given: str, kept: str) -> None:
         ({"args": "'unclosed"}, 422, "bad_args"),
         ({"choose": "guess"}, 422, "invalid_request"),
         ({"from_torch": "old"}, 422, "bad_torch_version"),
+        ({"device": "tpu"}, 422, "invalid_request"),
+        ({"device": "cuda"}, 422, "no_gpu"),
+        ({"environment": "../venv"}, 422, "bad_environment"),
         ({"wait": 601}, 422, "invalid_request"),
         ({"patch": "fix.diff"}, 422, "invalid_request"),
         ({"files": {"patch": ("fix.diff", b"")}}, 422, "bad_patch"),
