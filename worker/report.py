@@ -39,6 +39,9 @@ class ReasonCode(StrEnum):
     NOT_REPRODUCED = "not_reproduced"
     NOT_TRACEABLE = "not_traceable"
     OLD_TORCH_UNCHECKED = "old_torch_unchecked"
+    STAND_IN_SUSPECTED = "stand_in_suspected"
+    PREPARE_FAILED = "prepare_failed"
+    OUT_OF_MEMORY = "out_of_memory"
     INTERNAL_ERROR = "internal_error"
 
 
@@ -85,6 +88,7 @@ class Check(BaseModel):
 class LossCurve(BaseModel):
     label: str
     values: list[float | None] = Field(description="The loss at each backward pass; null where it is not finite.")
+    stride: int = Field(1, description="Backward passes from one value to the next: a long curve is thinned.")
 
 
 class Agreement(BaseModel):

@@ -52,6 +52,7 @@ class RunPlan:
     updates: int  # stop after this many updates of the busiest learner
     seed: int = 0
     patience: float | None = None  # seconds after which fewer updates will do; None runs to `updates` exactly
+    enough: int = 60  # how few
     traced: bool = True
     lenient: bool = False  # carry out writes that torch refuses
     old_code: bool = False  # gather the facts that legacy rules need

@@ -29,7 +29,7 @@ Text = Annotated[str, Field(max_length=4000)]
 Sketch = Annotated[Base64Bytes, AfterValidator(_whole_floats)]
 EndingKind = Literal[
     "finished", "exit", "budget", "strayed", "not_finite", "error", "exit_error", "keyboard", "timeout",
-    "disk", "memory", "processes", "output", "crashed",
+    "disk", "memory", "processes", "output", "crashed", "paused",
 ]  # fmt: skip
 
 
@@ -40,6 +40,7 @@ class Ending(BaseModel):
     message: Text = ""
     traceback: Text = ""
     refusal: bool = False  # torch refused a write that a lenient run can carry out
+    unimportable: Text = ""  # the package, or `module:member`, that an import of the script's could not find
 
     @property
     def by_itself(self) -> bool:
@@ -149,6 +150,15 @@ class Fact(BaseModel):
     detail: Text = ""
 
 
+class Miss(BaseModel):
+    """A path that the script looked for in vain. `classes` is a listing by ImageFolder; `write` names the folder."""
+
+    how: Literal["read", "check", "checkpoint", "list", "classes", "glob", "write"]
+    path: Annotated[str, Field(min_length=1, max_length=950, pattern=r"^[^\x00]+$")]
+    site: Site
+    exists: bool = False  # as an empty folder
+
+
 class Trace(BaseModel):
     ending: Ending
     output: Text = ""
@@ -163,6 +173,12 @@ class Trace(BaseModel):
     in_first_epoch: bool = False
     shuffled_batches: list[int] = []  # the batch sizes of loaders that shuffle
     had_workers: bool = False
+    stand_ins: Annotated[dict[Text, Text], Field(max_length=100)] = {}  # those that it used, by `kind:name`
+    misses: Annotated[list[Miss], Field(max_length=100)] = []
+    asked_for_cuda: bool = False
+    batch: int = 0  # the training batch size, where a loader or an option shows it
+    sizes: list[Annotated[int, Field(gt=0, le=1024)]] = []  # options that may be the side of an image
+    pace: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0  # seconds an update
 
     hazards: list[SavedHazard] = []
     refusals: list[Refusal] = []
@@ -187,6 +203,15 @@ class Trace(BaseModel):
     @property
     def faulty(self) -> bool:
         return bool(self.hazards or self.refusals)
+
+    @property
+    def has_made_up_data(self) -> bool:
+        return any(key.startswith(("data:", "dataset:")) for key in self.stand_ins)
+
+    @property
+    def out_of_memory(self) -> bool:
+        ending = self.ending
+        return ending.error in ("OutOfMemoryError", "MemoryError") or "can't allocate memory" in ending.message
 
     @property
     def stale(self) -> bool:

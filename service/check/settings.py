@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from rewriter.old_version import parse_version
 from service.check.catalogue import catalogue
 
+_FOR_RUNS = ("entry", "prepare", "python", "env", "data", "budget")
+
 
 class UsageError(Exception):
     """The command cannot start. The message says what to change."""
@@ -59,29 +61,35 @@ class Settings(NamedTuple):
 
 
 def read_settings(folder: Path) -> Settings | None:
-    """None unless the folder has a pyproject.toml with `[tool.gradmend]`."""
-    path = folder / "pyproject.toml"
+    """None unless the folder has a gradmend.toml, or a pyproject.toml with `[tool.gradmend]`."""
+    if (table := _read(path := folder / "gradmend.toml")) is not None:
+        return _from_table(table, path, f"{path}: ", path.name)
+    tools = (_read(path := folder / "pyproject.toml", only_with=b"gradmend") or {}).get("tool")
+    table = tools.get("gradmend") if isinstance(tools, dict) else None
+    return None if table is None else _from_table(table, path, f"[tool.gradmend] in {path}: ", "[tool.gradmend]")
+
+
+def _read(path: Path, only_with: bytes = b"") -> dict[str, Any] | None:
     try:
         data = path.read_bytes()
     except OSError:
         return None
-    if b"gradmend" not in data:
+    if only_with not in data:
         return None
 
     import tomllib
 
     try:
-        tools = tomllib.loads(data.decode("utf-8-sig")).get("tool")
+        return tomllib.loads(data.decode("utf-8-sig"))
     except ValueError as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from error
-    table = tools.get("gradmend") if isinstance(tools, dict) else None
-    return None if table is None else _from_table(table, path)
 
 
-def _from_table(table: Any, path: Path) -> Settings:
-    where = f"[tool.gradmend] in {path}: "
-    if not isinstance(table, dict) or table.keys() - {"select", "ignore", "exclude", "from-torch"}:
-        raise UsageError(f"{where}The keys are select, ignore, exclude and from-torch.")
+def _from_table(table: Any, path: Path, where: str, source: str) -> Settings:
+    if not isinstance(table, dict) or table.keys() - {"select", "ignore", "exclude", "from-torch", *_FOR_RUNS}:
+        raise UsageError(
+            f"{where}The keys are select, ignore, exclude and from-torch; for runs, {', '.join(_FOR_RUNS)}."
+        )
     if not isinstance(version := table.get("from-torch"), str | None):
         raise UsageError(f'{where}Write from-torch in quotes, such as "1.4".')
 
@@ -91,7 +99,5 @@ def _from_table(table: Any, path: Path) -> Settings:
             raise UsageError(f"{where}{key} must be a list of strings.")
         return tuple(value)
 
-    settings = Settings(
-        strings("select"), strings("ignore"), version, "[tool.gradmend]", strings("exclude"), path.parent
-    )
+    settings = Settings(strings("select"), strings("ignore"), version, source, strings("exclude"), path.parent)
     return settings.validated(where)

@@ -17,6 +17,7 @@ _NOT_TRACEABLE = ("saved tensor hooks", "saved_tensors_hooks")
 class Problem(NamedTuple):
     code: ReasonCode
     reason: str
+    cause: str = ""  # the start of `reason`, without the next step
 
 
 def problem_of(trace: Trace, limits: Limits) -> Problem | None:
@@ -30,19 +31,24 @@ def problem_of(trace: Trace, limits: Limits) -> Problem | None:
         "disk": f"{limits.disk_mb} MB of disk (GRADMEND_DISK_MB)",
         "output": f"{limits.output_mb} MB of output (GRADMEND_OUTPUT_MB)",
     }
+    if trace.out_of_memory:
+        memory = "The GPU's memory" if "CUDA" in ending.message else "Memory"
+        advice = "Give the script a smaller batch or model, or ask for the device `cpu`."
+        return _problem(ReasonCode.OUT_OF_MEMORY, f"{memory} runs out{place}{when}.", advice)
     match ending.kind:
         case "error":
             return _error(trace, place + when)
         case "exit_error":
-            return Problem(
+            return _problem(
                 ReasonCode.EXITED_EARLY,
-                f"The script exits with an error ({ending.message[:200]}){place}{when}. "
+                f"The script exits with an error ({ending.message[:200]}){place}{when}.",
                 "See its last output, and give it the arguments that it needs.",
             )
         case "exit" if trace.clock < FEWEST_UPDATES:
-            return Problem(
+            return _problem(
                 ReasonCode.EXITED_EARLY,
-                f"The script exits early{place}{when or ', before it trains'}. Give it arguments with which it trains.",
+                f"The script exits early{place}{when or ', before it trains'}.",
+                "Give it arguments with which it trains.",
             )
         case "keyboard":
             return Problem(
@@ -66,10 +72,14 @@ def problem_of(trace: Trace, limits: Limits) -> Problem | None:
             )
     if not trace.clock:
         what = "calls backward but never updates a weight" if trace.losses else "never calls backward"
-        return Problem(
-            ReasonCode.NEVER_TRAINS, f"The script never trains: it {what}. Check the entry script and its arguments."
+        return _problem(
+            ReasonCode.NEVER_TRAINS, f"The script never trains: it {what}.", "Check the entry script and its arguments."
         )
     return None if trace.weights_finite else _not_finite(f"Some weights become nan{when}.")
+
+
+def _problem(code: ReasonCode, cause: str, next_step: str) -> Problem:
+    return Problem(code, f"{cause} {next_step}", cause)
 
 
 def _not_finite(what: str) -> Problem:
@@ -82,14 +92,15 @@ def _error(trace: Trace, context: str) -> Problem:
     ending = trace.ending
     message = ending.message.strip().partition("\n")[0][:300].rstrip(".")
     if ending.error == "ModuleNotFoundError":
-        return Problem(ReasonCode.MISSING_PACKAGE, f"{message}{context}. Install it where gradmend runs.")
+        advice = "Install it where gradmend runs, or name an environment that has it (`--python`)."
+        return _problem(ReasonCode.MISSING_PACKAGE, f"{message}{context}.", advice)
     if any(text in message for text in _NOT_TRACEABLE):
         return Problem(
             ReasonCode.NOT_TRACEABLE, f"The script uses a torch feature that refuses the tracer{context}: {message}."
         )
-    return Problem(
+    return _problem(
         ReasonCode.SCRIPT_ERROR,
-        f"The script stops with {ending.error}{context}: {message}. "
+        f"The script stops with {ending.error}{context}: {message}.",
         "gradmend has no repair for this; mend it and try again.",
     )
 

@@ -21,6 +21,7 @@ from worker.task_spec import Choice
 from worker.trace import Trace
 
 MOST_EDITS = 40
+TIME_FOR_ALTERNATIVES = 0.1  # of the job's: past it, nobody should wait as long again for a second patch
 _REORDERINGS = ("defer-step", "take-gradients-early")  # exact repairs that recomputing could replace
 
 
@@ -69,7 +70,8 @@ class _Repair:
         if self.open_question:
             return list(dict.fromkeys(each.choice for each in self.open_question.approaches if each.choice))
         exact_reorder = any(step.proposal.rule in _REORDERINGS for step in self._outcome.steps)
-        return ["recompute"] if exact_reorder and self._outcome.verdict == "verified" and not self._choose else []
+        is_worth_it = self._outcome.verdict == "verified" and self._runner.time_spent < TIME_FOR_ALTERNATIVES
+        return ["recompute"] if exact_reorder and is_worth_it and not self._choose else []
 
     def _repair_all(self, plan: RunPlan) -> Problem | None:
         outcome = self._outcome

@@ -144,7 +144,7 @@ def _is_reproducible(runner: Runner, baseline: Reference) -> bool:
 
 
 def _no_reference(ended: Problem) -> Problem:
-    cause = ended.reason.partition(". gradmend")[0].removesuffix(".")
+    cause = ended.cause or ended.reason
     return Problem(
-        ReasonCode.NO_REFERENCE, f"The original does not train far enough to compare the patch with. {cause}."
+        ReasonCode.NO_REFERENCE, f"The original does not train far enough to compare the patch with. {cause}"
     )

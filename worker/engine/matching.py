@@ -36,7 +36,7 @@ def match(runner: Runner, reference: Reference, sources: Sources, updates: int |
     new_error = trace.ending.kind == "error" and wanted.ending.well
     if not comparison.mismatch and (ended_sooner or new_error) and (problem := problem_of(trace, runner.limits)):
         own_fault = trace.ending.kind in ("error", "exit_error", "not_finite")
-        return verdict("failed" if own_fault else "undecided", problem.reason.partition(". gradmend")[0] + ".")
+        return verdict("failed" if own_fault else "undecided", problem.cause or problem.reason)
     if comparison.status != "passed":
         return verdict(comparison.status, explain(comparison, wanted, trace))
     for look in (blind_spots.reads_older_weights, blind_spots.steps_otherwise, blind_spots.dropped_state):

@@ -13,6 +13,8 @@ from rewriter.sources import Sources
 from worker.engine.era import Era, era_of, files_of
 from worker.engine.outcome import Outcome, Step
 from worker.engine.runner import Reference, Runner
+from worker.engine.surroundings import fitting
+from worker.engine.surroundings.libraries import slow_imports
 from worker.run_plan import RunPlan
 from worker.trace import Trace
 
@@ -21,18 +23,27 @@ SAME_ERROR_AT_MOST = 8  # one line may hold the same fault several times
 CURES_TRIED = 8
 # What these make integer used to be float, so until they are mended the other facts about dtypes mislead.
 _FIRST = ("integer-full", "integer-arange")
+# These answer an error that made-up values can cause, and real ones may not.
+_ABOUT_THE_DATA = ("bce-target-range",)
 
 
 def modernised_reference(runner: Runner, outcome: Outcome, plan: RunPlan) -> Reference:
     """Edits `outcome.sources` until no rule has more to do, and returns their trace."""
     if outcome.era is None:
         outcome.era = era_of(outcome.sources, runner.spec)
+        runner.paths = outcome.era.paths
+        runner.imports = slow_imports(files_of(outcome.sources, runner.paths))
         _apply_what_the_source_decides(outcome)
     errors: Counter[object] = Counter()
     for runs in itertools.count(1):
         runner.old_code |= outcome.era.is_old
-        reference = runner.reference(outcome.sources, plan)
+        reference = runner.first_look(outcome.sources, replace(plan, enough=runner.plan().enough))
         trace = outcome.trace = reference.trace
+        runner.is_fitted |= runs >= MOST_RUNS
+        if (runs <= MOST_RUNS or trace.ending.kind == "paused") and fitting.meet_plain_need(
+            runner, outcome.sources, trace
+        ):
+            continue
         if trace.ending.kind == "error":
             outcome.errors_met.append(trace.ending)
             if not runner.old_code:  # the rules for errors need facts too
@@ -41,9 +52,10 @@ def modernised_reference(runner: Runner, outcome: Outcome, plan: RunPlan) -> Ref
             errors[error := (trace.ending.message, trace.where(trace.ending.site))] += 1
             if errors[error] > SAME_ERROR_AT_MOST:
                 break
-        if runs >= MOST_RUNS or not _apply_what_the_run_shows(runner, outcome, reference):
+        if runs >= MOST_RUNS or not _get_further(runner, outcome, reference):
             break
-        runner.announce("trace", f"Tracing after edit {len(outcome.steps)}")
+        runner.announce("trace", f"Tracing after edit {len(outcome.steps)}" if outcome.steps else "Tracing the script")
+    runner.is_fitted |= bool(trace.clock)
     return reference
 
 
@@ -79,17 +91,21 @@ def _apply_what_the_source_decides(outcome: Outcome) -> None:
             return
 
 
-def _apply_what_the_run_shows(runner: Runner, outcome: Outcome, reference: Reference) -> bool:
+def _get_further(runner: Runner, outcome: Outcome, reference: Reference) -> bool:
+    """Applies the rules that the run calls for, or else changes its stand-ins. Returns whether to run again."""
     era, trace = outcome.era, reference.trace
     assert era is not None
     findings = era.findings(outcome.sources, era.context(trace))
+    if any(data.kind in ("array", "labels", "masks") for data in runner.stand_ins.data):
+        findings = [finding for finding in findings if finding.rule.id not in _ABOUT_THE_DATA]
     if _apply(outcome, [finding for finding in findings if finding.rule.id in _FIRST]):
         return True
     if trace.ending.kind != "error":
-        return _apply(outcome, findings)
+        return _apply(outcome, findings) or fitting.guess_at_need(runner, outcome.sources, trace)
     # A run that stopped early saw only some of the values at each place, so silent changes wait if they can.
     return (
         _apply(outcome, [finding for finding in findings if not _is_silent_and_needs_run(finding)])
+        or fitting.guess_at_need(runner, outcome.sources, trace)
         or _apply(outcome, [finding for finding in findings if finding.reached])
         or _apply(outcome, _cure(runner, era, reference))
     )

@@ -27,7 +27,7 @@ def plan_that_shows_more(runner: Runner, outcome: Outcome, plan: RunPlan) -> Run
     runner.announce("verify", "Training on plain torch")
     length = LENGTH_WITH_TRACEBACK if unexplained else PLAIN_RUN_LENGTH
     longer = replace(runner.plan(plan.seed), updates=max(plan.updates, int(length * runner.limits.run_updates)))
-    plain = outcome.plain = runner.run(outcome.sources, replace(longer, traced=False))
+    plain = outcome.plain = runner.run(outcome.sources, replace(longer, traced=False, enough=RunPlan.enough))
     if plain.ending.kind == "error" and plain.clock >= outcome.trace.clock and plan.updates < plain.clock + 10:
         return runner.plan(plan.seed, plain.clock + 10)
     if not plain.ending.well:

@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
-import os
-import shutil
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
+
+from pydantic import ValidationError
 
 from worker.engine.fix import fix
 from worker.engine.judge import judge
 from worker.engine.outcome import Outcome
 from worker.engine.runner import Runner
 from worker.engine.saved_files import SavedFiles
+from worker.engine.setup import set_up
+from worker.engine.surroundings.advice import advised
 from worker.engine.write_up import write_up
-from worker.limits import Limits
+from worker.intake.copying import copy_project
+from worker.intake.project_settings import read_project_settings
+from worker.limits import Limits, settings_faults
 from worker.report import Environment, Report
 from worker.sandbox import Sandbox
+from worker.sandbox.equipment import Equipment, Offer
 from worker.task_spec import InputRefused, ProgressListener, TaskSpec
-
-_LEFT_OUT = {".git", ".hg", "__pycache__", "node_modules", ".mypy_cache", ".tox"}
 
 
 class Workshop:
     """A sandbox that starts warming up at once. Code from different people must not share one."""
 
-    def __init__(self, limits: Limits, sandboxed: bool) -> None:
+    def __init__(self, limits: Limits, sandboxed: bool, equipment: Equipment | None = None) -> None:
         self._limits, self._sandboxed = limits, sandboxed
-        self._sandbox = Sandbox(limits, sandboxed)
+        self._sandbox = Sandbox(limits, sandboxed, equipment)
 
     def __enter__(self) -> Workshop:
         return self
@@ -43,13 +46,19 @@ class Workshop:
         cancelled: Callable[[], bool] = lambda: False,
     ) -> Report:
         """Repair the project, or judge `spec.patch`. The project itself is only read."""
-        _copy_project(project, self._sandbox.source, self._limits)
-        runner = Runner(self._sandbox, spec, self._limits, on_progress, cancelled)
+        setup = set_up(project, spec, self._limits)
+        mounted = {dataset.source for dataset in self._sandbox.equipment.datasets}
+        copy_project(project, self._sandbox.source, self._limits, mounted)
+        runner = Runner(self._sandbox, setup, on_progress, cancelled)
         runner.announce("start", "Starting torch")
-        files = SavedFiles(project, self._sandbox.source, spec)
+        files = SavedFiles(project, self._sandbox.source, setup.spec)
         outcome = _settle(runner, files)
-        report = write_up(outcome, files.original, spec)
+        if outcome.problem:
+            outcome.problem = advised(outcome.problem, outcome, runner)
+        report = write_up(outcome, files.original, setup.spec)
         files.complete(report, outcome)
+        if launcher := setup.command.launcher:
+            report.substitutions.append(f"One process ran in place of those that `{launcher}` starts.")
         report.environment = Environment(
             gradmend=metadata.version("gradmend"),
             python=str(self._sandbox.versions.get("python", "")),
@@ -71,44 +80,26 @@ def mend(
     cancelled: Callable[[], bool],
 ) -> Report:
     """One job, in a sandbox of its own. `gpu` is the one that it may use, by its index in /dev/nvidiaN."""
-    with Workshop(limits, sandboxed) as workshop:
+    with Workshop(limits, sandboxed, equipment_for(project, spec, gpu)) as workshop:
         return workshop.mend(project, spec, on_progress, cancelled)
+
+
+def equipment_for(project: Path, spec: TaskSpec, gpu: str | None) -> Equipment:
+    try:
+        offer = Offer()
+    except ValidationError as error:
+        raise InputRefused("usage", settings_faults(error)) from error
+    python = offer.python(spec.environment or read_project_settings(project).python)
+    return Equipment(python, None if spec.device == "cpu" else gpu, weights=offer.weights_dir)
 
 
 def _settle(runner: Runner, files: SavedFiles) -> Outcome:
     """Starts again if a run imports legacy syntax in a way that the source did not show."""
+    if problem := runner.prepare():
+        return Outcome(files.original).fall_short(problem)
     while True:
         start = files.translations.sources
         outcome = fix(runner, start) if files.patched is None else judge(runner, start, files.patched)
         if not files.translations.follow_runs(outcome):
             outcome.modernised |= bool(start.changed)
             return outcome
-
-
-def _copy_project(project: Path, target: Path, limits: Limits) -> None:
-    """Into a folder that is already mounted, so it is emptied and not replaced. Links stay links."""
-    for old in target.iterdir():
-        shutil.rmtree(old) if old.is_dir() and not old.is_symlink() else old.unlink()
-    files, size = 0, 0
-    for folder, subfolders, names in os.walk(project):
-        here = Path(folder)
-        subfolders[:] = [name for name in subfolders if not _is_left_out(here / name, target)]
-        (target / here.relative_to(project)).mkdir(exist_ok=True)
-        for file in (here / name for name in (*names, *subfolders)):
-            if not (file.is_symlink() or file.is_file()):
-                continue
-            files, size = files + 1, size + file.lstat().st_size
-            if files > limits.files or size > limits.unpacked_mb << 20:
-                raise InputRefused(
-                    "too_large",
-                    f"{project} holds more than {limits.files} files or {limits.unpacked_mb} MB. Put the code in a "
-                    "folder of its own, or raise GRADMEND_FILES or GRADMEND_UNPACKED_MB.",
-                )
-            try:
-                shutil.copyfile(file, target / file.relative_to(project), follow_symlinks=False)
-            except OSError as error:
-                raise InputRefused("unreadable", f"Cannot read {file}: {error.strerror}.") from error
-
-
-def _is_left_out(folder: Path, target: Path) -> bool:
-    return folder.name in _LEFT_OUT or folder == target.parent or os.path.exists(folder / "pyvenv.cfg")

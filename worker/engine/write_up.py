@@ -19,12 +19,21 @@ from worker.trace import Trace
 HAZARDS_LISTED = 100
 CURVE_POINTS = 500
 _SIGNS_OF_CUDA = (".cuda(", "'cuda", '"cuda')
+_ON_SYNTHETIC_DATA = "It trained on synthetic data, so code that only your real data reaches was not checked."
+_STAND_IN_CAVEATS = {
+    "data": _ON_SYNTHETIC_DATA,
+    "dataset": _ON_SYNTHETIC_DATA,
+    "weights": "Random weights stood in for pretrained ones.",
+    "batch": "It trained with a smaller batch than yours.",
+    "absent": "Some imports are not installed here and went unused. The script still needs them to start.",
+    "removed": "The script calls functions that other libraries have dropped. The patch leaves those calls.",
+}
 
 
 def write_up(outcome: Outcome, original: Sources, spec: TaskSpec) -> Report:
     report = Report(verdict=outcome.verdict, entry=spec.entry, checks=outcome.checks, alternatives=outcome.alternatives)
     if outcome.problem:
-        report.reason_code, report.reason = outcome.problem
+        report.reason_code, report.reason = outcome.problem.code, outcome.problem.reason
     diff = make_diff(outcome.sources)
     if outcome.verdict == "verified":
         report.set_patch(diff)
@@ -42,9 +51,15 @@ def write_up(outcome: Outcome, original: Sources, spec: TaskSpec) -> Report:
     report.caveats = [*outcome.caveats, *_caveats(outcome, report, original)]
     if last := outcome.plain or outcome.trace:
         report.losses = _curves(last, outcome.sources, original)
-        report.substitutions = ["Data loaders ran with no worker processes."] if last.had_workers else []
+        report.substitutions = _substitutions(outcome)
         report.output = "" if last.ending.well and last.clock else (last.output + last.ending.traceback)[-4000:]
     return report
+
+
+def _substitutions(outcome: Outcome) -> list[str]:
+    traces = [trace for trace in (outcome.trace, outcome.plain) if trace]
+    used = list({key: text for trace in traces for key, text in trace.stand_ins.items()}.values())
+    return used + ["Data loaders ran with no worker processes."] * any(trace.had_workers for trace in traces)
 
 
 def _hazards(outcome: Outcome, original: Sources) -> list[Hazard]:
@@ -109,8 +124,10 @@ def _caveats(outcome: Outcome, report: Report, original: Sources) -> Iterator[st
     if outcome.modernised or any(step.is_legacy for step in outcome.steps):
         yield "Legacy edits are part of the reference: they rest on their rules' tests, not on this run."
     yield from notes.unreached(outcome, original)
+    kinds = {key.partition(":")[0] for key in outcome.plain.stand_ins}
+    yield from dict.fromkeys(caveat for kind, caveat in _STAND_IN_CAVEATS.items() if kind in kinds)
     code = "\n".join(line for path in outcome.plain.lines for line in outcome.sources.lines(path))
-    if outcome.plain.device == "cpu" and any(sign in code for sign in _SIGNS_OF_CUDA):
+    if outcome.plain.device == "cpu" and ("cuda" in kinds or any(sign in code for sign in _SIGNS_OF_CUDA)):
         yield "The script can use CUDA, and was run on the CPU."
 
 
@@ -123,7 +140,8 @@ def _curves(trace: Trace, sources: Sources, original: Sources) -> list[LossCurve
     return [
         LossCurve(
             label=f"{places[label].path}:{sources.locate(places[label], original).line}" if label in places else label,
-            values=values[:: math.ceil(len(values) / CURVE_POINTS)],
+            values=values[:: (stride := math.ceil(len(values) / CURVE_POINTS))],
+            stride=stride,
         )
         for label, values in series.items()
     ]

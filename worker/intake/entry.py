@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 from pathlib import Path, PurePosixPath
 
 from rewriter.notebook import is_notebook
+from worker.intake.command import Command, parse_command
 from worker.intake.discovery import Survey, python_files
 from worker.intake.project import Project
+from worker.intake.project_settings import read_project_settings
 from worker.intake.source import parse_source, read_source
 from worker.task_spec import InputRefused
 
@@ -19,14 +22,31 @@ _LOOKS_LIKE_A_TRAINER = re.compile(rb"\.(backward|step|fit)\(|__main__")
 
 
 def resolve_entry(project: Project, entry: str | None) -> str:
-    """The script to run, relative to the root with forward slashes. It is Python that gradmend can read."""
-    given = entry or project.script
-    name = _locate(project, given) if given else _discover(project.root)
+    """What to run: a script's path from the root, or a whole command. The script is Python that gradmend can read."""
+    commands = read_project_settings(project.root).commands
+    if not (entry or project.script) and len(commands) > 1:
+        raise _with_choices("entry_ambiguous", "The project's settings list several entries. Name one.", [*commands])
+    given = entry or project.script or next(iter(commands), None) or _discover(project.root)
+    command, name = find_command(project, given)
     if not name.lower().endswith(_SUFFIXES):
         raise InputRefused("not_python", f"The entry {name!r} is not a Python script (.py) or a notebook (.ipynb).")
     if not parse_source(project.root, name, thorough=True).body:
         raise InputRefused("empty_file", f"{name!r} holds no code.")
-    return name
+    return name if command == Command(command.script) else given.strip()
+
+
+def find_command(project: Project, entry: str) -> tuple[Command, str]:
+    """The command that `entry` stands for, and its script. A file's name may have spaces, so that reading is first."""
+    try:
+        return Command(entry), _locate(project, entry)
+    except InputRefused:
+        if len(entry.split()) < 2:
+            raise
+    command = parse_command(entry)
+    if not (project.root / command.directory).resolve().is_relative_to(project.root):
+        raise InputRefused("entry_outside_project", f"The folder {command.directory!r} lies outside the project.")
+    path = next((each for each in command.paths if os.path.isfile(project.root / each)), command.paths[0])
+    return command, _locate(project, posixpath.normpath(path))
 
 
 def _locate(project: Project, entry: str) -> str:

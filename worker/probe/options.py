@@ -10,6 +10,14 @@ from typing import Any
 class Options:
     entry: str
     args: list[str]
+    module: str | None  # set for `python -m`
+    directory: str
+    variables: dict[str, str]
+    stand_ins: dict[str, Any]  # as `worker.stand_ins.StandIns`
+    slowest_pace: float | None  # seconds an update; the run pauses if it is slower, or has made-up data to size
+    sandboxed: bool
+    weights_folder: str | None
+    enough: int
     seed: int
     updates: int
     seconds: float

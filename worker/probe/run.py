@@ -22,34 +22,41 @@ from .channel import Channel
 from .coverage import Coverage
 from .lenient import is_refusal
 from .options import Options
+from .pace import Pace
 from .parameters import Parameters
 from .randomness import seed_everything
 from .saved import GraphReleased
 from .sites import Sites
-from .surroundings import Loaders, NoKeyboard, OwnPackagesHidden
+from .standins import StandIns
+from .standins.absent import unimportable
+from .surroundings import Loaders, NoKeyboard, OwnPackagesHidden, forget_shadowed
 from .tape import Tape
 from .tensors import Unwatched
 from .tracer import Tracer
 from .updates import Updates
+from .workspace import KEPT, PROJECT
 
-ENOUGH_UPDATES = 60
 BACKWARDS_WITHOUT_UPDATE = 2000
 PROGRESS_SECONDS = 0.2
 
 
 class Run:
     def __init__(self, scratch: Path, options: Options, channel: Channel) -> None:
-        self._project, self._options, self._channel = scratch / "project", options, channel
+        self._project, self._options, self._channel = scratch / PROJECT, options, channel
         self._sites = Sites(str(self._project))
         self._coverage = Coverage(self._sites)
         self._parameters = Parameters()
-        self._tape = Tape(scratch / "tapes", options.record, options.follow)
+        self._tape = Tape(scratch / KEPT / "tapes", options.record, options.follow)
         self._updates = Updates(options, self._sites, self._parameters, self._tape)
         self._tracer = None
         if options.traced:
             self._tracer = Tracer(options, self._sites, self._parameters, self._updates, self._coverage)
         self._backwards = Backwards(self._sites, self._before_backward, self._tracer)
         self._loaders = Loaders(lambda: len(self._backwards.losses))
+        self._directory = self._project / options.directory
+        os.chdir(self._directory)
+        self._stand_ins = StandIns(options, self._sites, scratch, self._finish)
+        self._pace = Pace(options.slowest_pace)
         self._started = self._reported = time.monotonic()
         self._process = os.getpid()
 
@@ -58,7 +65,10 @@ class Run:
         try:
             with self._tracer.installed() if self._tracer else contextlib.nullcontext():
                 self._coverage.start()
-                runpy.run_path(str(self._project / self._options.entry), run_name="__main__")
+                if self._options.module:
+                    runpy.run_module(self._options.module, run_name="__main__", alter_sys=True)
+                else:
+                    runpy.run_path(str(self._project / self._options.entry), run_name="__main__")
         except SystemExit as stop:
             where = self._sites.of_traceback(stop.__traceback__)
             self._finish("exit_error" if stop.code else "exit", message=str(stop.code), site=where)
@@ -69,9 +79,13 @@ class Run:
         self._finish("finished")
 
     def _prepare(self) -> None:
-        os.chdir(self._project)
-        sys.argv = [self._options.entry, *self._options.args]
-        sys.path.insert(0, str((self._project / self._options.entry).parent))
+        script = self._project / self._options.entry
+        sys.argv = [os.path.relpath(script), *self._options.args]
+        os.environ.update(self._options.variables)
+        given = filter(None, self._options.variables.get("PYTHONPATH", "").split(os.pathsep))
+        folders = [str(self._directory if self._options.module else script.parent), *map(os.path.abspath, given)]
+        sys.path[:0] = folders
+        forget_shadowed(folders)
         sys.meta_path.insert(0, OwnPackagesHidden)
         sys.stdin = NoKeyboard(lambda: self._finish("keyboard", site=self._sites.here()))
         signal.signal(signal.SIGALRM, lambda *_: self._out_of_time())
@@ -80,6 +94,7 @@ class Run:
         self._updates.install()
         self._backwards.install()
         self._loaders.install()
+        self._stand_ins.install()
 
     def _before_backward(self) -> None:
         """Runs stop here, between rounds of updates, by leaving the process: a bare `except:` cannot catch that."""
@@ -88,6 +103,9 @@ class Run:
             self._finish("not_finite", site=losses[-1][0])
         if self._tape.strayed:
             self._finish("strayed")
+        self._pace.mark(self._clock(), now, self._loaders.last_batch_at)
+        if self._pace.calls_for_a_pause(self._stand_ins.has_made_up_data):
+            self._finish("paused")
         if self._spent(now - self._started):
             self._finish("budget")
         if losses and now - self._reported > PROGRESS_SECONDS:
@@ -103,7 +121,7 @@ class Run:
         return self._updates.lead or (0 if self._tracer else self._backwards.most_at_one_site)
 
     def _spent(self, elapsed: float) -> bool:
-        clock, patience = self._clock(), self._options.patience
+        clock, patience, enough = self._clock(), self._options.patience, self._options.enough
         if not clock:
             return len(self._backwards.losses) >= BACKWARDS_WITHOUT_UPDATE
         if patience is None:
@@ -111,8 +129,8 @@ class Run:
         if self._tracer and self._tracer.seen_enough:
             return True
         if self._loaders.in_first_epoch:
-            return clock >= ENOUGH_UPDATES and elapsed > 2 * patience
-        return clock >= self._options.updates or (clock >= ENOUGH_UPDATES and elapsed > patience)
+            return clock >= enough and elapsed > 2 * patience
+        return clock >= self._options.updates or (clock >= enough and elapsed > patience)
 
     def _failed(self, error: BaseException) -> NoReturn:
         sys.settrace(None)
@@ -129,6 +147,7 @@ class Run:
             message=str(error)[:2000],
             traceback=text.replace(f"{self._project}{os.sep}", "")[-4000:],
             refusal=is_refusal(error),
+            unimportable=unimportable(error, self._sites, str(self._project)),
         )
 
     def _finish(self, kind: str, **ending: Any) -> NoReturn:
@@ -154,6 +173,8 @@ class Run:
         weights = [tensor for tensor in weights if not torch.nn.parameter.is_lazy(tensor)]
         return {
             **findings,
+            **self._stand_ins.findings(),
+            "pace": self._pace.seconds,
             "ending": ending,
             "clock": self._clock(),
             "losses": self._backwards.losses,

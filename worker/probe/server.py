@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import gc
+import importlib.util
 import json
 import os
 import platform
 import select
-import shutil
 import signal
 import sys
 import time
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ import torch
 from .channel import Channel
 from .options import Options
 from .run import Run
+from .workspace import Workspace
 
 OUTPUT_TAIL_BYTES = 4000
 KILL_GRACE_SECONDS = 5
@@ -33,16 +34,39 @@ def serve(settings_json: str) -> None:
     requests = os.fdopen(os.dup(0))
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    workspace = Workspace(settings)
     _warm_up()
     channel.send("ready", python=platform.python_version(), torch=torch.__version__)
     for line in requests:
         request = json.loads(line)
         try:
-            _lay_out(settings, request["files"])
+            _answer(request, settings, workspace, channel)
         except OSError as error:
             channel.send("ended", status=1, limit="disk", output=str(error))
-        else:
-            _fork_run(settings, Options(**request["options"]), channel)
+
+
+def _answer(request: dict[str, Any], settings: dict[str, Any], workspace: Workspace, channel: Channel) -> None:
+    """A request prepares the project, or runs it."""
+    if command := request.get("prepare"):
+        workspace.lay_out({}, prepared=False)
+
+        def prepare() -> None:
+            os.chdir(workspace.project)
+            os.execve("/bin/sh", ["sh", "-c", command], {**os.environ, **request["variables"]})
+
+        ending = _in_a_fork(prepare, request["seconds"], settings["output_bytes"])
+        workspace.keep_prepared()
+    else:
+        options = Options(**request["options"], sandboxed=settings["sandboxed"], weights_folder=settings["weights"])
+        _import_ahead(request["imports"])
+        workspace.lay_out(request["files"], request["prepared"])
+
+        def run() -> None:
+            torch.set_num_threads(settings["threads"])
+            Run(Path(settings["scratch"]), options, channel).execute()
+
+        ending = _in_a_fork(run, options.seconds + KILL_GRACE_SECONDS, settings["output_bytes"])
+    channel.send("ended", **ending)
 
 
 def _warm_up() -> None:
@@ -54,45 +78,36 @@ def _warm_up() -> None:
     gc.freeze()
 
 
-def _lay_out(settings: dict[str, Any], files: dict[str, str | None]) -> None:
-    """Give the run a fresh project and home folder, so that it cannot resume another's checkpoint."""
-    scratch = Path(settings["scratch"])
-    for folder in map(Path, settings["fresh"]):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(exist_ok=True)
-    project = scratch / "project"
-    shutil.rmtree(project, ignore_errors=True)
-    shutil.copytree(settings["source"], project, symlinks=True)
-    for name, content in files.items():
-        target = project / name
-        target.unlink(missing_ok=True)
-        if content is not None:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(base64.b64decode(content))
+def _import_ahead(names: list[str]) -> None:
+    """Libraries that every run of this job would import again."""
+    for name in names:
+        if name not in sys.modules and importlib.util.find_spec(name.partition(".")[0]):
+            with contextlib.suppress(Exception):  # the run then meets the same error, in its place
+                importlib.import_module(name)
+            gc.freeze()
 
 
-def _fork_run(settings: dict[str, Any], options: Options, channel: Channel) -> None:
+def _in_a_fork(work: Callable[[], None], seconds: float, most_output: int) -> dict[str, Any]:
     reader, writer = os.pipe()
     if (child := os.fork()) == 0:
         try:
             os.setpgid(0, 0)
             os.dup2(writer, 1)
             os.dup2(writer, 2)
-            torch.set_num_threads(settings["threads"])
-            Run(Path(settings["scratch"]), options, channel).execute()
+            work()
         except BaseException:
             traceback.print_exc()
             sys.stderr.flush()
         finally:
             os._exit(1)
     os.close(writer)
-    tail, limit = _drain(reader, child, options.seconds + KILL_GRACE_SECONDS, settings["output_bytes"])
+    tail, limit = _drain(reader, child, seconds, most_output)
     os.close(reader)
     for kill in (os.killpg, os.kill):
         with contextlib.suppress(ProcessLookupError):
             kill(child, signal.SIGKILL)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    channel.send("ended", status=status, limit=limit, output=tail.decode(errors="replace"))
+    return {"status": status, "limit": limit, "output": tail.decode(errors="replace")}
 
 
 def _drain(reader: int, child: int, seconds: float, most_bytes: int) -> tuple[bytes, str | None]:

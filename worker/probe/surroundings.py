@@ -6,6 +6,7 @@ import importlib.machinery
 import io
 import os
 import sys
+import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -21,6 +22,7 @@ class Loaders:
 
     def __init__(self, backward_count: Callable[[], int]) -> None:
         self.had_workers = False
+        self.last_batch_at: float | None = None
         self.shuffled_batches: list[int] = []
         self._backward_count = backward_count
         self._feeds_training = False
@@ -43,6 +45,7 @@ class Loaders:
     def _next(self, original: Callable[[Any], Any], batches: Any) -> Any:
         trained = vars(batches).setdefault("gradmend_started", self._backward_count()) < self._backward_count()
         self._feeds_training |= trained
+        self.last_batch_at = time.monotonic()
         try:
             return original(batches)
         except StopIteration:
@@ -74,3 +77,12 @@ class OwnPackagesHidden:
                 spec.submodule_search_locations = list(spec.submodule_search_locations or ())
             return spec
         raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+
+def forget_shadowed(folders: list[str]) -> None:
+    """Libraries are imported ahead of the run, but a project's own module of the same name comes first."""
+    names = {name.removesuffix(".py") for folder in folders if os.path.isdir(folder) for name in os.listdir(folder)}
+    for name in (names & set(sys.modules)) - sys.stdlib_module_names - {"torch", "__main__"}:
+        if (spec := importlib.machinery.PathFinder.find_spec(name, folders)) and spec.origin:
+            for loaded in [each for each in sys.modules if each.partition(".")[0] == name]:
+                del sys.modules[loaded]

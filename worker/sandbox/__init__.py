@@ -1,6 +1,7 @@
 """Where user code runs: bubblewrap, with a watchdog for the caps."""
 
 from worker.sandbox.bubblewrap import sandbox_problem
+from worker.sandbox.equipment import Equipment
 from worker.sandbox.process import Sandbox, SandboxLost
 
-__all__ = ["Sandbox", "SandboxLost", "sandbox_problem"]
+__all__ = ["Equipment", "Sandbox", "SandboxLost", "sandbox_problem"]

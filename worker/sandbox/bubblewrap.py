@@ -6,49 +6,48 @@ import functools
 import glob
 import os
 import shutil
-import site
 import subprocess
 import sys
 from pathlib import Path
 
 from worker.limits import Limits
+from worker.sandbox.equipment import EVERY_GPU, Equipment
 
 PROBE = "/gradmend/probe"
 SOURCE = "/gradmend/source"
 SCRATCH = "/scratch"
+DATASETS = "/gradmend/datasets"
+WEIGHTS = "/gradmend/weights"
 
 _NOBODY = "65534"
 _SMALL_TMPFS_SHARE = 4  # /tmp and /dev/shm each get this fraction of the disk cap
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 _CONFIGURATION = ("/etc/ld.so.cache", "/etc/alternatives", "/etc/fonts", "/etc/localtime", "/sys/devices/system")
+_SHARED_BY_GPUS = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
 
 
-def library_folders() -> list[str]:
-    """Where this Python and its packages lie. Not the rest of `sys.path`, which may hold anything."""
-    folders = [sys.prefix, sys.base_prefix, *site.getsitepackages()]
-    if site.ENABLE_USER_SITE:
-        folders.append(site.getusersitepackages())
-    return [folder for folder in dict.fromkeys(folders) if os.path.isdir(folder) and folder != "/"]
+def gpu_devices(gpu: str | None, present: list[str]) -> list[str]:
+    """Of the `present` device files, those that a job with this GPU may open."""
+    if gpu in (None, EVERY_GPU):
+        return present if gpu else []
+    return [device for device in present if device in (f"/dev/nvidia{gpu}", *_SHARED_BY_GPUS)]
 
 
-def command(limits: Limits, mounts: dict[Path, str], environment: dict[str, str]) -> list[str]:
+def command(limits: Limits, equipment: Equipment, mounts: dict[Path, str], environment: dict[str, str]) -> list[str]:
     words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]
     words += ["--cap-drop", "ALL", "--uid", _NOBODY, "--gid", _NOBODY, "--hostname", "sandbox", "--clearenv"]
-    words += ["--proc", "/proc", "--dev", "/dev"]
     disk = limits.disk_mb << 20
-    for folder, size in (
-        (SCRATCH, disk),
-        ("/tmp", disk // _SMALL_TMPFS_SHARE),
-        ("/dev/shm", disk // _SMALL_TMPFS_SHARE),
-    ):
-        words += ["--size", str(size), "--tmpfs", folder]
+    # The root itself is the scratch space, so that a script's absolute output paths work.
+    words += ["--size", str(disk), "--tmpfs", "/", "--dir", SCRATCH, "--proc", "/proc", "--dev", "/dev"]
+    for folder in ("/tmp", "/dev/shm"):
+        words += ["--size", str(disk // _SMALL_TMPFS_SHARE), "--tmpfs", folder]
     for folder in _SYSTEM:
         words += (
             ["--symlink", os.readlink(folder), folder] if os.path.islink(folder) else ["--ro-bind-try", folder, folder]
         )
-    for folder in (*_CONFIGURATION, *library_folders()):
+    for folder in (*_CONFIGURATION, *equipment.python.folders):
         words += ["--ro-bind-try", folder, folder]
-    if devices := glob.glob("/dev/nvidia*"):
+    if devices := gpu_devices(equipment.gpu, glob.glob("/dev/nvidia*")):
         words += ["--ro-bind", "/sys", "/sys"]  # CUDA fails to start without it
         for device in devices:
             words += ["--dev-bind", device, device]
@@ -56,7 +55,7 @@ def command(limits: Limits, mounts: dict[Path, str], environment: dict[str, str]
         words += ["--ro-bind", str(outside), inside]
     for name, value in environment.items():
         words += ["--setenv", name, value]
-    return [*words, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", SCRATCH]
+    return [*words, "--remount-ro", "/dev", "--chdir", SCRATCH]
 
 
 @functools.cache
@@ -64,9 +63,8 @@ def sandbox_problem() -> str | None:
     """Why bubblewrap cannot be used here, and how to get it; None if it works."""
     if shutil.which("bwrap") is None:
         return "bubblewrap is not installed (Linux only; on Debian or Ubuntu: sudo apt-get install bubblewrap)"
-    trial = subprocess.run(
-        [*command(Limits(), {}, {}), sys.executable, "-S", "-c", ""], capture_output=True, text=True, errors="replace"
-    )
+    words = [*command(Limits(), Equipment(), {}, {}), sys.executable, "-S", "-c", ""]
+    trial = subprocess.run(words, capture_output=True, text=True, errors="replace")
     if trial.returncode:
         return (
             f"bubblewrap cannot start ({trial.stderr.strip()}); it needs version 0.7 or later "

@@ -8,7 +8,6 @@ import os
 import select
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -17,12 +16,13 @@ from typing import Any
 
 from worker.limits import Limits
 from worker.sandbox import bubblewrap, watchdog
+from worker.sandbox.equipment import EVERY_GPU, Equipment
 
 PROBE_FOLDER = Path(__file__).resolve().parent.parent / "probe"
 START_SECONDS = 180
 WATCH_SECONDS = 0.1
 MESSAGE_BYTES = 128 << 20
-PASSED_ON = ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+PASSED_ON = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 Message = dict[str, Any]
 
@@ -38,7 +38,8 @@ class SandboxLost(Exception):
 class Sandbox:
     """Starts importing torch at once. Put the project in `source` at any time before the first run."""
 
-    def __init__(self, limits: Limits, sandboxed: bool) -> None:
+    def __init__(self, limits: Limits, sandboxed: bool, equipment: Equipment | None = None) -> None:
+        self.equipment = equipment or Equipment()
         self.versions: Message = {}
         self._limits, self._sandboxed = limits, sandboxed
         self._folder = Path(tempfile.mkdtemp(prefix="gradmend-"))
@@ -73,18 +74,24 @@ class Sandbox:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _start(self) -> subprocess.Popen[bytes]:
+        mounts = self._mounts()
+        seen = {outside: inside if self._sandboxed else str(outside) for outside, inside in mounts.items()}
+        scratch = bubblewrap.SCRATCH if self._sandboxed else str(self._folder / "scratch")
+        weights = seen.get(self.equipment.weights or Path())
+        environment = self._environment(scratch, weights)
+        settings = {
+            "source": seen[self.source],
+            "scratch": scratch,
+            "sandboxed": self._sandboxed,
+            "datasets": {dataset.place: seen[dataset.source] for dataset in self.equipment.datasets},
+            "weights": weights,
+            "threads": self._limits.threads,
+            "output_bytes": self._limits.output_mb << 20,
+        }
+        boot = f"{seen[PROBE_FOLDER]}/boot.py"
+        words = [self.equipment.python.executable, "-P", "-B", "-u", boot, json.dumps(settings)]
         if self._sandboxed:
-            probe, source, scratch = bubblewrap.PROBE, bubblewrap.SOURCE, bubblewrap.SCRATCH
-        else:
-            probe, source, scratch = str(PROBE_FOLDER), str(self.source), str(self._folder)
-        environment = self._environment(scratch)
-        fresh = [environment["HOME"], environment["TMPDIR"]]
-        settings = {"source": source, "scratch": scratch, "fresh": fresh, "threads": self._limits.threads}
-        settings["output_bytes"] = self._limits.output_mb << 20
-        words = [sys.executable, "-P", "-B", "-u", f"{probe}/boot.py", json.dumps(settings)]
-        if self._sandboxed:
-            mounts = {PROBE_FOLDER: probe, self.source: source}
-            words = [*bubblewrap.command(self._limits, mounts, environment), *words]
+            words = [*bubblewrap.command(self._limits, self.equipment, mounts, environment), *words]
         self.versions, self._unread = {}, bytearray()
         with (self._folder / "log").open("wb") as log:
             self._process = subprocess.Popen(
@@ -92,12 +99,27 @@ class Sandbox:
             )
         return self._process
 
-    def _environment(self, scratch: str) -> dict[str, str]:
+    def _mounts(self) -> dict[Path, str]:
+        mounts = {each.source: f"{bubblewrap.DATASETS}/{at}" for at, each in enumerate(self.equipment.datasets)}
+        if self.equipment.weights:
+            mounts[self.equipment.weights] = bubblewrap.WEIGHTS
+        return {**mounts, PROBE_FOLDER: bubblewrap.PROBE, self.source: bubblewrap.SOURCE}
+
+    def _visible_gpus(self) -> dict[str, str]:
+        if (gpu := self.equipment.gpu) == EVERY_GPU:
+            return {name: value for name, value in os.environ.items() if name.startswith("CUDA_")}
+        # In a sandbox only that GPU's device file exists, and CUDA counts from the first that it can open.
+        visible = "" if gpu is None else "0" if self._sandboxed else gpu
+        return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", "CUDA_VISIBLE_DEVICES": visible}
+
+    def _environment(self, scratch: str, weights: str | None) -> dict[str, str]:
         threads = str(self._limits.threads)
         return {
+            **self._visible_gpus(),
+            **({"HF_HUB_CACHE": f"{weights}/huggingface/hub"} if weights else {}),
             **{name: os.environ[name] for name in PASSED_ON if name in os.environ},
             **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads),
-            "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
+            "PATH": f"{Path(self.equipment.python.executable).parent}:/usr/local/bin:/usr/bin:/bin",
             "HOME": f"{scratch}/home",
             "TMPDIR": "/tmp" if self._sandboxed else f"{scratch}/tmp",
             "USER": "gradmend",
@@ -105,6 +127,9 @@ class Sandbox:
             "PYTHONHASHSEED": "0",
             "PYTHONUSERBASE": os.environ.get("PYTHONUSERBASE", os.path.expanduser("~/.local")),
             "MPLBACKEND": "Agg",
+            "HF_HUB_OFFLINE": "1",
+            "WANDB_MODE": "disabled",
+            "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # makes cuBLAS repeatable
             "TORCHDYNAMO_DISABLE": "1",  # compiled code would hide its operations from the tracer
         }
 

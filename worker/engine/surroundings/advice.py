@@ -1,0 +1,116 @@
+"""Adds to a reason what the stand-ins have to do with it, and the exact lines that would get the run going."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from pathlib import Path, PurePosixPath
+
+from worker.checks.runs import Problem
+from worker.engine.outcome import Outcome
+from worker.engine.runner import Runner
+from worker.engine.surroundings import missing_files
+from worker.intake.command import parse_command
+from worker.report import ReasonCode
+from worker.stand_ins import Data
+from worker.task_spec import InputRefused
+from worker.trace import Trace
+
+README_BYTES = 200_000
+
+_ENDED = (ReasonCode.SCRIPT_ERROR, ReasonCode.EXITED_EARLY, ReasonCode.NEVER_TRAINS)
+_DOES_NOT_LEARN = (ReasonCode.LOSS_NOT_FINITE, ReasonCode.LOSS_UNDECIDED)
+_WANTS_ARGUMENTS = re.compile(r"^usage:|^Usage:|Missing (option|argument)|sys\.argv\[", re.MULTILINE)
+_NO_NETWORK = re.compile(r"URLError|gaierror|ConnectionError|name resolution|Network is unreachable|offline", re.I)
+_BRING_DATA = "Put a few real files in the project, or mount them with `--dataset`"
+
+
+def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
+    trace = outcome.plain if outcome.plain and not outcome.plain.ending.well else outcome.trace
+    if trace is None:
+        return problem
+    cause = problem.cause or problem.reason
+    if problem.code == ReasonCode.TIMED_OUT:
+        seconds = min(3 * runner.limits.run_seconds, runner.limits.job_seconds)
+        lines = f"[budget]\nbatch-size = 2\nrun-seconds = {seconds:g}"
+        return problem._replace(reason=f"{problem.reason} In gradmend.toml:\n\n{lines}")
+    if problem.code in _DOES_NOT_LEARN and trace.has_made_up_data:
+        return problem._replace(reason=f"{problem.reason} The synthetic data may be the cause. {_BRING_DATA}.")
+    if problem.code not in _ENDED:
+        return problem
+    if not trace.clock and _WANTS_ARGUMENTS.search(trace.output + trace.ending.traceback):
+        return problem._replace(reason=f"{cause} {_arguments_advice(runner, outcome.sources.root, trace)}")
+    if _NO_NETWORK.search(f"{trace.ending.error} {trace.ending.message}"):
+        advice = "Runs have no network. Put what it downloads in the project, or mount it with `--dataset`."
+        return problem._replace(reason=f"{cause} {advice}")
+    return _about_files(problem, cause, trace, outcome, runner) or _about_others(problem, cause, trace)
+
+
+def _about_files(problem: Problem, cause: str, trace: Trace, outcome: Outcome, runner: Runner) -> Problem | None:
+    now = runner.stand_ins
+    prepare = 'prepare = "python make_data.py"  # if a command of yours makes the files'
+    if miss := next(
+        (each for each in trace.misses[::-1] if PurePosixPath(each.path).name in trace.ending.message), None
+    ):
+        guess = next(missing_files.wanted(miss, now, trace, outcome.sources), None)
+        lines = (guess or Data(path=miss.path, kind="array", shape=(16,))).as_toml()
+        advice = f"gradmend cannot make up {miss.path}. {_BRING_DATA}, or say how in gradmend.toml:"
+        return problem._replace(reason=f"{cause} {advice}\n\n{prepare}\n\n{lines}")
+    used = [
+        data for data in now.data if f"data:{data.path}" in trace.stand_ins or f"weights:{data.path}" in trace.stand_ins
+    ]
+    if not used:
+        return None
+    paths = ", ".join(dict.fromkeys(data.path for data in used))
+    advice = (
+        f"The stand-in for {paths} may be the cause, so no edit was made for this. "
+        f"{_BRING_DATA}, or correct these lines and put them in gradmend.toml:"
+    )
+    return Problem(ReasonCode.STAND_IN_SUSPECTED, "\n\n".join([f"{cause} {advice}", *map(Data.as_toml, used[:4])]))
+
+
+def _about_others(problem: Problem, cause: str, trace: Trace) -> Problem:
+    said = f"{trace.ending.message} {trace.ending.traceback[-400:]}"
+    if re.search(r"Inert|NoWeights|stand-in for a logger", said):
+        what = "a logger" if "NoWeights" not in said else "missing weights"
+        advice = f"The stand-in for {what} is the likely cause, so no edit was made for this. Switch that part off."
+        return Problem(ReasonCode.STAND_IN_SUSPECTED, f"{cause} {advice}")
+    kinds = {
+        "dataset": "synthetic data",
+        "weights": "random weights",
+        "cuda": "the CPU for CUDA",
+        "batch": "the smaller batch",
+    }
+    if used := [text for kind, text in kinds.items() if any(key.partition(":")[0] == kind for key in trace.stand_ins)]:
+        return problem._replace(reason=f"{problem.reason} A stand-in may be the cause: {', '.join(used)}.")
+    return problem
+
+
+def _arguments_advice(runner: Runner, root: Path, trace: Trace) -> str:
+    script = runner.spec.entry
+    complaint = next((line for line in trace.output.splitlines()[::-1] if "error:" in line.lower()), "")
+    said = f"It says: {complaint.partition('rror:')[2].strip()[:200].rstrip('.')}. " if complaint else ""
+    suggested = readme_command(root, script)
+    source = f"The README runs it as `{suggested}`. " if suggested else ""
+    line = json.dumps(suggested or f"python {shlex.quote(script)} ARGUMENTS", ensure_ascii=False)
+    return f"{said}{source}Give its arguments after `--`, or in gradmend.toml:\n\nentry = {line}"
+
+
+def readme_command(root: Path, script: str) -> str | None:
+    """The first command in a README that gives the script arguments."""
+    name = PurePosixPath(script).name
+    folders = dict.fromkeys([(root / script).parent, root])
+    for readme in (file for folder in folders for file in sorted(folder.glob("[Rr][Ee][Aa][Dd][Mm][Ee]*"))):
+        if readme.is_symlink() or not readme.is_file():
+            continue
+        with readme.open("rb") as stream:
+            text = re.sub(r"\s*\\\r?\n\s*", " ", stream.read(README_BYTES).decode(errors="replace"))
+        for found in re.finditer(r"\b(python[0-9.]*|torchrun|accelerate) [^`\r\n#]+", text):
+            try:
+                command = parse_command(found[0])
+            except InputRefused:
+                continue
+            if command.args and any(PurePosixPath(path).name == name for path in command.paths):
+                return found[0].strip()[:500]
+    return None

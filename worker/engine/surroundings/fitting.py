@@ -1,0 +1,125 @@
+"""Gets a script past what it lacks here, and fits its runs to the time budget."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable
+
+from rewriter.sources import Sources
+from worker.engine.runner import Runner
+from worker.engine.surroundings import missing_files, shapes
+from worker.stand_ins import StandIns
+from worker.trace import Trace
+
+BATCHES_IN_AN_EPOCH = 24  # so that a short run still meets an epoch's end
+FEWEST_SAMPLES, MOST_SAMPLES = 48, 6144
+SMALLEST_BATCH = 2  # BatchNorm refuses one sample
+BATCH_AFTER_A_KILL = 4
+GUESSES_FOR_ONE_ERROR = 24
+GUESSING_ENDS_AT = 0.5  # of the job's time
+
+_NEEDS_CUDA = re.compile(r"NVIDIA|CUDA|torch\.cuda|cuda_\w+|cuDNN")
+_CAN_BE_MENDED = ("error", "exit_error", "exit", "finished")
+
+
+def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
+    """Changes `runner.stand_ins` where the run leaves no doubt. Returns whether to run again."""
+    ending, now = trace.ending, runner.stand_ins
+    if ending.kind == "paused":
+        _fit_to_time(runner, sources, trace)
+    elif trace.out_of_memory or ending.kind == "memory" or (ending.kind == "timeout" and trace.batch):
+        cap = max(trace.batch // 8, SMALLEST_BATCH) if trace.batch else BATCH_AFTER_A_KILL
+        if (now.batch and now.batch <= cap) or 0 < trace.batch <= cap or not _has_batches(runner, sources, trace):
+            return False
+        runner.stand_ins = _sized(now.changed(batch=cap), cap)
+    elif ending.kind == "error" and now.cuda == "off" and _NEEDS_CUDA.search(ending.message):
+        runner.stand_ins = now.changed(cuda="mapped")
+    elif ending.unimportable and ending.unimportable not in now.absent and not _is_own(sources, ending.unimportable):
+        runner.stand_ins = now.changed(absent=(*now.absent, ending.unimportable))
+    else:
+        return False
+    return True
+
+
+def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
+    """For a run that failed: tries other stand-ins, and keeps the first with which the script gets further."""
+    if trace.ending.kind not in _CAN_BE_MENDED or (trace.ending.by_itself and trace.clock):
+        return False
+    now, given = runner.stand_ins, runner.setup.settings.data
+    aimed = [*missing_files.guesses(now, given, trace, sources), *shapes.from_the_error(now, given, trace)]
+    blind = [*_other_settings(now, trace), *shapes.others(now, given, trace)]
+    untried = (guess for guess in dict.fromkeys([*aimed, *blind]) if guess != now and guess not in runner.discarded)
+    for guess in itertools.islice(untried, GUESSES_FOR_ONE_ERROR):
+        if runner.time_spent > GUESSING_ENDS_AT:
+            break
+        runner.announce("trace", "Trying stand-ins for what the script lacks")
+        after = runner.run(sources, runner.plan(updates=trace.clock + 2), guess)
+        goes_on = _reach(after) >= _reach(trace) if guess in aimed else _reach(after) > _reach(trace)
+        if goes_on and _how_it_ended(after) != _how_it_ended(trace):
+            runner.discarded.add(now)
+            runner.stand_ins = guess
+            return True
+    return False
+
+
+def _other_settings(now: StandIns, trace: Trace) -> Iterable[StandIns]:
+    if trace.asked_for_cuda and now.cuda != "claimed":
+        yield now.changed(cuda="claimed")
+    if trace.has_made_up_data:
+        yield _sized(now, trace.batch)
+        yield now.changed(samples=None)  # it may count on the true size
+
+
+def _reach(trace: Trace) -> tuple[int, int]:
+    return trace.clock, sum(map(len, trace.lines.values()))
+
+
+def _how_it_ended(trace: Trace) -> object:
+    return trace.ending.kind, trace.ending.message, trace.stack(trace.ending.site), trace.clock
+
+
+def _is_own(sources: Sources, name: str) -> bool:
+    """A module of the project's that cannot be found is the project's fault."""
+    stem = re.split(r"[.:]", name)[0]
+    return stem.isidentifier() and any(any(sources.root.rglob(each)) for each in (f"{stem}.py", f"{stem}/__init__.py"))
+
+
+def _has_batches(runner: Runner, sources: Sources, trace: Trace) -> bool:
+    """A killed run sends no findings, so the source has to say whether a cap could help."""
+    return bool(trace.batch) or any(b"batch" in (sources.read(path) or b"").lower() for path in runner.paths)
+
+
+def _sized(stand_ins: StandIns, batch: int) -> StandIns:
+    if stand_ins.samples is None or not batch:
+        return stand_ins
+    batches = max(min(BATCHES_IN_AN_EPOCH, MOST_SAMPLES // batch), FEWEST_SAMPLES // batch, 4)
+    return stand_ins.changed(samples=batch * batches)
+
+
+def _fit_to_time(runner: Runner, sources: Sources, trace: Trace) -> None:
+    now = runner.stand_ins
+    runner.is_fitted, runner.pace = True, trace.pace
+    excess = trace.pace / runner.slowest_pace
+    caps = [2**power for power in range(1, 16) if 2**power < trace.batch] if excess > 1 else []
+    fitting = [cap for cap in caps if cap <= trace.batch / excess][-1:] or caps[:1]
+    lighter = [_sized(now.changed(batch=cap), cap) for cap in caps if cap >= fitting[0]][:3:2]
+    if excess > 1 and not lighter:
+        lighter = [shapes.halved(now, runner.setup.settings.data)]
+    for guess in [*lighter, _sized(now, trace.batch)]:
+        if guess == now:
+            continue
+        runner.announce("trace", "Fitting the run to the time budget")
+        after = runner.run(sources, runner.plan(updates=3), guess)
+        is_lighter = guess not in lighter or not after.clock or after.pace < 0.8 * trace.pace
+        if is_lighter and not _breaks(after, trace):
+            runner.stand_ins, runner.pace = guess, after.pace
+            runner.is_fitted = guess not in lighter or after.pace <= runner.slowest_pace
+            return
+
+
+def _breaks(after: Trace, before: Trace) -> bool:
+    """Whether it fails on a line that had run well."""
+    if after.ending.kind != "error":
+        return not after.clock
+    return all(span.line in before.lines.get(span.path, ()) for span in after.stack(after.ending.site)[-1:])

@@ -1,0 +1,119 @@
+"""From the paths that a failed run looked for in vain, to the files that it may have wanted there."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from rewriter.sources import Sources
+from worker.stand_ins import Data, StandIns
+from worker.trace import Miss, Trace
+
+MISSES_TRIED = 5
+USUAL_SIDE = 128
+
+_IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".webp", ".gif")
+_ARRAYS = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".csv", ".pkl", ".pickle")
+_CHECKPOINTS = (".pth", ".pt", ".tar", ".ckpt", ".pyt", ".model", ".bin", ".t7")
+_TEXTS = (".txt", ".lst", ".list", ".flist", ".tokens")
+_LINES = ("{name}.png {label}", "{name}.png", "{name}")
+_SUFFIX_IN_SOURCE = re.compile(rf"""({"|".join(each[1:] for each in (*_IMAGES, *_ARRAYS[:5]))})['"]""", re.IGNORECASE)
+_MADE_UP_FILE = re.compile(r"\d{5}\.\w+")
+_MASKS = re.compile(r"mask|label|annot|seg|ground|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
+_LABELS = re.compile(r"label|target|class|(?<![a-z])(y|gt)(?![a-z])", re.IGNORECASE)
+
+
+def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sources) -> Iterator[StandIns]:
+    """The last look comes first: it is the likeliest cause."""
+    misses = sorted(trace.misses[::-1], key=lambda miss: miss.path not in trace.ending.message)
+    options = [(miss, found) for miss in misses if (found := list(wanted(miss, now, trace, sources)))]
+    listings = [found[0] for miss, found in options if miss.how in ("list", "glob", "classes") and not miss.exists]
+    if len(listings) > 1:  # paired folders are of no use one by one
+        yield _with(now, given, listings)
+    for _, found in options[:MISSES_TRIED]:
+        yield from (_with(now, given, [data]) for data in found)
+
+
+def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterator[Data]:
+    """What may belong at the missed path, likeliest first."""
+    path = _generalised(miss.path) if now.data else miss.path
+    folder, name = posixpath.split(path)
+    suffix = posixpath.splitext(name)[1].lower()
+    if miss.how == "classes":
+        yield _files(f"{path}/*/*.png", trace)
+    elif miss.how == "list":
+        for each in _suffixes_named(trace, miss, sources):
+            yield from (_files(f"{path}/{depth}*{each}", trace) for depth in ("", "*/"))
+    elif miss.how == "glob":
+        plain = re.sub(r"\[!?(.)[^]]*\]", r"\1", path.replace("**", "*")).replace("?", "0")
+        if posixpath.splitext(plain)[1].lower() in (*_IMAGES, *_ARRAYS):
+            yield _files(plain, trace)
+        elif plain.endswith("*"):
+            stem = plain.removesuffix(".*")
+            yield from (_files(stem + each, trace) for each in _suffixes_named(trace, miss, sources))
+        elif plain.endswith("*g"):  # as in *.*g
+            yield _files(f"{posixpath.dirname(plain)}/*.png".lstrip("" if plain[0] == "/" else "/"), trace)
+    elif miss.how == "write" or (miss.how == "check" and not suffix):
+        yield Data(path=path, kind="folder")
+    elif miss.how == "checkpoint" or suffix in _CHECKPOINTS:
+        yield Data(path=path, kind="weights")
+        yield from [array_for(path)] if suffix in (".pt", ".pth") else []
+    elif suffix in _IMAGES or (suffix in _ARRAYS and now.data and re.search(r"\d{5}", name)):
+        yield _files(posixpath.join(folder, f"*{suffix}"), trace)
+    elif suffix in _ARRAYS:
+        yield array_for(path)
+    elif suffix in _TEXTS:
+        reader = _source_at(trace, miss, sources)
+        if re.search(r"loadtxt|genfromtxt|read_csv", reader):
+            yield array_for(path)
+        lists = [Data(path=path, kind="list", line=line) for line in _LINES]
+        text = Data(path=path, kind="text")
+        yield from [*lists, text] if re.search(r"PIL|cv2|imread|Image", reader) else [text, *lists]
+
+
+def array_for(path: str, key: str | None = None) -> Data:
+    if _LABELS.search(key or posixpath.basename(path)):
+        return Data(path=path, kind="labels", key=key)
+    return Data(path=path, kind="array", shape=(16,), key=key)
+
+
+def _files(pattern: str, trace: Trace) -> Data:
+    if not pattern.lower().endswith(_IMAGES):
+        return array_for(pattern)
+    side = max(64, *trace.sizes) if trace.sizes else USUAL_SIDE
+    if _MASKS.search(posixpath.basename(posixpath.dirname(pattern).rstrip("*/")) + posixpath.basename(pattern)):
+        return Data(path=pattern, kind="masks", shape=(1, side, side))
+    return Data(path=pattern, kind="images", shape=(3, side, side))
+
+
+def _generalised(path: str) -> str:
+    """A path that the script built from made-up names stands for all that it would build."""
+    return "/".join("*" if _is_made_up(part, path, at) else part for at, part in enumerate(path.split("/")))
+
+
+def _is_made_up(part: str, path: str, at: int) -> bool:
+    is_last = at == path.count("/")
+    return part in ("0", "1") or (bool(_MADE_UP_FILE.fullmatch(part)) and not is_last)
+
+
+def _with(now: StandIns, given: tuple[Data, ...], additions: list[Data]) -> StandIns:
+    """Files that turn out to be folders make way for what lies within them."""
+
+    def is_replaced(old: Data) -> bool:
+        folder = posixpath.dirname(old.path)
+        deeper = "*" in posixpath.basename(old.path) and any(new.path.startswith(f"{folder}/*/") for new in additions)
+        return old not in given and (deeper or any(old.path == new.path for new in additions))
+
+    kept = [old for old in now.data if not is_replaced(old)]
+    return now.changed(data=tuple(dict.fromkeys([*kept, *additions])))
+
+
+def _source_at(trace: Trace, miss: Miss, sources: Sources) -> str:
+    return "\n".join(line for span in trace.stack(miss.site)[-1:] for line in sources.lines(span.path))
+
+
+def _suffixes_named(trace: Trace, miss: Miss, sources: Sources) -> list[str]:
+    """The file that lists a folder usually names the extensions that it keeps."""
+    named = [f".{each}" for each in _SUFFIX_IN_SOURCE.findall(_source_at(trace, miss, sources))]
+    return list(dict.fromkeys([*sorted(named, key=lambda each: each.lower() not in _IMAGES), ".png"]))[:3]

@@ -1,0 +1,104 @@
+"""Other shapes for made-up data, when the script does not take the one that it was given."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from worker.engine.surroundings.missing_files import array_for
+from worker.stand_ins import Data, StandIns
+from worker.trace import Trace
+
+SMALLEST_SIDE = 64
+
+_SIDES = (256, 64, 32, 512, 224, 128, 28)
+_ROWS = ((3, 32, 32), (32, 32, 3), (1, 28, 28), (28, 28), (16, 16), (1,), ())
+_CHANNELS = re.compile(r"expected input\[[\d, ]+\] to have (\d+) channels, but got (\d+)")
+_PRODUCT = re.compile(r"shapes cannot be multiplied \(\d+x(\d+) and (\d+)x\d+\)")
+_WIDTH = re.compile(r"must be equal to input_size. Expected (\d+), got (\d+)")
+_KEY = re.compile(r"""['"]([\w/ -]+?)( is not a file in the archive)?['"]( doesn't exist)?\)?"?$""")
+
+Change = Callable[[Data], Data]
+
+
+def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[StandIns]:
+    guessed, message = _guessed(now, given, trace), trace.ending.message
+    if sizes := _CHANNELS.search(message) or _WIDTH.search(message):
+        wanted, had = map(int, sizes.groups())
+        yield from _each_way(now, guessed, partial(_resized, had=had, wanted=wanted))
+        if "channels" in message and wanted in (1, 3):
+            yield from _each_way(now, guessed, partial(_with_channels, channels=wanted))
+    if sizes := _PRODUCT.search(message):
+        yield from _each_way(now, guessed, partial(_resized, had=int(sizes[1]), wanted=int(sizes[2])))
+    if trace.ending.error == "KeyError" and (key := _KEY.search(message)):
+        for path in dict.fromkeys(data.path for data in guessed if data.kind in ("array", "labels")):
+            others = [data for data in now.data if data.path != path or data.key]
+            yield now.changed(data=(*others, array_for(path, key[1])))
+
+
+def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[StandIns]:
+    guessed = _guessed(now, given, trace)
+    pictures = [data for data in guessed if data.kind in ("images", "masks")]
+    arrays = [data for data in guessed if data.kind == "array"]
+    for side in dict.fromkeys([*trace.sizes[:3], *_SIDES]):
+        yield _changed(now, pictures, partial(_with_side, side=side))
+    yield from _each_way(now, pictures, lambda data: _with_channels(data, 4 - data.shape[0]))
+    yield _changed(now, [data for data in guessed if data.kind != "masks"], partial(_update, classes=10))
+    for shape in _ROWS:
+        dtype = "uint8" if len(shape) == 3 and shape[-1] == 3 else None
+        yield _changed(now, arrays, partial(_update, shape=shape, dtype=dtype))
+    yield from (_changed(now, [data], _of_another_kind) for data in guessed[::-1])
+
+
+def halved(now: StandIns, given: tuple[Data, ...]) -> StandIns:
+    """For a script that trains on whole images, whatever their size."""
+    large = [d for d in now.data if d not in given and d.kind in ("images", "masks") and d.shape[1] > SMALLEST_SIDE]
+    return _changed(now, large, lambda data: _update(data, shape=(data.shape[0], *(n // 2 for n in data.shape[1:]))))
+
+
+def _guessed(now: StandIns, given: tuple[Data, ...], trace: Trace) -> list[Data]:
+    return [data for data in now.data if data not in given and f"data:{data.path}" in trace.stand_ins]
+
+
+def _each_way(now: StandIns, chosen: list[Data], change: Change) -> Iterator[StandIns]:
+    yield _changed(now, chosen, change)
+    yield from (_changed(now, [data], change) for data in chosen[::-1][:3])
+
+
+def _changed(now: StandIns, chosen: list[Data], change: Change) -> StandIns:
+    return now.changed(data=tuple(change(data) if data in chosen else data for data in now.data))
+
+
+def _update(data: Data, **fields: object) -> Data:
+    return data.model_copy(update=fields)
+
+
+def _with_side(data: Data, side: int) -> Data:
+    return _update(data, shape=(data.shape[0], side, side))
+
+
+def _of_another_kind(data: Data) -> Data:
+    fields: dict[str, dict[str, object]] = {
+        "images": {"kind": "masks", "shape": (1, *data.shape[1:])},
+        "masks": {"classes": 1},  # black and white
+        "array": {"kind": "labels", "shape": ()},
+        "labels": {"shape": (data.classes,)},  # one-hot
+    }
+    return _update(data, **fields.get(data.kind, {}))
+
+
+def _with_channels(data: Data, channels: int) -> Data:
+    if data.kind == "array" and len(data.shape) != 3:
+        return _update(data, shape=(channels, 32, 32))
+    return _update(data, shape=(channels, *data.shape[1:])) if data.kind in ("images", "masks") else data
+
+
+def _resized(data: Data, had: int, wanted: int) -> Data:
+    """The script may have added or dropped some columns on the way."""
+    if data.kind != "array" or not data.shape or not 0 < wanted < 1 << 20:
+        return data
+    if had in data.shape:
+        at = data.shape.index(had)
+        return _update(data, shape=(*data.shape[:at], wanted, *data.shape[at + 1 :]))
+    return _update(data, shape=(max(data.shape[0] + wanted - had, 1),)) if len(data.shape) == 1 else data

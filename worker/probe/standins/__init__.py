@@ -1,0 +1,73 @@
+"""What a run fakes around the script, so that it trains without its data, GPU, weights and servers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import torch
+
+from ..options import Options
+from ..patching import wrap
+from ..sites import Sites
+from ..workspace import KEPT
+from . import cuda, loggers, outputs, removed
+from .absent import AbsentPackages
+from .batches import Batches
+from .datasets import VisionDatasets
+from .hooks import ImportHooks, called_by_script
+from .misses import Misses
+from .supply import Supply
+from .weights import Weights
+
+
+class StandIns:
+    def __init__(self, options: Options, sites: Sites, scratch: Path, stop: Callable[..., NoReturn]) -> None:
+        wanted = options.stand_ins
+        self.batches = Batches(wanted["batch"], self.note)
+        self._used: dict[str, str] = {}
+        self._asked_for_cuda = False
+        self._options, self._sites, self._scratch = options, sites, scratch
+        self._hooks = ImportHooks(sites)
+        self._supply = Supply(wanted["data"], wanted["samples"], scratch / KEPT / "made", self.note)
+        self._misses = Misses(sites, self._supply)
+        self._absent = AbsentPackages(wanted["absent"], sites, self.note, stop)
+
+    @property
+    def has_made_up_data(self) -> bool:
+        return any(key.startswith(("data:", "dataset:")) for key in self._used)
+
+    def note(self, key: str, text: str) -> None:
+        """Records a stand-in that the script really used."""
+        self._used.setdefault(key, text)
+
+    def install(self) -> None:
+        wanted = self._options.stand_ins
+        self._hooks.install()
+        if not self._options.sandboxed:
+            outputs.redirect(self._scratch, self.note)
+        self._supply.lay_out()
+        self._misses.install(self._hooks)
+        self._absent.install()
+        self.batches.install()
+        loggers.install(self._hooks, self._sites, self.note)
+        removed.install(self._hooks, self.note)
+        Weights(self._options.weights_folder, self.note).install(self._hooks)
+        VisionDatasets(wanted["samples"], self.note).install(self._hooks)
+        wrap(torch.cuda, "is_available", self._ask_for_cuda)
+        if wanted["cuda"] != "off":
+            cuda.install(self._sites, self.note, claim=wanted["cuda"] == "claimed")
+
+    def _ask_for_cuda(self, ask: Callable[[], bool]) -> bool:
+        self._asked_for_cuda |= called_by_script(self._sites)
+        return ask()
+
+    def findings(self) -> dict[str, Any]:
+        return {
+            "stand_ins": dict(list(self._used.items())[:100]),
+            "misses": self._misses.findings(),
+            "asked_for_cuda": self._asked_for_cuda,
+            "batch": self.batches.largest,
+            "sizes": self.batches.sizes,
+        }

@@ -1,0 +1,113 @@
+"""Packages that are not installed may be imported. The first use of one ends the run, and names it."""
+
+from __future__ import annotations
+
+import re
+import sys
+import traceback
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, NoReturn
+
+from ..sites import Sites
+from .hooks import Note, called_by_script
+from .inert import Inert
+
+_USES = (
+    "call bool iter len getitem setitem contains enter eq ne lt le gt ge int float index neg str format fspath "
+    "add radd sub rsub mul rmul truediv rtruediv pow rpow or ror and rand instancecheck subclasscheck"
+)
+# Before torch could write TensorBoard's files, scripts imported TensorFlow for that alone.
+_LOGGING = re.compile(r"tensorflow\.(compat\.v1\.)?(summary|Summary|HistogramProto|logging|disable_\w+)")
+
+
+class AbsentPackages:
+    def __init__(self, names: list[str], sites: Sites, note: Note, stop: Callable[..., NoReturn]) -> None:
+        """A name is a module's, or `module:member`."""
+        self._names, self._sites, self._note, self._stop = names, sites, note, stop
+
+    def install(self) -> None:
+        if self._names:
+            sys.meta_path.append(self)
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        # `from module import member` asks for a submodule of that name before it gives up.
+        parent, _, member = name.rpartition(".")
+        given = next((each for each in self._names if each in (name, f"{parent}:{member}")), None)
+        if given and called_by_script(self._sites):
+            self._note(f"absent:{name}", f"`{name}` is not installed here. The script imports it, but never used it.")
+        elif not isinstance(sys.modules.get(parent), _Placeholder):
+            return None
+        return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return _Placeholder(spec.name, self)
+
+    def exec_module(self, module: ModuleType) -> None:
+        pass
+
+    def logging_part(self, dotted: str) -> Inert | None:
+        if not _LOGGING.fullmatch(dotted):
+            return None
+        self._note("logger:tensorflow", "TensorFlow's summary writers were replaced by stand-ins that do nothing.")
+        return Inert()
+
+    def used(self, dotted: str) -> NoReturn:
+        given = next(each for each in self._names if f"{dotted}.".startswith(f"{each.replace(':', '.')}."))
+        module, _, member = given.partition(":")
+        error = "ImportError" if member else "ModuleNotFoundError"
+        message = f"cannot import name {member!r} from {module!r}" if member else f"No module named {module!r}"
+        self._stop("error", error=error, message=message, site=self._sites.here())
+
+
+class _Placeholder(ModuleType):
+    __hash__ = object.__hash__
+
+    def __init__(self, name: str, packages: AbsentPackages) -> None:
+        super().__init__(name)
+        self._packages = packages
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__all__":  # nobody knows which names a star would bring
+            self._use()
+        if name.startswith("__"):
+            raise AttributeError(name)
+        dotted = f"{self.__name__}.{name}"
+        return self._packages.logging_part(dotted) or _Placeholder(dotted, self._packages)
+
+    def __mro_entries__(self, bases: object) -> tuple[type, ...]:
+        return (type("Absent", (), {"__new__": lambda *_, **__: self._use()}),)
+
+    def _use(self, *_: object, **__: object) -> Any:
+        self._packages.used(self.__name__)
+
+
+def _guard(name: str) -> Callable[..., Any]:
+    def method(self: _Placeholder, *args: object, **kwargs: object) -> Any:
+        # Libraries compare and test every entry of sys.modules.
+        if name in ("eq", "ne", "bool") and not called_by_script(self._packages._sites):
+            return True if name == "bool" else NotImplemented
+        return self._use()
+
+    return method
+
+
+for _name in _USES.split():
+    setattr(_Placeholder, f"__{_name}__", _guard(_name))
+
+
+def unimportable(error: BaseException, sites: Sites, project: str) -> str:
+    """What an import statement of the script could not find, as `AbsentPackages` takes it; else empty."""
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith("<frozen")]
+    if not isinstance(error, ImportError) or not error.name or not frames or not sites.path_of(frames[-1].filename):
+        return ""
+    package = error.name.partition(".")[0]
+    module = sys.modules.get(package)
+    places = [getattr(module, "__file__", None) or "", *getattr(module, "__path__", ())]
+    is_own = any(place.startswith(project) for place in places)
+    # What torch or Python dropped is for a patch to mend: the script would not start without it.
+    if is_own or package in sys.stdlib_module_names or (module and package in ("torch", "torchvision")):
+        return ""
+    member = re.match(r"cannot import name '(\w+)'", str(error))
+    return f"{error.name}:{member[1]}" if member else error.name

@@ -1,0 +1,62 @@
+"""The batch size that the script asks for, and a cap on it."""
+
+from __future__ import annotations
+
+import argparse
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any
+
+from torch.utils.data import DataLoader
+
+from ..patching import wrap
+from .hooks import Note
+
+# An option is lowered along with the loaders, since scripts also size their labels and noise by it.
+_BATCH_OPTION = re.compile(r"batch_?(size|sz)|(^|_)(bs|bsz|batch)$", re.IGNORECASE)
+_SIZE_OPTION = re.compile(
+    r"^size$|(im(a?ge?)?|load|fine|input|patch|pic)_?(size|[hw]$)|crop|height|resol|^scale$", re.I
+)
+
+
+class Batches:
+    def __init__(self, cap: int | None, note: Note) -> None:
+        self.sizes: list[int] = []  # options that may be the side of an image
+        self._cap, self._note = cap, note
+        self._of_loaders: list[tuple[bool, int]] = []
+        self._of_options: list[int] = []
+        self._signature = inspect.signature(DataLoader.__init__)
+
+    @property
+    def largest(self) -> int:
+        """Of the loaders that shuffle, if there are any: the others usually evaluate."""
+        return max(self._of_loaders)[1] if self._of_loaders else max(self._of_options, default=0)
+
+    def install(self) -> None:
+        wrap(DataLoader, "__init__", self._build_loader)
+        wrap(argparse.ArgumentParser, "parse_known_args", self._parse)
+
+    def _capped(self, size: int) -> int:
+        if self._cap is None or size <= self._cap:
+            return size
+        self._note("batch", f"The batch size was lowered from {size} to {self._cap}.")
+        return self._cap
+
+    def _build_loader(self, build: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
+        given = self._signature.bind(*args, **kwargs)
+        size = given.arguments.get("batch_size", 1)
+        if type(size) is int and given.arguments.get("batch_sampler") is None:
+            size = given.arguments["batch_size"] = self._capped(size)
+            self._of_loaders.append((bool(given.arguments.get("shuffle")), size))
+        build(*given.args, **given.kwargs)
+
+    def _parse(self, parse: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        options, rest = parse(*args, **kwargs)
+        for name, value in list(getattr(options, "__dict__", {}).items()):
+            if type(value) is int and _BATCH_OPTION.search(name):
+                setattr(options, name, self._capped(value))
+                self._of_options.append(self._capped(value))
+            elif type(value) is int and _SIZE_OPTION.search(name) and 16 <= value <= 1024 and len(self.sizes) < 20:
+                self.sizes.append(value)
+        return options, rest

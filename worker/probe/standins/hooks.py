@@ -1,0 +1,62 @@
+"""Changing a library once it is imported, and telling the script's own calls from a library's."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from ..sites import Sites, all_frames
+
+Note = Callable[[str, str], None]
+Hook = Callable[[Any], None]
+
+_PROBE = __name__.partition(".")[0]
+
+
+class ImportHooks:
+    def __init__(self, sites: Sites) -> None:
+        self._sites = sites
+        self._waiting: dict[str, list[Hook]] = {}
+        self._finding: set[str] = set()
+
+    def install(self) -> None:
+        sys.meta_path.insert(0, self)
+
+    def when_imported(self, name: str, hook: Hook) -> None:
+        if name in sys.modules:
+            hook(sys.modules[name])
+        else:
+            self._waiting.setdefault(name, []).append(hook)
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name not in self._waiting or name in self._finding:
+            return None
+        self._finding.add(name)
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._finding.discard(name)
+        if spec and spec.loader and spec.has_location and not self._sites.path_of(spec.origin or ""):
+            execute = spec.loader.exec_module
+
+            def execute_and_change(module: ModuleType) -> None:
+                hooks = self._waiting.pop(name, [])
+                execute(module)
+                for hook in hooks:
+                    hook(sys.modules.get(name, module))
+
+            spec.loader.exec_module = execute_and_change  # type: ignore[method-assign]
+        return spec
+
+
+def called_by_script(sites: Sites) -> bool:
+    """Whether the nearest frame outside the probe and the import system is the user's."""
+    for frame in all_frames():
+        module = str(frame.f_globals.get("__name__", ""))
+        if not module.startswith((_PROBE, "importlib", "_frozen_importlib")):
+            return sites.path_of(frame.f_code.co_filename) is not None
+    return False

@@ -1,0 +1,116 @@
+"""Loggers, plots and progress bars do nothing."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from ..sites import Sites
+from .hooks import ImportHooks, Note, called_by_script
+from .inert import Inert
+
+# These want a server, or write much. They are replaced even where they are installed.
+_ALWAYS = (
+    *("visdom", "wandb", "tensorboardX", "tensorboard_logger", "torch.utils.tensorboard", "comet_ml", "mlflow"),
+    *("neptune", "clearml", "aim", "pycrayon", "livelossplot", "torchnet.logger"),
+)
+_IF_MISSING = (
+    *("matplotlib", "mpl_toolkits", "pylab", "seaborn", "plotly", "dominate", "graphviz", "torchviz", "tensorboard"),
+    *("tqdm", "progress", "progressbar", "termcolor", "colorama", "tabulate", "prettytable", "terminaltables"),
+    *("torchsummary", "torchinfo", "setproctitle", "IPython", "coloredlogs"),
+)
+_PLOTTING = ("figure", "subplots", "subplot", "plot", "imshow", "scatter", "hist", "title", "savefig", "show", "close")
+
+
+def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
+    sys.meta_path.insert(0, _Finder(sites, note))
+
+    def silence(owner: object, *names: str) -> None:
+        for name in names:
+            setattr(owner, name, lambda *_, **__: note("logger:matplotlib", "Plots were neither shown nor saved."))
+
+    hooks.when_imported("matplotlib", lambda module: setattr(module, "use", lambda *_, **__: None))
+    hooks.when_imported("matplotlib.pyplot", lambda module: silence(module, "show", "pause", "savefig", "draw"))
+    hooks.when_imported("matplotlib.figure", lambda module: silence(module.Figure, "show", "savefig"))
+
+
+class _Finder:
+    def __init__(self, sites: Sites, note: Note) -> None:
+        self._sites, self._note = sites, note
+
+    def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
+        if not isinstance(sys.modules.get(name.rpartition(".")[0]), _InertModule):
+            if name not in (*_ALWAYS, *_IF_MISSING) or not called_by_script(self._sites):
+                return None
+            real = importlib.machinery.PathFinder.find_spec(name, path)
+            if real and real.origin and (name in _IF_MISSING or self._sites.path_of(real.origin)):
+                return None
+            self._note(f"logger:{name}", f"`{name}` was replaced by a stand-in that does nothing.")
+        return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return _InertModule(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        members = vars(module)
+        members["__all__"] = list(_PLOTTING) if module.__name__ in ("pylab", "matplotlib.pyplot") else []
+        if module.__name__.startswith("tqdm"):
+            members.update(tqdm=_Bar, tqdm_notebook=_Bar, trange=lambda *bounds, **_: _Bar(range(*bounds)))
+            members["__all__"] = ["tqdm", "trange"]
+        elif module.__name__ == "wandb":
+            run = _WandbRun()
+            members.update(init=run.start, config=run.config, run=run)
+            members["agent"] = lambda _sweep, function, *_, **__: function()
+
+
+class _InertModule(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        return getattr(Inert(), name)
+
+
+class _Bar(Inert):
+    """The loop runs through a progress bar, so it must hand on what it is given."""
+
+    def __init__(self, iterable: Iterable[Any] = (), *_: object, **__: object) -> None:
+        self.iterable, self.n = iterable, 0
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.iterable)
+
+    def __len__(self) -> int:
+        return len(self.iterable)  # type: ignore[arg-type]
+
+    @staticmethod
+    def write(*_: object, **__: object) -> None:
+        pass
+
+
+class _Config(dict[str, Any]):
+    """Scripts read their hyperparameters back out of `wandb.config`."""
+
+    __setattr__ = dict.__setitem__
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+    def update(self, values: Any = None, **_: object) -> None:  # type: ignore[override]
+        super().update(values if isinstance(values, Mapping) else getattr(values, "__dict__", {}))
+
+
+class _WandbRun(Inert):
+    name = id = "gradmend"
+    dir = "."
+    resumed = False
+
+    def __init__(self) -> None:
+        self.config = _Config()
+
+    def start(self, *_: object, config: object = None, **__: object) -> _WandbRun:
+        self.config.update(config)
+        return self

@@ -1,0 +1,158 @@
+"""Notes the files and folders that the script looks for in vain. If it then fails, the host has them made up."""
+
+from __future__ import annotations
+
+import builtins
+import glob
+import io
+import os
+import pathlib
+import site
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ..patching import wrap
+from ..sites import Sites, all_frames
+from .hooks import ImportHooks
+from .supply import Supply
+
+MISSES_KEPT = 40
+
+_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/gradmend/", f"{sys.prefix}/", f"{sys.base_prefix}/")
+_CODE = (".py", ".pyc", ".so")
+_NO_DATA = (".md", ".gitkeep", ".gitignore", ".keep", ".sh", "placeholder", ".ds_store", "readme", "readme.txt")
+# Frames that look at paths for reasons of their own.
+_BYSTANDERS = {
+    "makedirs",
+    "mkdir",
+    "realpath",
+    "_joinrealpath",
+    "rmtree",
+    "_find_and_load",
+    "updatecache",
+    "checkcache",
+}
+
+
+class Misses:
+    def __init__(self, sites: Sites, supply: Supply) -> None:
+        self._sites, self._supply = sites, supply
+        self._found: dict[tuple[str, str], int] = {}
+        self._ignored = (*_SYSTEM, *(f"{each}/" for each in site.getsitepackages()))
+        self._start = os.getcwd()
+        self._is_busy = False
+
+    def install(self, hooks: ImportHooks) -> None:
+        # Not a function, which would become a method where a class keeps it.
+        builtins.open = io.open = partial(self._open, builtins.open)
+        wrap(os, "stat", partial(self._looking, "check"))
+        for group in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+            group.add(os.stat)
+        for name in ("listdir", "scandir"):
+            wrap(os, name, partial(self._looking, "list"))
+        os.supports_fd.add(os.scandir)
+        wrap(glob, "iglob", self._glob)
+        for name in ("glob", "rglob"):
+            wrap(pathlib.Path, name, self._path_glob)
+        reading = partial(self._looking, "read")
+        hooks.when_imported("cv2", lambda module: wrap(module, "imread", reading))
+        hooks.when_imported("h5py", lambda module: wrap(module.File, "__init__", self._open_archive))
+        hooks.when_imported("torchvision.io.image", lambda module: wrap(module, "read_file", reading))
+
+    def findings(self) -> list[dict[str, Any]]:
+        """Oldest first. What the script has made by now was its own output."""
+        self._is_busy = True
+        lasting = [(how, path, site) for (how, path), site in self._found.items() if _is_lacking(how, path)]
+        return [
+            {"how": how, "path": self._spelled(path), "site": site, "exists": os.path.isdir(path)}
+            for how, path, site in lasting
+        ]
+
+    def _spelled(self, path: str) -> str:
+        for folder, spelling in ((self._start, ""), (os.path.expanduser("~"), "~/")):
+            if path.startswith(f"{folder}/"):
+                return spelling + path[len(folder) + 1 :]
+        is_near = path.startswith(os.path.dirname(os.path.expanduser("~")) + "/")
+        return os.path.relpath(path, self._start) if is_near else path
+
+    def _look(self, how: str, given: object) -> None:
+        if self._is_busy or not isinstance(given, str | os.PathLike):
+            return
+        self._is_busy = True
+        try:
+            path = os.path.abspath(os.fsdecode(given))
+            if path.startswith(self._ignored) or path.endswith(_CODE) or len(path) > 900 or "\0" in path:
+                return
+            if how in ("read", "check"):
+                self._supply.on_use(path)
+            if _is_lacking(how, path) and (how := self._purpose(how)):
+                self._found.pop((how, path), None)
+                self._found[how, path] = self._sites.here()
+                if len(self._found) > MISSES_KEPT:
+                    del self._found[next(iter(self._found))]
+        finally:
+            self._is_busy = False
+
+    def _purpose(self, how: str) -> str:
+        """From the library frames between the script and the look; empty if the script did not ask for it."""
+        for frame in all_frames():
+            code = frame.f_code
+            if self._sites.path_of(code.co_filename):
+                return how
+            is_dataset = frame.f_globals.get("__name__", "").startswith("torchvision.datasets")
+            if is_dataset and code.co_name == "find_classes":
+                return "classes"
+            if code.co_name in _BYSTANDERS or code.co_filename == glob.__file__ or (is_dataset and how == "check"):
+                return ""
+            if code.co_name == "load" and frame.f_globals.get("__name__") == "torch.serialization":
+                how = "checkpoint"
+        return ""
+
+    def _looking(self, how: str, original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if args and kwargs.get("dir_fd") is None:
+            self._look(how, args[0])
+        return original(*args, **kwargs)
+
+    def _open(self, original: Callable[..., Any], /, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+        if "r" in mode:
+            self._look("read", file)
+        elif isinstance(file, str | os.PathLike):
+            self._look("write", os.path.dirname(os.fsdecode(file)))
+        return original(file, mode, *args, **kwargs)
+
+    def _open_archive(self, build: Callable[..., None], archive: object, name: Any, *args: Any, **kwargs: Any) -> None:
+        if (args[0] if args else kwargs.get("mode")) in ("r", "r+", None):
+            self._look("read", name)
+        build(archive, name, *args, **kwargs)
+
+    def _glob(self, original: Callable[..., Any], /, pathname: Any, **kwargs: Any) -> Any:
+        found = list(original(pathname, **kwargs))
+        if isinstance(pathname, str) and all(each.lower().endswith(_NO_DATA) for each in found):
+            self._look("glob", os.path.join(kwargs.get("root_dir") or "", pathname))
+        return iter(found)
+
+    def _path_glob(self, original: Callable[..., Any], folder: pathlib.Path, pattern: str, **kwargs: Any) -> Any:
+        was_busy, self._is_busy = self._is_busy, True
+        try:
+            found = list(original(folder, pattern, **kwargs))
+        finally:
+            self._is_busy = was_busy
+        if not found:
+            self._look("glob", folder / pattern)
+        return iter(found)
+
+
+def _is_lacking(how: str, path: str) -> bool:
+    try:
+        if how == "glob":
+            return True
+        if how in ("list", "classes"):
+            return all(name.lower().endswith(_NO_DATA) for name in os.listdir(path))
+        os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return True
+    except OSError:
+        return False
+    return False

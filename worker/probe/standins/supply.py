@@ -1,0 +1,176 @@
+"""Writes made-up files where the host asks for them, so that any library can read them. It never replaces a file."""
+
+from __future__ import annotations
+
+import contextlib
+import fnmatch
+import importlib
+import itertools
+import os
+import pickle
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..tensors import Unwatched
+from . import synthetic
+from .hooks import Note
+from .weights import MARK
+
+Data = dict[str, Any]  # as `worker.stand_ins.Data`
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".webp", ".gif")
+MOST_ON_DEMAND = 20_000
+SAMPLES_WITHOUT_A_TRUE_SIZE = 4096
+LINES_FOR_A_SAMPLE = 10
+
+_HELD_OUT = re.compile(r"(?<![a-z])(val|valid|validation|test|eval|dev)(set|ing)?(?![a-z])", re.IGNORECASE)
+
+
+class Supply:
+    def __init__(self, data: list[Data], samples: int | None, cache: Path, note: Note) -> None:
+        self._data = [{**each, "place": os.path.abspath(os.path.expanduser(each["path"]))} for each in data]
+        self._samples, self._cache, self._note = samples or SAMPLES_WITHOUT_A_TRUE_SIZE, cache, note
+        self._made: dict[str, Data] = {}
+
+    def lay_out(self) -> None:
+        for data in self._data:
+            with contextlib.suppress(OSError):  # the script then meets the lack itself
+                if data["kind"] == "folder":
+                    os.makedirs(data["place"], exist_ok=True)
+                    self._note(f"folder:{data['path']}", f"The missing folder {data['path']} was made.")
+                elif not _has_files(data["place"]):
+                    for number, (path, label) in enumerate(self._expanded(data)):
+                        self._make(data, path, number if label is None else number // data["classes"], label)
+
+    def on_use(self, path: str) -> None:
+        """Called before each read. A script may name a file that no listing gave it, such as an image's mask."""
+        if not self._data:
+            return
+        data = next((each for each in self._data if _may_hold(each, path)), None)
+        if data and path not in self._made and len(self._made) < MOST_ON_DEMAND:
+            digits = re.findall(r"\d+", os.path.basename(path))
+            with contextlib.suppress(OSError):
+                self._make(data, path, int(digits[0][-9:]) if digits else zlib.crc32(os.fsencode(path)), None)
+        if (data := self._made.get(path)) is not None and data["kind"] != "weights":
+            shape = f" of shape {'x'.join(map(str, data['shape']))}" if data["shape"] else ""
+            self._note(f"data:{data['path']}", f"{data['path']} is missing. Synthetic {data['kind']}{shape} stood in.")
+
+    def _count(self, data: Data) -> int:
+        return int(data["count"] or max(self._samples // (4 if _HELD_OUT.search(data["path"]) else 1), 1))
+
+    def _expanded(self, data: Data) -> Iterator[tuple[str, int | None]]:
+        """The files of a pattern, each with the class that its folder gives it."""
+        *folders, name = data["place"].split("/")
+        starred = [at for at, folder in enumerate(folders) if "*" in folder]
+        choices = list(itertools.product(*[range(data["classes"] if at == starred[-1] else 1) for at in starred]))
+        for number in range(max(self._count(data) // len(choices), 2) if "*" in name else 1):
+            for choice in choices:
+                for_stars = dict(zip(starred, choice, strict=True))
+                parts = [folder.replace("*", str(for_stars.get(at))) for at, folder in enumerate(folders)]
+                yield "/".join([*parts, name.replace("*", f"{number:05}")]), choice[-1] if choice else None
+
+    def _make(self, data: Data, path: str, number: int, label: int | None) -> None:
+        if os.path.lexists(path):
+            return
+        number %= synthetic.SCENES
+        label = number % data["classes"] if label is None else label
+        siblings = [each for each in self._data if each["place"] == data["place"]]
+        suffix = Path(path).suffix.lower()
+        key = repr((siblings, self._count(data), suffix, number, label))
+        cached = self._cache / f"{zlib.crc32(key.encode()):08x}{zlib.adler32(key.encode()):08x}{suffix}"
+        if not cached.exists():
+            self._cache.mkdir(parents=True, exist_ok=True)
+            unfinished = cached.with_name(f"unfinished{suffix}")
+            with Unwatched():
+                self._write(siblings, unfinished, number, label)
+            unfinished.chmod(0o444)  # later runs share it
+            unfinished.rename(cached)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        _link(cached, path)
+        self._made[path] = data
+
+    def _write(self, siblings: list[Data], file: Path, number: int, label: int) -> None:
+        data = siblings[0]
+        shape, count = _image_shape(data), self._count(data)
+        match data["kind"]:
+            case "weights":
+                file.write_bytes(MARK)
+            case "text":
+                file.write_text(synthetic.text(count * LINES_FOR_A_SAMPLE))
+            case "list":
+                lines = (data["line"].replace("{name}", f"{at:05}") for at in range(count))
+                labelled = (line.replace("{label}", str(at % data["classes"])) for at, line in enumerate(lines))
+                file.write_text("".join(f"{line}\n" for line in labelled))
+            case "images":
+                # Folders that are no classes of one set, as the two sides of a translation, each get their own look.
+                domain = (
+                    0 if "*" in os.path.dirname(data["path"]) else zlib.crc32(os.fsencode(data["path"])) % 1000 * 1000
+                )
+                file.write_bytes(synthetic.png(synthetic.image(number, domain + label, shape)))
+            case "masks":
+                inside = 255 if data["classes"] == 1 else 1 + number % (data["classes"] - 1)
+                file.write_bytes(
+                    synthetic.png(synthetic.mask(number, *shape[1:]).to(torch.uint8).expand(shape) * inside)
+                )
+            case _:
+                row = number if "*" in data["path"] else slice(None)  # each of many files holds one sample
+                rows = synthetic.SCENES if "*" in data["path"] else count
+                _save_arrays(file, {each["key"] or "data": _array(each, rows)[row] for each in siblings})
+
+
+def _image_shape(data: Data) -> tuple[int, ...]:
+    return (1, *(data["shape"] or (3, 256, 256)))[-3:]
+
+
+def _has_files(pattern: str) -> bool:
+    return "*" in pattern and any(Path("/").glob(pattern.lstrip("/")))
+
+
+def _may_hold(data: Data, path: str) -> bool:
+    folder, name = os.path.split(data["place"])
+    is_image = data["kind"] in ("images", "masks") and path.lower().endswith(IMAGE_SUFFIXES)
+    fits = is_image or Path(path).suffix == Path(name).suffix
+    return "*" in name and fits and fnmatch.fnmatchcase(os.path.dirname(path), folder)
+
+
+def _link(cached: Path, path: str) -> None:
+    try:
+        os.link(cached, path)
+    except OSError:
+        with open(path, "xb") as file:
+            file.write(cached.read_bytes())
+
+
+def _array(data: Data, count: int) -> Any:
+    if data["kind"] == "labels":
+        return synthetic.labels(count, data["classes"], tuple(data["shape"])).numpy().astype(data["dtype"] or "int64")
+    values = synthetic.rows(count, data["classes"], tuple(data["shape"]))
+    scale = {"uint8": 255, "int64": 10}.get(data["dtype"], 1)
+    return (values * scale).numpy().astype(data["dtype"] or "float32")
+
+
+def _save_arrays(file: Path, arrays: dict[str, Any]) -> None:
+    numpy, first = importlib.import_module("numpy"), next(iter(arrays.values()))
+    is_one = list(arrays) == ["data"]
+    match file.suffix:
+        case ".npy":
+            numpy.save(file, first)
+        case ".npz":
+            numpy.savez(file, **arrays)
+        case ".mat":
+            importlib.import_module("scipy.io").savemat(file, arrays)
+        case ".h5" | ".hdf5":
+            with importlib.import_module("h5py").File(file, "w") as archive:
+                archive.update(arrays)
+        case ".pt" | ".pth":
+            tensors = {key: torch.as_tensor(values) for key, values in arrays.items()}
+            torch.save(tensors["data"] if is_one else tensors, file)
+        case ".pkl" | ".pickle" | ".p":
+            file.write_bytes(pickle.dumps(first if is_one else arrays))
+        case suffix:
+            numpy.savetxt(file, first.reshape(len(first), -1), "%.6g", "," if suffix == ".csv" else " ")

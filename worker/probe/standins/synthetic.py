@@ -1,0 +1,78 @@
+"""Made-up data that can be learned: a sample shows its class, and an image shows its mask.
+
+Every value depends on the sample's number alone, so all runs get the same and no generator of the script's moves.
+"""
+
+from __future__ import annotations
+
+import struct
+import zlib
+from typing import Any
+
+import torch
+
+SCENES = 40  # of each class: enough for a smoke run, and quick to make
+WORDS = 60
+
+_Generator = torch.Generator
+
+
+def _uniform(seed: int, *shape: int) -> torch.Tensor:
+    return torch.rand(shape, generator=_Generator().manual_seed(seed), dtype=torch.float32, device="cpu")
+
+
+def _smooth(coarse: torch.Tensor, height: int, width: int) -> torch.Tensor:
+    return torch.nn.functional.interpolate(coarse[None], (height, width), mode="bilinear")[0]
+
+
+def mask(number: int, height: int, width: int) -> torch.Tensor:
+    return _smooth(_uniform(2 * number, 1, 5, 5), height, width) > 0.55
+
+
+def image(number: int, label: int, shape: tuple[int, ...]) -> torch.Tensor:
+    """Bytes, channels first. The class shows in the colour too, which survives crops and flips."""
+    channels, height, width = shape
+    look = _uniform(10**6 + label, channels, 4, 5)
+    pattern = _smooth(look[..., :4].round() * 0.6 + look[:, :1, 4:] * 0.4, height, width)
+    grain = _smooth(_uniform(2 * number + 1, channels, 16, 16), height, width)
+    return ((0.55 * pattern + 0.25 * mask(number, height, width) + 0.2 * grain) * 255).to(torch.uint8)
+
+
+def images(count: int, classes: int, shape: tuple[int, ...]) -> tuple[torch.Tensor, torch.Tensor]:
+    distinct = min(count, classes * max(1, 6 * SCENES // classes))
+    made = torch.stack([image(number, number % classes, shape) for number in range(distinct)])
+    numbers = torch.arange(count, device="cpu") % distinct
+    return made[numbers], numbers % classes
+
+
+def rows(count: int, classes: int, shape: tuple[int, ...]) -> torch.Tensor:
+    """Between 0 and 1."""
+    centres = _uniform(0, classes, *shape).round()
+    return 0.6 * centres[labels(count, classes, ())] + 0.4 * _uniform(1, count, *shape)
+
+
+def labels(count: int, classes: int, shape: tuple[int, ...]) -> torch.Tensor:
+    """Numbers of classes; one-hot where a row has one value for each class."""
+    numbers = torch.arange(count, device="cpu") % classes
+    if shape == (classes,) and classes > 1:
+        return torch.nn.functional.one_hot(numbers, classes)
+    return numbers.view(-1, *[1] * len(shape)).expand(-1, *shape).contiguous()
+
+
+def text(lines: int) -> str:
+    """Each word tells the next."""
+    words = [f"{'bdfgklmnprst'[at % 12]}{'aeiou'[at % 5]}{'xyz'[at % 3]}" for at in range(WORDS)]
+    return "".join(" ".join(words[(7 * line + at) % WORDS] for at in range(12)) + "\n" for line in range(lines))
+
+
+def _chunk(kind: bytes, data: bytes) -> bytes:
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+
+def png(pixels: torch.Tensor) -> bytes:
+    """Image readers go by a file's content, so this serves for every extension."""
+    channels, height, width = pixels.shape
+    lines: Any = torch.nn.functional.pad(pixels.permute(1, 2, 0).reshape(height, -1), (1, 0))  # 0 for "no filter"
+    header = struct.pack(">IIBBBBB", width, height, 8, {1: 0, 2: 4, 3: 2, 4: 6}[channels], 0, 0, 0)
+    body = zlib.compress(lines.numpy().tobytes(), 0)
+    return b"\x89PNG\r\n\x1a\n" + _chunk(b"IHDR", header) + _chunk(b"IDAT", body) + _chunk(b"IEND", b"")

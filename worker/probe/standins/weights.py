@@ -1,0 +1,87 @@
+"""Pretrained weights come from the operator's cache. Without them, and without a checkpoint, weights stay random."""
+
+from __future__ import annotations
+
+import collections
+import os
+import re
+import sys
+import urllib.parse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.utils.model_zoo
+
+from ..patching import wrap
+from .hooks import ImportHooks, Note
+
+MARK = b"gradmend: a checkpoint with no weights\n"
+
+_COUNTER = re.compile(r"epoch|iter|step|best|loss|acc|score|count", re.IGNORECASE)
+
+
+class NoWeights(collections.OrderedDict[str, Any]):
+    """A state dictionary with no entries, or a checkpoint of such. It holds nothing that could pass for data."""
+
+    def __missing__(self, key: object) -> Any:
+        if "." in str(key):  # one layer's tensor
+            raise KeyError(key)
+        return 0 if _COUNTER.search(str(key)) else NoWeights()
+
+    def pop(self, key: str, default: Any = None) -> Any:
+        return super().pop(key, default)
+
+    def __delitem__(self, key: str) -> None:
+        self.pop(key)
+
+    def state_dict(self) -> NoWeights:
+        return self
+
+
+class Weights:
+    def __init__(self, cache: str | None, note: Note) -> None:
+        self._cache, self._note = cache, note
+        self._handed_out = False
+
+    def install(self, hooks: ImportHooks) -> None:
+        real = torch.hub.load_state_dict_from_url
+        wrap(torch.hub, "load_state_dict_from_url", self._download)
+        download = torch.hub.load_state_dict_from_url
+        torch.utils.model_zoo.load_url = download  # type: ignore[attr-defined]
+        for name, module in list(sys.modules.items()):  # imported ahead of the run
+            if name.startswith("torchvision") and vars(module).get("load_state_dict_from_url") is real:
+                vars(module)["load_state_dict_from_url"] = download
+        wrap(torch, "load", self._load)
+        for owner in (torch.nn.Module, torch.optim.Optimizer):
+            wrap(owner, "load_state_dict", self._restore)
+
+    def _download(self, _real: object, url: str, model_dir: str | None = None, *_: object, **options: Any) -> Any:
+        name = options.get("file_name") or os.path.basename(urllib.parse.urlparse(url).path)
+        folders = [model_dir, f"{torch.hub.get_dir()}/checkpoints"]
+        if own := next((path for each in folders if each and (path := Path(each, name)).is_file()), None):
+            return torch.load(own, map_location="cpu", weights_only=False)
+        for folder in ("", "checkpoints", "hub/checkpoints") if self._cache else ():
+            if (cached := Path(self._cache or "", folder, name)).is_file():
+                self._note(f"cached:{name}", f"The pretrained weights {name} came from the cache.")
+                return torch.load(cached, map_location="cpu", weights_only=False)
+        return self._nothing(name, f"The pretrained weights {name} were not downloaded, so those layers were random.")
+
+    def _load(self, load: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        file = args[0] if args else kwargs.get("f")
+        file = getattr(file, "name", file) if hasattr(file, "read") else file
+        is_small = isinstance(file, str | os.PathLike) and os.path.isfile(file) and os.path.getsize(file) == len(MARK)
+        if is_small and Path(file).read_bytes() == MARK:  # type: ignore[arg-type]
+            return self._nothing(str(file), f"The checkpoint {file} is missing, so the weights were random.")
+        return load(*args, **kwargs)
+
+    def _nothing(self, name: str, text: str) -> NoWeights:
+        self._note(f"weights:{name}", text)
+        self._handed_out = True
+        return NoWeights()
+
+    def _restore(self, restore: Callable[..., Any], owner: object, state_dict: Any, *args: Any, **kwargs: Any) -> Any:
+        if self._handed_out and isinstance(state_dict, dict) and not state_dict:  # perhaps a filtered copy
+            return torch.nn.modules.module._IncompatibleKeys([], [])
+        return restore(owner, state_dict, *args, **kwargs)

@@ -1,0 +1,53 @@
+"""What a run fakes around the script. The probe receives these fields; none of it ever reaches a patch."""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator
+
+DEFAULT_SAMPLES = 128
+MOST_VALUES = 1 << 28
+
+DataKind = Literal["images", "masks", "array", "labels", "text", "list", "weights", "folder"]
+
+
+class Data(BaseModel):
+    """Files to make up where the project has none. In gradmend.toml, one `[[data]]` table."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    path: str = Field(min_length=1, max_length=1000, pattern=r"^[^\x00]+$")  # a file, or a pattern with `*`
+    kind: DataKind
+    shape: tuple[PositiveInt, ...] = ()  # of an image, as channels, height and width; of an array, one row's
+    count: Annotated[int, Field(gt=0, le=1_000_000)] | None = None  # files or rows; unset, it fits the batch size
+    classes: Annotated[int, Field(gt=0, le=1000)] = 2
+    dtype: Literal["float32", "float64", "uint8", "int64"] | None = None
+    key: str | None = None  # its name within a .npz, .mat or .h5 file
+    line: str = "{name}.png {label}"  # of a list
+
+    @field_validator("shape")
+    @classmethod
+    def _affordable(cls, shape: tuple[int, ...]) -> tuple[int, ...]:
+        if math.prod(shape) > MOST_VALUES:
+            raise ValueError("is too large")
+        return shape
+
+    def as_toml(self) -> str:
+        fields = self.model_dump(exclude_defaults=True)
+        return "\n".join(["[[data]]", *(f"{key} = {json.dumps(fields[key], ensure_ascii=False)}" for key in fields)])
+
+
+class StandIns(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    data: tuple[Data, ...] = ()
+    samples: int | None = DEFAULT_SAMPLES  # in each made-up training set; None is the true size, where that is known
+    batch: int | None = None  # the largest batch size
+    cuda: Literal["off", "mapped", "claimed"] = "off"  # claimed: `is_available()` tells the script yes as well
+    absent: tuple[str, ...] = ()  # modules and names that may be imported, and end the run when they are used
+
+    def changed(self, **fields: object) -> StandIns:
+        return self.model_copy(update=fields)
