@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
+_WHERE = "Where it runs"
+
 Project = Annotated[Path, typer.Argument(metavar="PATH", help="A script, a notebook, a folder, a .zip or a .tar.gz.")]
 ScriptArgs = Annotated[list[str] | None, typer.Argument(metavar="[-- SCRIPT_ARGS]", help="Passed on to the script.")]
-Entry = Annotated[str | None, typer.Option(metavar="FILE", help="The script to run, if there is more than one choice.")]
+Entry = Annotated[
+    str | None, typer.Option(metavar="FILE", help="The script to run, or in quotes the whole command that you use.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the whole report on stdout.")]
+Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the result as one web page.")]
 Traceback = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="The error that you saw. Unless a run meets it, the verdict is not `clean`."),
@@ -23,6 +28,27 @@ FromTorch = Annotated[
     str | None,
     typer.Option(metavar="VERSION", help="The torch that the code was written for. Else its pins or idioms say."),
 ]
+Python = Annotated[
+    str | None, typer.Option(metavar="PATH", help="Your own Python, or its environment.", rich_help_panel=_WHERE)
+]
+Datasets = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="PATH[:PLACE]",
+        help="Real data, mounted read-only at its own path or at PLACE. May be repeated.",
+        rich_help_panel=_WHERE,
+    ),
+]
+Device = Annotated[
+    Literal["auto", "cpu", "cuda"], typer.Option(help="`auto` takes a GPU if there is one.", rich_help_panel=_WHERE)
+]
+Server = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="Run on a service, with the key in GRADMEND_API_KEY.", rich_help_panel=_WHERE),
+]
+Environment = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A Python that the operator offers.", rich_help_panel=_WHERE)
+]
 
 
 def fix(
@@ -31,14 +57,18 @@ def fix(
     entry: Entry = None,
     as_json: AsJson = False,
     write: Annotated[bool, typer.Option("--write", help="Apply a verified patch to your files.")] = False,
+    html: Html = None,
     traceback: Traceback = None,
     choose: Choose = None,
     from_torch: FromTorch = None,
+    python: Python = None,
+    dataset: Datasets = None,
+    device: Device = "auto",
+    server: Server = None,
+    environment: Environment = None,
 ) -> None:
     """Find what stops the training, repair it, and print the patch once it is verified."""
-    from service.cli.local_job import LocalJob
-
-    raise typer.Exit(LocalJob(path, entry, script_args or [], traceback, choose, from_torch).run(as_json, write=write))
+    _run(locals())
 
 
 def verify(
@@ -47,11 +77,23 @@ def verify(
     script_args: ScriptArgs = None,
     entry: Entry = None,
     as_json: AsJson = False,
+    html: Html = None,
     traceback: Traceback = None,
     choose: Choose = None,
     from_torch: FromTorch = None,
+    python: Python = None,
+    dataset: Datasets = None,
+    device: Device = "auto",
+    server: Server = None,
+    environment: Environment = None,
 ) -> None:
     """Judge someone's patch: does the project then train as its author meant?"""
-    from service.cli.local_job import LocalJob
+    _run(locals())
 
-    raise typer.Exit(LocalJob(path, entry, script_args or [], traceback, choose, from_torch, patch).run(as_json))
+
+def _run(options: dict[str, Any]) -> None:
+    # Imported late, so that `gradmend --help` is quick.
+    from service.cli.job_request import JobRequest
+    from service.cli.local_job import run_job
+
+    raise typer.Exit(run_job(JobRequest(**options)))

@@ -9,6 +9,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from service.causes import ROLES, by_cause
 from service.cli.drawing import averaged, printable, sparkline, underlined
 from worker.report import Edit, Hazard, Place, Report
 
@@ -26,13 +27,6 @@ _VERDICTS = {
     "failed": ("red", ""),
 }
 _MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "undecided": ("?", "yellow")}
-_ROLES = {
-    "in-place": ("saved here", "overwritten here", "needed here"),
-    "step-order": ("the old weights are saved here", "stepped here", "needed here"),
-    "stale-graph": ("made here", "stepped here", "used again here"),
-    "freed-graph": ("saved here", "freed here", "needed again here"),
-    "refused-write": ("made here", "written here", ""),
-}
 _DIFF_STYLES = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
 
@@ -56,23 +50,23 @@ def show_report(console: Console, report: Report, patch_to: Console | None, is_f
         console.print(
             "\n".join(printable(report.output).rstrip().splitlines()[-OUTPUT_LINES:]), style="dim", soft_wrap=True
         )
-    for title, lines in (("Notes", report.notes), ("Not covered", report.caveats + report.substitutions)):
-        if lines:
+    for title, part in (("Notes", report.notes), ("Stand-ins", report.substitutions), ("Not covered", report.caveats)):
+        if part:
             _heading(console, title)
-            _bullets(console, lines)
+            _bullets(console, part)
     style, sentence = _VERDICTS[report.verdict]
-    console.print(Text.assemble("\n", (f"{report.verdict}: ", f"bold {style}"), printable(report.reason or sentence)))
+    said, _, lines_to_copy = (report.reason or sentence).partition("\n\n")
+    console.print(Text.assemble("\n", (f"{report.verdict}: ", f"bold {style}"), printable(said)))
+    if lines_to_copy:
+        console.print(f"\n{printable(lines_to_copy)}", soft_wrap=True)
 
 
 def _show_causes(console: Console, hazards: list[Hazard]) -> None:
-    # One write often hits a tensor in every layer: that is one cause.
-    causes: dict[object, list[Hazard]] = {}
-    for hazard in hazards:
-        causes.setdefault((hazard.kind, str(hazard.written), str(hazard.needed)), []).append(hazard)
-    for first, *others in list(causes.values())[:CAUSES_SHOWN]:
+    causes = by_cause(hazards)
+    for first, *others in causes[:CAUSES_SHOWN]:
         _heading(console, f"Cause: {first.kind}")
         console.print(Padding(Text(printable(first.explanation)), (0, 2), expand=False))
-        saved, written, needed = _ROLES[first.kind]
+        saved, written, needed = ROLES[first.kind]
         marks: list[tuple[Place | None, str, str]] = [
             (each.saved, saved, "cyan") for each in (first, *others)[:SAVES_SHOWN]
         ]

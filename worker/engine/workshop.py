@@ -6,8 +6,6 @@ from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from worker.engine.fix import fix
 from worker.engine.judge import judge
 from worker.engine.outcome import Outcome
@@ -17,12 +15,11 @@ from worker.engine.setup import set_up
 from worker.engine.surroundings.advice import advised
 from worker.engine.write_up import write_up
 from worker.intake.copying import copy_project
-from worker.intake.project_settings import read_project_settings
-from worker.limits import Limits, settings_faults
+from worker.limits import Limits
 from worker.report import Environment, Report
 from worker.sandbox import Sandbox
-from worker.sandbox.equipment import Equipment, Offer
-from worker.task_spec import InputRefused, ProgressListener, TaskSpec
+from worker.sandbox.equipment import Equipment, equipment_for
+from worker.task_spec import ProgressListener, TaskSpec
 
 
 class Workshop:
@@ -82,15 +79,6 @@ def mend(
     """One job, in a sandbox of its own. `gpu` is the one that it may use, by its index in /dev/nvidiaN."""
     with Workshop(limits, sandboxed, equipment_for(project, spec, gpu)) as workshop:
         return workshop.mend(project, spec, on_progress, cancelled)
-
-
-def equipment_for(project: Path, spec: TaskSpec, gpu: str | None) -> Equipment:
-    try:
-        offer = Offer()
-    except ValidationError as error:
-        raise InputRefused("usage", settings_faults(error)) from error
-    python = offer.python(spec.environment or read_project_settings(project).python)
-    return Equipment(python, None if spec.device == "cpu" else gpu, weights=offer.weights_dir)
 
 
 def _settle(runner: Runner, files: SavedFiles) -> Outcome:

@@ -60,6 +60,10 @@ def parse_command(text: str) -> Command:
     return replace(command, directory=directory, variables=(*variables, *command.variables))
 
 
+def starts_a_program(word: str) -> bool:
+    return word in ("torchrun", "accelerate") or bool(_PYTHON.fullmatch(word))
+
+
 def _split(text: str) -> list[str]:
     if len(text) > MAX_CHARACTERS or "\0" in text:
         raise InputRefused("bad_command", f"The command is over {MAX_CHARACTERS:,} characters, or holds a NUL.")

@@ -36,6 +36,8 @@ def gpu_devices(gpu: str | None, present: list[str]) -> list[str]:
 def command(limits: Limits, equipment: Equipment, mounts: dict[Path, str], environment: dict[str, str]) -> list[str]:
     words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]
     words += ["--cap-drop", "ALL", "--uid", _NOBODY, "--gid", _NOBODY, "--hostname", "sandbox", "--clearenv"]
+    if _can_forbid_namespaces():  # in one of its own, a script could mount a tmpfs of any size
+        words.append("--disable-userns")
     disk = limits.disk_mb << 20
     # The root itself is the scratch space, so that a script's absolute output paths work.
     words += ["--size", str(disk), "--tmpfs", "/", "--dir", SCRATCH, "--proc", "/proc", "--dev", "/dev"]
@@ -56,6 +58,13 @@ def command(limits: Limits, equipment: Equipment, mounts: dict[Path, str], envir
     for name, value in environment.items():
         words += ["--setenv", name, value]
     return [*words, "--remount-ro", "/dev", "--chdir", SCRATCH]
+
+
+@functools.cache
+def _can_forbid_namespaces() -> bool:
+    """It takes bubblewrap 0.8, and a /proc/sys that can be written."""
+    words = [shutil.which("bwrap") or "bwrap", "--unshare-user", "--disable-userns", "--ro-bind", "/", "/", "true"]
+    return subprocess.run(words, capture_output=True).returncode == 0
 
 
 @functools.cache

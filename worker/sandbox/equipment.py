@@ -11,15 +11,18 @@ import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
-from pydantic import DirectoryPath, field_validator
+from pydantic import DirectoryPath, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from worker.task_spec import InputRefused
+from worker.intake.project_settings import read_project_settings
+from worker.limits import settings_faults
+from worker.task_spec import InputRefused, TaskSpec
 
 EVERY_GPU = "all"
 
+_Settings = TypeVar("_Settings", bound=BaseSettings)
 _OLDEST_PYTHON = [3, 11]  # before it, code objects know no columns
 _DESCRIBE = """
 import importlib.util, json, site, sys
@@ -117,3 +120,16 @@ class Equipment:
     gpu: str | None = None  # the N of /dev/nvidiaN, or EVERY_GPU
     datasets: tuple[Dataset, ...] = ()
     weights: Path | None = None
+
+
+def equipment_for(project: Path, spec: TaskSpec, gpu: str | None, python: Python | None = None) -> Equipment:
+    offer = from_environment(Offer)
+    python = python or offer.python(spec.environment or read_project_settings(project).python)
+    return Equipment(python, None if spec.device == "cpu" else gpu, weights=offer.weights_dir)
+
+
+def from_environment(settings: type[_Settings]) -> _Settings:
+    try:
+        return settings()
+    except ValidationError as error:
+        raise InputRefused("usage", settings_faults(error)) from error

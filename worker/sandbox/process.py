@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from worker.gpus import find_gpus
 from worker.limits import Limits
 from worker.sandbox import bubblewrap, watchdog
 from worker.sandbox.equipment import EVERY_GPU, Equipment
@@ -108,9 +109,9 @@ class Sandbox:
     def _visible_gpus(self) -> dict[str, str]:
         if (gpu := self.equipment.gpu) == EVERY_GPU:
             return {name: value for name, value in os.environ.items() if name.startswith("CUDA_")}
-        # In a sandbox only that GPU's device file exists, and CUDA counts from the first that it can open.
-        visible = "" if gpu is None else "0" if self._sandboxed else gpu
-        return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", "CUDA_VISIBLE_DEVICES": visible}
+        if gpu is None or self._sandboxed:  # there, only that GPU's device file exists
+            return {"CUDA_VISIBLE_DEVICES": "" if gpu is None else "0"}
+        return {"CUDA_VISIBLE_DEVICES": next((each.uuid for each in find_gpus() if each.minor == gpu), "")}
 
     def _environment(self, scratch: str, weights: str | None) -> dict[str, str]:
         threads = str(self._limits.threads)

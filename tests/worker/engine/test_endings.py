@@ -20,7 +20,7 @@ from tests.scripts import mend, script, training
             "arguments",
         ),
         ("try:\n    input('Go on? ')\nexcept BaseException:\n    pass\n", "reads_keyboard", "train.py:2"),
-        ("import no_such_package\n", "missing_package", "no_such_package"),
+        ("import no_such_package\nno_such_package.load()", "missing_package", "no_such_package"),
         ("import ctypes\nctypes.string_at(0)\n", "crashed", "Segmentation fault"),
         (training("h = first(x).log()"), "loss_not_finite", "nan"),
     ],

@@ -54,11 +54,13 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         if runner.time_spent > GUESSING_ENDS_AT:
             break
         runner.announce("trace", "Trying stand-ins for what the script lacks")
-        after = runner.run(sources, runner.plan(updates=trace.clock + 2), guess)
+        after = runner.run(sources, runner.plan(updates=trace.clock + 4), guess, may_pause=not runner.is_fitted)
         goes_on = _reach(after) >= _reach(trace) if guess in aimed else _reach(after) > _reach(trace)
         if goes_on and _how_it_ended(after) != _how_it_ended(trace):
             runner.discarded.add(now)
             runner.stand_ins = guess
+            if after.ending.kind == "paused":
+                _fit_to_time(runner, sources, after)
             return True
     return False
 

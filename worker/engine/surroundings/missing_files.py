@@ -26,7 +26,7 @@ _LABELS = re.compile(r"label|target|class|(?<![a-z])(y|gt)(?![a-z])", re.IGNOREC
 
 def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sources) -> Iterator[StandIns]:
     """The last look comes first: it is the likeliest cause."""
-    misses = sorted(trace.misses[::-1], key=lambda miss: miss.path not in trace.ending.message)
+    misses = sorted(trace.misses, key=lambda miss: miss.path in trace.ending.message)[::-1]
     options = [(miss, found) for miss in misses if (found := list(wanted(miss, now, trace, sources)))]
     listings = [found[0] for miss, found in options if miss.how in ("list", "glob", "classes") and not miss.exists]
     if len(listings) > 1:  # paired folders are of no use one by one
