@@ -14,8 +14,7 @@ class SignInRow(Base):
     __tablename__ = "sign_ins"
 
     cookie_hash: Mapped[str] = mapped_column(String(64), primary_key=True)
-    key_id: Mapped[str]
-    key_name: Mapped[str]
+    key_id: Mapped[str] = mapped_column(ForeignKey("api_keys.id", ondelete="CASCADE"))
     expires_at: Mapped[datetime]
 
 

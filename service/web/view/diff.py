@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Literal
@@ -17,8 +18,8 @@ from worker.report import Edit
 
 _CONTEXT_LINES = 3
 _MAX_ROWS = 3_000
-_MAX_COMPARED_CHARACTERS = 500
-_ALIKE = 0.5  # the share of words that two lines must have in common to count as one line, edited
+_ALIKE = 0.3  # of the shorter line
+_WORD = re.compile(r"\w+|[-+*/=<>]+|.")
 
 Change = Literal["same", "removed", "added"]
 _Opcode = tuple[str, int, int, int, int]
@@ -50,7 +51,7 @@ class Hunk:
 class Diff:
     units: dict[str, list[Hunk]] = field(default_factory=dict)  # by the name of the file or cell
     other_reasons: list[Reason] = field(default_factory=list)  # for edits that lie in no hunk
-    files: Mapping[str, bytes | None] = field(default_factory=dict)  # after the patch; empty if it does not apply
+    files_written: int = 0  # none if the patch does not apply
     is_cut_short: bool = False
 
     def count(self, change: Change) -> int:
@@ -64,7 +65,8 @@ def diff_of(patch: bytes, sources: Sources, edits: Sequence[Edit] = ()) -> Diff:
         rows = list(_verbatim(patch))
         return Diff({"Patch": [Hunk(rows[:_MAX_ROWS])]}, _reasons(edits), is_cut_short=len(rows) > _MAX_ROWS)
 
-    diff, unplaced, room = Diff(files=files), list(edits), _MAX_ROWS
+    diff = Diff(files_written=sum(content is not None for content in files.values()))
+    unplaced, room = list(edits), _MAX_ROWS
     for path, content in files.items():
         before, after = listings_of(path, sources.read(path)), listings_of(path, content)
         for cell in before | after:
@@ -100,18 +102,18 @@ def _rows(old: Listing, new: Listing, opcodes: Sequence[_Opcode]) -> list[Row]:
 
 
 def _changed_words(old: str, new: str) -> tuple[list[Mark], list[Mark]]:
-    if max(len(old), len(new)) > _MAX_COMPARED_CHARACTERS:
+    """What lies between the start and the end that two lines share, if they are one line, edited."""
+    before, after = (_WORD.findall(line) for line in (old, new))
+    head = _shared_characters(before, after)
+    tail = _shared_characters(*(_WORD.findall(line[head:])[::-1] for line in (old, new)))
+    if len(old[:head].lstrip()) + tail < _ALIKE * min(len(old.lstrip()), len(new.lstrip())):
         return [], []
-    before, after = (re.findall(r"\w+|\s+|.", line) for line in (old, new))
-    matcher = SequenceMatcher(None, before, after, autojunk=False)
-    if matcher.ratio() < _ALIKE:
-        return [], []
-    changes = [opcode for opcode in matcher.get_opcodes() if opcode[0] != "equal"]
-    return [_mark(before, *change[1:3]) for change in changes], [_mark(after, *change[3:5]) for change in changes]
+    return [Mark(head, len(old) - tail, "changed")], [Mark(head, len(new) - tail, "changed")]
 
 
-def _mark(words: list[str], start: int, end: int) -> Mark:
-    return Mark(sum(map(len, words[:start])), sum(map(len, words[:end])), "changed")
+def _shared_characters(ours: list[str], theirs: list[str]) -> int:
+    pairs = zip(ours, theirs, strict=False)
+    return sum(len(word) for word, _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def _verbatim(patch: bytes) -> Iterator[Row]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import base64
 import io
 import zipfile
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from rewriter.diffs import PatchError, apply_patch
+from rewriter.sources import Sources
 from service.web.view.text import showable
 from worker.report import Report
 
@@ -32,8 +33,12 @@ def patch_of(report: Report) -> Download | None:
     return None
 
 
-def bundle_of(files: Mapping[str, bytes | None]) -> Download | None:
-    """One file as it is; several as a zip that unpacks over the project."""
+def repaired_files(report: Report, sources: Sources) -> Download | None:
+    """What a verified patch changes: one file as it is, or several as a zip that unpacks over the project."""
+    try:
+        files = apply_patch(sources.root, report.patch_bytes())
+    except PatchError:
+        return None
     written = {showable(path): content for path, content in files.items() if content is not None}
     if len(written) <= 1:
         return next((Download(PurePosixPath(path).name, content) for path, content in written.items()), None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from rewriter.sources import Sources
 from service.web.view.causes import Cause, causes_of
@@ -23,7 +23,6 @@ class Result:
     causes: list[Cause]
     diff: Diff | None
     patch: Download | None
-    repaired_files: int
     alternatives: list[tuple[Alternative, Diff | None]]
     charts: list[Chart]
     curves_left_out: int
@@ -46,9 +45,8 @@ def result_of(report: Report, sources: Sources) -> Result:
         headline=_headline(report),
         summary=report.reason or _summary(report, len(causes), diff),
         causes=causes,
-        diff=diff and replace(diff, files={}),  # a result is cached, and a notebook can be large
+        diff=diff,
         patch=patch_of(report),
-        repaired_files=sum(each is not None for each in diff.files.values()) if diff and report.patch else 0,
         alternatives=[(each, _alternative_diff(each, sources)) for each in report.alternatives],
         charts=charts,
         curves_left_out=len(report.losses[_CURVES_SHOWN:]),
@@ -56,13 +54,13 @@ def result_of(report: Report, sources: Sources) -> Result:
 
 
 def _alternative_diff(alternative: Alternative, sources: Sources) -> Diff | None:
-    return (
-        replace(diff_of(alternative.patch.encode(errors="replace"), sources), files={}) if alternative.patch else None
-    )
+    return diff_of(alternative.patch.encode(errors="replace"), sources) if alternative.patch else None
 
 
 def _chart(curve: LossCurve) -> Chart | None:
-    return line_chart(curve.label, "Backward pass", [(at + 1, value) for at, value in enumerate(curve.values)])
+    return line_chart(
+        curve.label, "Backward pass", [(at * curve.stride + 1, value) for at, value in enumerate(curve.values)]
+    )
 
 
 def _headline(report: Report) -> str:
@@ -83,7 +81,7 @@ def _summary(report: Report, causes: int, diff: Diff | None) -> str:
     if not report.edits or diff is None:
         return ""
     found = f"Found {counted(causes, 'cause')}. " if causes else ""
-    size = f"{counted(len(report.edits), 'edit')} in {counted(len(diff.files) or 1, 'file')}"
+    size = f"{counted(len(report.edits), 'edit')} in {counted(diff.files_written or 1, 'file')}"
     intended = sum(edit.fidelity == "intended" for edit in report.edits)
     if not intended:
         return f"{found}The patch makes {size}, and keeps the mathematics as you wrote it."

@@ -11,10 +11,10 @@ def upgrade() -> None:
     op.create_table(
         "sign_ins",
         sa.Column("cookie_hash", sa.String(64), nullable=False),
-        sa.Column("key_id", sa.Text, nullable=False),
-        sa.Column("key_name", sa.Text, nullable=False),
+        sa.Column("key_id", sa.String(12), nullable=False),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("cookie_hash", name="pk_sign_ins"),
+        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name="fk_sign_ins_key_id", ondelete="CASCADE"),
     )
     op.create_table(
         "share_links",
