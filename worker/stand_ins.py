@@ -25,8 +25,9 @@ class Data(BaseModel):
     count: Annotated[int, Field(gt=0, le=1_000_000)] | None = None  # files or rows; unset, it fits the batch size
     classes: Annotated[int, Field(gt=0, le=1000)] = 2
     dtype: Literal["float32", "float64", "uint8", "int64"] | None = None
-    key: str | None = None  # its name within a .npz, .mat or .h5 file
+    key: str | None = None  # its name within a .npz, .mat or .h5 file, or its column's in a table
     line: str = "{name}.png {label}"  # of a list
+    separator: str = Field(",", min_length=1, max_length=1)  # of an array in a text file
 
     @field_validator("shape")
     @classmethod
@@ -47,6 +48,7 @@ class StandIns(BaseModel):
     samples: int | None = DEFAULT_SAMPLES  # in each made-up training set; None is the true size, where that is known
     batch: int | None = None  # the largest batch size
     cuda: Literal["off", "mapped", "claimed"] = "off"  # claimed: `is_available()` tells the script yes as well
+    old_gym: bool = False
     absent: tuple[str, ...] = ()  # modules and names that may be imported, and end the run when they are used
 
     def changed(self, **fields: object) -> StandIns:

@@ -68,6 +68,7 @@ class Runner:
         self._status = Progress(stage="start", message="")
         self._references: dict[object, Reference] = {}
         self._plain_runs: dict[object, Trace] = {}
+        self._failed_trials: dict[object, Trace] = {}
         self._tapes: list[str] = []
         self._is_prepared = False
 
@@ -111,7 +112,16 @@ class Runner:
 
     def first_look(self, sources: Sources, plan: RunPlan) -> Reference:
         """A reference, unless it pauses to be fitted."""
+        if plan.seed == 0 and (failed := self._failed_trials.get(self._key(sources, RunPlan(0)))):
+            return Reference(sources, _taped(plan), failed)
         return self.reference(sources, plan) if self.is_fitted else self._record(sources, _taped(plan), may_pause=True)
+
+    def trial(self, sources: Sources, stand_ins: StandIns, updates: int) -> Trace:
+        """A short trace with other stand-ins."""
+        trace = self.run(sources, self.plan(updates=updates), stand_ins, may_pause=not self.is_fitted)
+        if trace.ending.kind == "error":  # a longer run would end alike
+            self._failed_trials[self._key(sources, RunPlan(0), stand_ins)] = trace
+        return trace
 
     def reference(self, sources: Sources, plan: RunPlan, adjustment: Adjustment | None = None) -> Reference:
         plan = plan.adjusted(adjustment or Adjustment())
@@ -142,9 +152,9 @@ class Runner:
             return self.run(sources, plan, stand_ins, may_pause)
         return trace
 
-    def _key(self, sources: Sources, plan: RunPlan) -> object:
+    def _key(self, sources: Sources, plan: RunPlan, stand_ins: StandIns | None = None) -> object:
         plan = dataclasses.replace(plan, record=None)
-        return frozenset(sources.changed.items()), plan, self.old_code and plan.traced, self.stand_ins
+        return frozenset(sources.changed.items()), plan, self.old_code and plan.traced, stand_ins or self.stand_ins
 
     def _record(self, sources: Sources, plan: RunPlan, may_pause: bool = False) -> Reference:
         trace = self.run(sources, plan, may_pause=may_pause)
@@ -198,7 +208,7 @@ class Runner:
 
     def _pass_on(self, message: dict[str, Any]) -> None:
         update = Progress.model_validate(
-            {**self._status.model_dump(), **{k: message.get(k) for k in ("updates", "loss")}}
+            {**self._status.model_dump(), **{k: message.get(k) for k in ("updates", "loss", "curve")}}
         )
         if update.loss is not None and math.isfinite(update.loss):
             self._listener(update)

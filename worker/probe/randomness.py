@@ -7,6 +7,7 @@ import importlib
 import itertools
 import random
 import sys
+import time
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -18,18 +19,30 @@ from .tensors import storage_of
 
 
 def seed_everything(seed: int) -> None:
+    """A seed that the script takes from the clock or the system is replaced too, or no two runs would be alike."""
     random.seed(seed)
     torch.manual_seed(seed)
     torch.backends.cudnn.deterministic = True
+    seeds = itertools.count(1000 * seed + 1)
+
+    def seeded(make: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        given = [*args, *kwargs.values(), None][0]
+        return make(next(seeds)) if given is None or _is_the_time(given) else make(*args, **kwargs)
+
+    wrap(random, "seed", seeded)
+    wrap(torch, "manual_seed", seeded)
+    wrap(torch, "seed", lambda _: torch.manual_seed(None).initial_seed())
     with contextlib.suppress(ImportError):
         numpy_random = importlib.import_module("numpy.random")
         numpy_random.seed(seed)
-        seeds = itertools.count(1000 * seed)
-
-        def seeded(make: Callable[..., Any], seed: object = None) -> Any:
-            return make(next(seeds) if seed is None else seed)
-
+        wrap(numpy_random, "seed", seeded)
         wrap(numpy_random, "default_rng", seeded)
+        wrap(numpy_random.bit_generator, "randbits", lambda *_: next(seeds))  # behind every other unseeded generator
+
+
+def _is_the_time(value: object) -> bool:
+    now = time.time()
+    return isinstance(value, int | float) and any(abs(value - now * unit) < 3600 * unit for unit in (1, 1e3, 1e6, 1e9))
 
 
 def other_generators() -> int:

@@ -110,7 +110,8 @@ class Run:
             self._finish("budget")
         if losses and now - self._reported > PROGRESS_SECONDS:
             self._reported = now
-            self._channel.send("progress", updates=self._clock(), loss=losses[-1][1])
+            curve = list(dict.fromkeys(site for site, _ in losses)).index(losses[-1][0])
+            self._channel.send("progress", updates=self._clock(), loss=losses[-1][1], curve=curve)
 
     def _out_of_time(self) -> NoReturn:
         still_training = time.monotonic() - self._reported < self._options.seconds / 4

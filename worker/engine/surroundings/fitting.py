@@ -30,11 +30,15 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         _fit_to_time(runner, sources, trace)
     elif trace.out_of_memory or ending.kind == "memory" or (ending.kind == "timeout" and trace.batch):
         cap = max(trace.batch // 8, SMALLEST_BATCH) if trace.batch else BATCH_AFTER_A_KILL
-        if (now.batch and now.batch <= cap) or 0 < trace.batch <= cap or not _has_batches(runner, sources, trace):
+        # A killed run sends no findings, so then the source has to say whether a cap could help.
+        can_help = trace.batch > cap if trace.batch else _mentions(runner, sources, b"batch_size")
+        if not can_help or (now.batch and now.batch <= cap):
             return False
         runner.stand_ins = _sized(now.changed(batch=cap), cap)
     elif ending.kind == "error" and now.cuda == "off" and _NEEDS_CUDA.search(ending.message):
         runner.stand_ins = now.changed(cuda="mapped")
+    elif ending.unimportable == "gym" and not now.old_gym:  # Gymnasium may be there
+        runner.stand_ins = now.changed(old_gym=True)
     elif ending.unimportable and ending.unimportable not in now.absent and not _is_own(sources, ending.unimportable):
         runner.stand_ins = now.changed(absent=(*now.absent, ending.unimportable))
     else:
@@ -48,13 +52,13 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         return False
     now, given = runner.stand_ins, runner.setup.settings.data
     aimed = [*missing_files.guesses(now, given, trace, sources), *shapes.from_the_error(now, given, trace)]
-    blind = [*_other_settings(now, trace), *shapes.others(now, given, trace)]
+    blind = [*_other_settings(runner, sources, trace), *shapes.others(now, given, trace)]
     untried = (guess for guess in dict.fromkeys([*aimed, *blind]) if guess != now and guess not in runner.discarded)
     for guess in itertools.islice(untried, GUESSES_FOR_ONE_ERROR):
         if runner.time_spent > GUESSING_ENDS_AT:
             break
         runner.announce("trace", "Trying stand-ins for what the script lacks")
-        after = runner.run(sources, runner.plan(updates=trace.clock + 4), guess, may_pause=not runner.is_fitted)
+        after = runner.trial(sources, guess, trace.clock + 4)
         goes_on = _reach(after) >= _reach(trace) if guess in aimed else _reach(after) > _reach(trace)
         if goes_on and _how_it_ended(after) != _how_it_ended(trace):
             runner.discarded.add(now)
@@ -65,7 +69,10 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     return False
 
 
-def _other_settings(now: StandIns, trace: Trace) -> Iterable[StandIns]:
+def _other_settings(runner: Runner, sources: Sources, trace: Trace) -> Iterable[StandIns]:
+    now = runner.stand_ins
+    if not trace.clock and _mentions(runner, sources, b"import gym"):
+        yield now.changed(old_gym=True)
     if trace.asked_for_cuda and now.cuda != "claimed":
         yield now.changed(cuda="claimed")
     if trace.has_made_up_data:
@@ -87,9 +94,8 @@ def _is_own(sources: Sources, name: str) -> bool:
     return stem.isidentifier() and any(any(sources.root.rglob(each)) for each in (f"{stem}.py", f"{stem}/__init__.py"))
 
 
-def _has_batches(runner: Runner, sources: Sources, trace: Trace) -> bool:
-    """A killed run sends no findings, so the source has to say whether a cap could help."""
-    return bool(trace.batch) or any(b"batch" in (sources.read(path) or b"").lower() for path in runner.paths)
+def _mentions(runner: Runner, sources: Sources, text: bytes) -> bool:
+    return any(text in (sources.read(path) or b"").lower() for path in runner.paths)
 
 
 def _sized(stand_ins: StandIns, batch: int) -> StandIns:

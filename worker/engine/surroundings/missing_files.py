@@ -19,7 +19,7 @@ _CHECKPOINTS = (".pth", ".pt", ".tar", ".ckpt", ".pyt", ".model", ".bin", ".t7")
 _TEXTS = (".txt", ".lst", ".list", ".flist", ".tokens")
 _LINES = ("{name}.png {label}", "{name}.png", "{name}")
 _SUFFIX_IN_SOURCE = re.compile(rf"""({"|".join(each[1:] for each in (*_IMAGES, *_ARRAYS[:5]))})['"]""", re.IGNORECASE)
-_MADE_UP_FILE = re.compile(r"\d{5}\.\w+")
+_MADE_UP = re.compile(r"\d|\d{5}\.\w+")  # the names of made-up folders and files
 _MASKS = re.compile(r"mask|label|annot|seg|ground|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
 _LABELS = re.compile(r"label|target|class|(?<![a-z])(y|gt)(?![a-z])", re.IGNORECASE)
 
@@ -37,7 +37,7 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
 
 def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterator[Data]:
     """What may belong at the missed path, likeliest first."""
-    path = _generalised(miss.path) if now.data else miss.path
+    path = _generalised(miss) if now.data else miss.path
     folder, name = posixpath.split(path)
     suffix = posixpath.splitext(name)[1].lower()
     if miss.how == "classes":
@@ -66,7 +66,7 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
     elif suffix in _TEXTS:
         reader = _source_at(trace, miss, sources)
         if re.search(r"loadtxt|genfromtxt|read_csv", reader):
-            yield array_for(path)
+            yield from (array_for(path).model_copy(update={"separator": each}) for each in _separators(reader))
         lists = [Data(path=path, kind="list", line=line) for line in _LINES]
         text = Data(path=path, kind="text")
         yield from [*lists, text] if re.search(r"PIL|cv2|imread|Image", reader) else [text, *lists]
@@ -87,14 +87,11 @@ def _files(pattern: str, trace: Trace) -> Data:
     return Data(path=pattern, kind="images", shape=(3, side, side))
 
 
-def _generalised(path: str) -> str:
+def _generalised(miss: Miss) -> str:
     """A path that the script built from made-up names stands for all that it would build."""
-    return "/".join("*" if _is_made_up(part, path, at) else part for at, part in enumerate(path.split("/")))
-
-
-def _is_made_up(part: str, path: str, at: int) -> bool:
-    is_last = at == path.count("/")
-    return part in ("0", "1") or (bool(_MADE_UP_FILE.fullmatch(part)) and not is_last)
+    parts = miss.path.split("/")
+    folders = len(parts) - (miss.how not in ("list", "classes"))
+    return "/".join("*" if at < folders and _MADE_UP.fullmatch(part) else part for at, part in enumerate(parts))
 
 
 def _with(now: StandIns, given: tuple[Data, ...], additions: list[Data]) -> StandIns:
@@ -107,6 +104,11 @@ def _with(now: StandIns, given: tuple[Data, ...], additions: list[Data]) -> Stan
 
     kept = [old for old in now.data if not is_replaced(old)]
     return now.changed(data=tuple(dict.fromkeys([*kept, *additions])))
+
+
+def _separators(source: str) -> list[str]:
+    named = re.findall(r"""(?:delimiter|sep) ?= ?['"](\\t|.)['"]""", source)
+    return list(dict.fromkeys([*(each.replace("\\t", "\t") for each in named), "," if "read_csv" in source else " "]))
 
 
 def _source_at(trace: Trace, miss: Miss, sources: Sources) -> str:

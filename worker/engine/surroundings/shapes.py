@@ -34,7 +34,8 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
     if trace.ending.error == "KeyError" and (key := _KEY.search(message)):
         for path in dict.fromkeys(data.path for data in guessed if data.kind in ("array", "labels")):
             others = [data for data in now.data if data.path != path or data.key]
-            yield now.changed(data=(*others, array_for(path, key[1])))
+            added = array_for(path, key[1])
+            yield now.changed(data=(*others, _update(added, shape=()) if path.endswith(".csv") else added))
 
 
 def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[StandIns]:

@@ -12,7 +12,7 @@ from ..options import Options
 from ..patching import wrap
 from ..sites import Sites
 from ..workspace import KEPT
-from . import cuda, loggers, outputs, removed
+from . import cuda, loggers, old_gym, outputs, removed
 from .absent import AbsentPackages
 from .batches import Batches
 from .datasets import VisionDatasets
@@ -56,6 +56,8 @@ class StandIns:
         Weights(self._options.weights_folder, self.note).install(self._hooks)
         VisionDatasets(wanted["samples"], self.note).install(self._hooks)
         wrap(torch.cuda, "is_available", self._ask_for_cuda)
+        if wanted["old_gym"]:
+            old_gym.install(self._hooks, self.note)
         if wanted["cuda"] != "off":
             cuda.install(self._sites, self.note, claim=wanted["cuda"] == "claimed")
 

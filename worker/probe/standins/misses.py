@@ -83,7 +83,7 @@ class Misses:
         self._is_busy = True
         try:
             path = os.path.abspath(os.fsdecode(given))
-            if path.startswith(self._ignored) or path.endswith(_CODE) or len(path) > 900 or "\0" in path:
+            if path.startswith(self._ignored) or path.endswith(_CODE) or len(path) > 900 or "\0" in path or "<" in path:
                 return
             if how in ("read", "check"):
                 self._supply.on_use(path)

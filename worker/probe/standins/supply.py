@@ -120,7 +120,7 @@ class Supply:
             case _:
                 row = number if "*" in data["path"] else slice(None)  # each of many files holds one sample
                 rows = synthetic.SCENES if "*" in data["path"] else count
-                _save_arrays(file, {each["key"] or "data": _array(each, rows)[row] for each in siblings})
+                _save_arrays(file, {each["key"] or "data": _array(each, rows)[row] for each in siblings}, data["separator"])
 
 
 def _image_shape(data: Data) -> tuple[int, ...]:
@@ -154,7 +154,7 @@ def _array(data: Data, count: int) -> Any:
     return (values * scale).numpy().astype(data["dtype"] or "float32")
 
 
-def _save_arrays(file: Path, arrays: dict[str, Any]) -> None:
+def _save_arrays(file: Path, arrays: dict[str, Any], separator: str) -> None:
     numpy, first = importlib.import_module("numpy"), next(iter(arrays.values()))
     is_one = list(arrays) == ["data"]
     match file.suffix:
@@ -172,5 +172,6 @@ def _save_arrays(file: Path, arrays: dict[str, Any]) -> None:
             torch.save(tensors["data"] if is_one else tensors, file)
         case ".pkl" | ".pickle" | ".p":
             file.write_bytes(pickle.dumps(first if is_one else arrays))
-        case suffix:
-            numpy.savetxt(file, first.reshape(len(first), -1), "%.6g", "," if suffix == ".csv" else " ")
+        case _:
+            table = numpy.column_stack([values.reshape(len(values), -1) for values in arrays.values()])
+            numpy.savetxt(file, table, "%.6g", separator, header="" if is_one else separator.join(arrays), comments="")

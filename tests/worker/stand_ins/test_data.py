@@ -1,0 +1,122 @@
+import io
+
+import numpy as np
+import pytest
+
+from tests.generated import projects
+from tests.scripts import mend
+from tests.worker.stand_ins.repos import assert_repaired, classifier
+from worker.intake.project_settings import read_project_settings
+from worker.task_spec import TaskSpec
+
+VISION = "from torchvision import datasets, transforms as T\n"
+
+
+def test_torchvision_datasets_have_their_true_shapes_and_go_through_the_transforms(workshop):
+    data = """
+        for kind, options, shape in [
+            (datasets.FashionMNIST, {}, (1, 28, 28)),
+            (datasets.CIFAR100, {}, (3, 32, 32)),
+            (datasets.SVHN, {"split": "test"}, (3, 32, 32)),
+            (datasets.CelebA, {}, (3, 218, 178)),
+        ]:
+            assert kind("data", download=True, transform=T.ToTensor(), **options)[1][0].shape == shape, kind
+        small = T.Compose([T.Resize(8), T.ToTensor()])
+        loader = DataLoader(datasets.MNIST("../data", download=True, transform=small), 8, True, num_workers=4)
+    """
+    report = mend(workshop, VISION + classifier(data, 64, classes=10))
+    assert_repaired(report, "MNIST is not in the project", "CIFAR100", "no worker processes")
+    assert any("synthetic data" in caveat for caveat in report.caveats)
+    assert not any("first epoch" in caveat for caveat in report.caveats)
+
+
+def test_a_script_that_counts_on_the_true_size_gets_it(workshop):
+    data = """
+        whole = datasets.MNIST(".", transform=T.ToTensor())
+        loader = DataLoader(torch.utils.data.random_split(whole, [200, 59800])[0], 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, VISION + classifier(data, 784, classes=10)), "MNIST")
+
+
+def test_an_image_folder_is_made_up_at_the_size_that_the_model_takes(workshop):
+    data = 'loader = DataLoader(datasets.ImageFolder("/mnt/photos/train", T.ToTensor()), 4, shuffle=True)'
+    report = mend(workshop, VISION + classifier(data, 3 * 32 * 32))
+    assert_repaired(report, "/mnt/photos/train/*/*.png is missing. Synthetic images of shape 3x32x32")
+
+
+def test_globbed_images_get_the_masks_that_the_script_derives_from_their_names(workshop):
+    data = """
+        from PIL import Image
+
+        class Scans(torch.utils.data.Dataset):
+            files = sorted(f for case in os.listdir("scans") for f in glob.glob(f"scans/{case}/*.jpg"))
+
+            def __len__(self):
+                return len(self.files)
+
+            def __getitem__(self, at):
+                picture = np.array(Image.open(self.files[at]).resize((4, 4)), "float32") / 255
+                mask = np.array(Image.open(self.files[at].replace("scans", "masks")).resize((4, 4), 0))
+                return picture, int(mask[1, 1])
+
+        loader = DataLoader(Scans(), 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 48)), "scans/*/*.jpg", "Synthetic masks")
+
+
+@pytest.mark.parametrize(
+    "loading",
+    [
+        'x, y = np.load("data/features.npy"), np.load("data/labels.npy")',
+        'archive = np.load("set.npz")\nx, y = archive["x"], archive["y"]',
+    ],
+)
+def test_an_arrays_width_and_keys_come_from_the_errors(workshop, loading):
+    data = f"{loading}\nloader = DataLoader(TensorDataset(torch.tensor(x), torch.tensor(y)), 8, shuffle=True)"
+    assert_repaired(mend(workshop, classifier(data, 37)), "Synthetic")
+
+
+def test_text_and_tables_are_made_up(workshop):
+    data = """
+        table = torch.tensor(np.loadtxt("rates.txt", delimiter=";", dtype="float32"))
+        assert len(open("corpus.txt").read().split()) > 100
+        loader = DataLoader(TensorDataset(table[:, :5], (table[:, 0] > 0.5).long()), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 5)), "rates.txt", "corpus.txt")
+
+
+def test_real_files_win_even_over_the_settings(workshop, tmp_path):
+    data = """
+        x = torch.tensor(np.load("x.npy"))
+        assert x.shape == (200, 3)
+        loader = DataLoader(TensorDataset(x, (x[:, 0] > 0).long()), 8, shuffle=True)
+    """
+    settings = '[[data]]\npath = "x.npy"\nkind = "array"\nshape = [9]'
+    projects.write({"train.py": classifier(data, 3), "gradmend.toml": settings}, tmp_path)
+    np.save(buffer := io.BytesIO(), np.random.default_rng(0).normal(size=(200, 3)).astype("float32"))
+    (tmp_path / "x.npy").write_bytes(buffer.getvalue())
+    report = workshop.mend(tmp_path, TaskSpec("train.py"))
+    assert_repaired(report)
+    assert report.substitutions == []
+
+
+def test_a_stand_in_that_may_be_at_fault_is_named_with_lines_that_mend_it(workshop, tmp_path):
+    data = """
+        x = torch.tensor(np.load("x.npy"))
+        assert x.shape[1:] == (5, 7)
+        loader = DataLoader(TensorDataset(x, (x[:, 0, 0] > 0.5).long()), 8, shuffle=True)
+    """
+    source = classifier(data, 35)
+    report = mend(workshop, source)
+    assert (report.verdict, report.reason_code, report.candidate) == ("failed", "stand_in_suspected", "")
+    lines = report.reason.partition("\n\n")[2]
+    (tmp_path / "gradmend.toml").write_text(lines)
+    assert [data.path for data in read_project_settings(tmp_path).data] == ["x.npy"]
+    corrected = lines.replace("shape = [16]", "shape = [5, 7]")
+    assert_repaired(mend(workshop, {"train.py": source, "gradmend.toml": corrected}), "shape 5x7")
+
+
+def test_a_file_that_cannot_be_made_up_is_named(workshop):
+    report = mend(workshop, classifier('loader = open("data/index.lmdb")', 4))
+    assert (report.verdict, report.reason_code) == ("failed", "script_error")
+    assert "cannot make up data/index.lmdb" in report.reason and "prepare = " in report.reason

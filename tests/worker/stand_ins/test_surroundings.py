@@ -1,0 +1,149 @@
+import pytest
+
+from tests.scripts import judge_edit, mend
+from tests.worker.stand_ins.repos import assert_repaired, with_own_data
+
+CUDA = """
+    torch.cuda.set_device(0)
+    torch.set_default_tensor_type("torch.cuda.FloatTensor")
+    first.cuda(), second.to(torch.device("cuda:0"))
+    noise, scaler = torch.cuda.FloatTensor(4).zero_(), torch.cuda.amp.GradScaler()
+"""
+
+
+def test_what_is_sent_to_cuda_runs_on_the_cpu(workshop):
+    batch = """
+        with torch.autocast("cuda"), torch.cuda.device(0):
+            x = x.pin_memory().cuda(non_blocking=True).type(torch.cuda.FloatTensor) + torch.zeros(4, device="cuda")
+        y = y.to(0)
+        torch.cuda.synchronize()
+    """
+    report = mend(workshop, with_own_data(CUDA, batch=batch))
+    assert_repaired(report, "ran on the CPU")
+    assert "The script can use CUDA, and was run on the CPU." in report.caveats
+
+
+def test_a_script_that_insists_on_a_gpu_is_told_that_there_is_one(workshop):
+    setup = 'if not torch.cuda.is_available():\n    raise SystemExit("Needs a GPU")\nfirst.cuda()'
+    assert_repaired(mend(workshop, with_own_data(setup)), "ran on the CPU")
+
+
+def test_a_write_to_a_copy_on_the_cpu_is_no_fault(workshop):
+    source = with_own_data("first.cuda()").replace("h *= 2", "h.detach().cpu().mul_(255)")
+    report = mend(workshop, source)
+    assert (report.verdict, report.hazards) == ("clean", [])
+
+
+def test_pretrained_weights_and_a_missing_checkpoint_stay_random(workshop):
+    setup = """
+        import torchvision
+        torchvision.models.squeezenet1_1(weights="DEFAULT")
+        if not os.path.isfile("/models/start.pth.tar"):
+            raise ValueError("no checkpoint")
+        saved = torch.load("/models/start.pth.tar")
+        first.load_state_dict({name[7:]: value for name, value in saved["state_dict"].items()})
+        print(saved["epoch"] + 1)
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "squeezenet1_1", "/models/start.pth.tar is missing")
+
+
+def test_an_optional_checkpoint_is_not_made_up_for_another_error(workshop):
+    setup = 'if os.path.exists("last.pth"):\n    first.load_state_dict(torch.load("last.pth"))\n1 / 0'
+    report = mend(workshop, with_own_data(setup))
+    assert (report.reason_code, report.substitutions) == ("script_error", [])
+
+
+def test_loggers_do_nothing_and_absolute_outputs_land_in_scratch(workshop, tmp_path):
+    setup = f"""
+        import matplotlib.pyplot as plt
+        import tensorflow as tf
+        import visdom, wandb
+        from torch.utils.tensorboard import SummaryWriter
+        from torchsummary import summary
+
+        wandb.init(project="p", config={{"rate": 2}})
+        assert wandb.config.rate == 2
+        board, window, old = SummaryWriter("/var/runs"), visdom.Visdom(port=1), tf.summary.FileWriter("logs")
+        assert window.check_connection() and not os.path.exists("/results/model.pt")
+        os.makedirs("/results"), os.makedirs({str(tmp_path)!r}, exist_ok=True)
+    """
+    epoch_end = f"""
+        board.add_scalar("loss", loss, epoch), window.line([loss.item()]), wandb.log({{"loss": loss}})
+        plt.show(), plt.savefig("/nowhere/loss.png")
+        torch.save(first.state_dict(), "/results/model.pt"), open({str(tmp_path / "out")!r}, "w").close()
+    """
+    report = mend(workshop, with_own_data(setup, epoch_end=epoch_end))
+    assert_repaired(report, "`visdom`", "`wandb`", "tensorboard", "TensorFlow's summary", "Plots")
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_missing_package_may_be_imported_if_it_is_never_used(workshop):
+    setup = """
+        from not_installed.metrics import ssim
+        from numpy import dropped_long_ago
+        try:
+            import optional_speedup
+        except ImportError:
+            optional_speedup = None
+        assert optional_speedup is None
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "`not_installed` is not installed", "dropped_long_ago")
+
+
+@pytest.mark.parametrize("use", ["try:\n    x = x * extra.scale\nexcept BaseException:\n    pass", "x = extra.jitter(x)"])
+def test_a_missing_package_that_training_uses_is_named_and_never_faked(workshop, use):
+    report = mend(workshop, with_own_data("import not_installed as extra", batch=use))
+    assert (report.verdict, report.reason_code) == ("failed", "missing_package")
+    assert "'not_installed'" in report.reason
+
+
+def test_what_torch_dropped_is_never_excused_as_an_unused_import(workshop):
+    assert mend(workshop, with_own_data("import torch.legacy")).verdict == "failed"
+
+
+def test_a_logger_that_feeds_the_training_is_blamed(workshop):
+    report = mend(workshop, with_own_data("import wandb", batch="x = x * wandb.Api().scale"))
+    assert (report.verdict, report.reason_code) == ("failed", "stand_in_suspected")
+
+
+def test_functions_that_other_libraries_dropped_are_supplied_and_reported(workshop):
+    report = mend(workshop, with_own_data("import time\nfrom PIL import Image\ntime.clock(), Image.ANTIALIAS"))
+    assert_repaired(report, "time.clock", "PIL.Image.ANTIALIAS")
+
+
+def test_old_gym_code_runs_on_the_real_simulator(workshop):
+    setup = """
+        import gym
+        env = gym.make("Pendulum-v0")
+        env.seed(1)
+        assert env.reset().shape == (3,) and env._max_episode_steps == 200
+    """
+    batch = "state, reward, done, _ = env.step(env.action_space.sample())\nx[:, 1:] = torch.tensor(state)"
+    assert_repaired(mend(workshop, with_own_data(setup, batch=batch)), "Pendulum-v1")
+
+
+def test_a_slow_step_gets_a_smaller_batch_in_the_loader_and_in_its_option(workshop):
+    setup = """
+        import time
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--batchSize", type=int, default=32)
+        options = parser.parse_args()
+    """
+    batch = "time.sleep(0.7 * (len(x) > 16))\nx = x + torch.zeros(options.batchSize, 4)"
+    report = mend(workshop, {"train.py": with_own_data(setup, batch=batch), "gradmend.toml": "budget.updates = 60"})
+    assert_repaired(report, "The batch size was lowered from 32")
+
+
+def test_running_out_of_gpu_memory_is_a_verdict_of_its_own(workshop):
+    report = mend(workshop, with_own_data(batch='raise torch.OutOfMemoryError("CUDA out of memory.")'))
+    assert (report.verdict, report.reason_code) == ("failed", "out_of_memory")
+
+
+def test_a_seed_from_the_clock_is_pinned(workshop):
+    setup = "import time\ntorch.manual_seed(int(time.time() * 1000))\nnoise = np.random.RandomState()"
+    assert_repaired(mend(workshop, with_own_data(setup, batch="x = x + noise.rand() / 9")))
+
+
+def test_a_wrong_patch_is_rejected_on_stand_ins_too(workshop):
+    report = judge_edit(workshop, with_own_data("first.cuda()"), ("h *= 2", "h = h.detach() * 2"))
+    assert (report.verdict, report.reason_code) == ("rejected", "gradients_differ")

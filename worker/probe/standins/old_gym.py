@@ -1,0 +1,58 @@
+"""Gym's interface before 0.26, on top of the Gym or Gymnasium that is installed. The simulator itself is real."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ..patching import wrap
+from .hooks import ImportHooks, Note
+
+
+def install(hooks: ImportHooks, note: Note) -> None:
+    if importlib.util.find_spec("gym") is None and importlib.util.find_spec("gymnasium"):
+        importlib.import_module("gymnasium")
+        twins = {name.replace("gymnasium", "gym", 1): module for name, module in sys.modules.items()}
+        sys.modules.update({name: module for name, module in twins.items() if name.partition(".")[0] == "gym"})
+    hooks.when_imported("gym", lambda gym: wrap(gym, "make", partial(_make, gym, note)))
+
+
+def _make(gym: Any, note: Note, make: Callable[..., Any], name: str, *args: Any, **options: Any) -> Any:
+    registry, family = gym.envs.registry, f"{name.rpartition('-v')[0]}-v"
+    if name not in registry:  # such as Pendulum-v0
+        name = max((each for each in registry if each.startswith(family)), default=name)
+    note("removed:gym", f"The script uses Gym's interface from before 0.26. An adapter gave it {name} in that form.")
+
+    class Old(gym.Wrapper):  # type: ignore[misc]
+        first_seed: int | None = None
+
+        def seed(self, seed: int | None = None) -> list[int | None]:
+            self.first_seed = seed
+            return [seed]
+
+        def reset(self, **_: object) -> Any:
+            seed, self.first_seed = self.first_seed, None
+            return self.env.reset(seed=seed)[0]
+
+        def step(self, action: object) -> tuple[Any, Any, bool, Any]:
+            observation, reward, terminated, truncated, details = self.env.step(action)
+            return observation, reward, terminated or truncated, details
+
+        def render(self, *_: object, **__: object) -> None:
+            pass
+
+        @property
+        def unwrapped(self) -> Any:
+            return Old(self.env.unwrapped)
+
+        def __getattr__(self, attribute: str) -> Any:
+            layer = vars(self)["env"]
+            while not (attribute in vars(layer) or hasattr(type(layer), attribute)) and "env" in vars(layer):
+                layer = layer.env
+            return getattr(layer, attribute)
+
+    return Old(make(name, *args, **{**options, "disable_env_checker": True}))
