@@ -33,7 +33,6 @@ class Progress(BaseModel):
     message: str
     updates: int | None = None  # so far, in the run under way
     loss: float | None = None
-    curve: int = 0  # which of the run's losses that is, from 0
 
 
 ProgressListener = Callable[[Progress], None]

@@ -40,6 +40,7 @@ class Ending(BaseModel):
     message: Text = ""
     traceback: Text = ""
     refusal: bool = False  # torch refused a write that a lenient run can carry out
+    keys: dict[Text, list[Text]] = {}  # after a KeyError: those of each dictionary in its frame
     unimportable: Text = ""  # the package, or `module:member`, that an import of the script's could not find
 
     @property
@@ -175,6 +176,7 @@ class Trace(BaseModel):
     had_workers: bool = False
     stand_ins: Annotated[dict[Text, Text], Field(max_length=100)] = {}  # those that it used, by `kind:name`
     misses: Annotated[list[Miss], Field(max_length=100)] = []
+    logged: list[Site] = []  # where a logger's stand-in was called
     asked_for_cuda: bool = False
     batch: int = 0  # the training batch size, where a loader or an option shows it
     sizes: list[Annotated[int, Field(gt=0, le=1024)]] = []  # options that may be the side of an image

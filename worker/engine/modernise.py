@@ -10,6 +10,7 @@ from dataclasses import replace
 from rewriter.rulekit import Finding
 from rewriter.rulekit.applying import MOST_PASSES, apply_edits
 from rewriter.sources import Sources
+from worker.engine import dead_logging
 from worker.engine.era import Era, era_of, files_of
 from worker.engine.outcome import Outcome, Step
 from worker.engine.runner import Reference, Runner
@@ -105,10 +106,19 @@ def _get_further(runner: Runner, outcome: Outcome, reference: Reference) -> bool
     # A run that stopped early saw only some of the values at each place, so silent changes wait if they can.
     return (
         _apply(outcome, [finding for finding in findings if not _is_silent_and_needs_run(finding)])
+        or _mend_logging(runner, outcome, trace)
         or fitting.guess_at_need(runner, outcome.sources, trace)
         or _apply(outcome, [finding for finding in findings if finding.reached])
         or _apply(outcome, _cure(runner, era, reference))
     )
+
+
+def _mend_logging(runner: Runner, outcome: Outcome, trace: Trace) -> bool:
+    """Not in the reference for a given patch, which would then be rejected for leaving it."""
+    step = dead_logging.repair(runner, outcome.sources, trace) if runner.spec.patch is None else None
+    if step:
+        outcome.apply(step)
+    return step is not None
 
 
 def _is_silent_and_needs_run(finding: Finding) -> bool:

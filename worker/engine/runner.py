@@ -26,7 +26,7 @@ from worker.trace import Ending, Trace
 
 PATIENCE_SHARE = 0.15  # of a run's time limit
 TRACE_SHARE = 0.035  # of the job's: a job traces about ten times
-FEWEST_TRACED_UPDATES = 8
+FEWEST_TRACED_UPDATES = 10
 UPDATES_IN_A_RUN = 250  # a script that is too slow for this many gets a smaller batch
 SANDBOX_GRACE_SECONDS = 60  # for laying out the project and sending the result
 TAPES_KEPT = 3  # as in the probe
@@ -208,7 +208,7 @@ class Runner:
 
     def _pass_on(self, message: dict[str, Any]) -> None:
         update = Progress.model_validate(
-            {**self._status.model_dump(), **{k: message.get(k) for k in ("updates", "loss", "curve")}}
+            {**self._status.model_dump(), **{k: message.get(k) for k in ("updates", "loss")}}
         )
         if update.loss is not None and math.isfinite(update.loss):
             self._listener(update)

@@ -18,6 +18,8 @@ from worker.trace import Trace
 PLAIN_RUN_LENGTH = 2.5  # times the traced budget: a plain run is cheap, and meets late faults
 LENGTH_WITH_TRACEBACK = 25
 UPDATES_ON_OTHER_SEEDS = 40
+RERUN_SHARE = 0.05  # of the job's time
+FEWEST_RERUN_UPDATES = 24
 
 
 def plan_that_shows_more(runner: Runner, outcome: Outcome, plan: RunPlan) -> RunPlan | None:
@@ -28,7 +30,8 @@ def plan_that_shows_more(runner: Runner, outcome: Outcome, plan: RunPlan) -> Run
     length = LENGTH_WITH_TRACEBACK if unexplained else PLAIN_RUN_LENGTH
     longer = replace(runner.plan(plan.seed), updates=max(plan.updates, int(length * runner.limits.run_updates)))
     plain = outcome.plain = runner.run(outcome.sources, replace(longer, traced=False, enough=RunPlan.enough))
-    if plain.ending.kind == "error" and plain.clock >= outcome.trace.clock and plan.updates < plain.clock + 10:
+    was_traced_that_far = plan.patience is None and plan.updates >= plain.clock + 10
+    if plain.ending.kind == "error" and plain.clock >= outcome.trace.clock and not was_traced_that_far:
         return runner.plan(plan.seed, plain.clock + 10)
     if not plain.ending.well:
         return None
@@ -116,6 +119,9 @@ def _rerunner(runner: Runner, outcome: Outcome, trace: Trace) -> losses.Rerun:
     assert outcome.plain is not None
     done: dict[tuple[str, ...], Trace] = {}
     updates = min(outcome.plain.clock, max(trace.clock, runner.limits.run_updates))
+    if outcome.plain.pace:
+        affordable = int(RERUN_SHARE * runner.limits.job_seconds / outcome.plain.pace)
+        updates = min(updates, max(affordable, FEWEST_RERUN_UPDATES))
 
     def rerun(frozen: tuple[str, ...]) -> Trace:
         if frozen not in done:

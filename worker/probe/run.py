@@ -110,8 +110,8 @@ class Run:
             self._finish("budget")
         if losses and now - self._reported > PROGRESS_SECONDS:
             self._reported = now
-            curve = list(dict.fromkeys(site for site, _ in losses)).index(losses[-1][0])
-            self._channel.send("progress", updates=self._clock(), loss=losses[-1][1], curve=curve)
+            latest = next(value for site, value in reversed(losses) if site == losses[0][0])  # one curve, in a game too
+            self._channel.send("progress", updates=self._clock(), loss=latest)
 
     def _out_of_time(self) -> NoReturn:
         still_training = time.monotonic() - self._reported < self._options.seconds / 4
@@ -148,6 +148,7 @@ class Run:
             message=str(error)[:2000],
             traceback=text.replace(f"{self._project}{os.sep}", "")[-4000:],
             refusal=is_refusal(error),
+            keys=_keys_in_reach(error) if isinstance(error, KeyError) else {},
             unimportable=unimportable(error, self._sites, str(self._project)),
         )
 
@@ -196,6 +197,13 @@ class Run:
             "had_workers": self._loaders.had_workers,
             "stacks": self._sites.stacks,
         }
+
+
+def _keys_in_reach(error: BaseException) -> dict[str, list[str]]:
+    """Those of each small dictionary in the frame that raised."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    tables = {name: value for name, value in frame.f_locals.items() if isinstance(value, dict) and len(value) <= 100}
+    return {name: [str(key)[:100] for key in table] for name, table in list(tables.items())[:100]}
 
 
 def _quietly(action: Callable[[], object]) -> None:

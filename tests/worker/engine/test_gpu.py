@@ -8,7 +8,6 @@ from worker.gpus import find_gpus
 from worker.limits import Limits
 from worker.sandbox import Equipment
 
-
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not glob.glob("/dev/nvidia[0-9]*"), reason="needs a GPU")]
 
 ON_CUDA = "first.cuda(), second.cuda()"

@@ -36,7 +36,9 @@ def test_a_launcher_becomes_one_rank(text, script, args):
     assert (command.script, command.args, dict(command.variables)["WORLD_SIZE"]) == (script, args, "1")
 
 
-@pytest.mark.parametrize("text", ["python -c 'x'", "bash run.sh", "a.py && b.py", "a.py 'open", "python -m ../x", "A=1 B=2"])
+@pytest.mark.parametrize(
+    "text", ["python -c 'x'", "bash run.sh", "a.py && b.py", "a.py 'open", "python -m ../x", "A=1 B=2"]
+)
 def test_what_cannot_be_run_is_refused(text):
     with pytest.raises(InputRefused, match="The command"):
         parse_command(text)

@@ -56,8 +56,8 @@ def test_globbed_images_get_the_masks_that_the_script_derives_from_their_names(w
 
             def __getitem__(self, at):
                 picture = np.array(Image.open(self.files[at]).resize((4, 4)), "float32") / 255
-                mask = np.array(Image.open(self.files[at].replace("scans", "masks")).resize((4, 4), 0))
-                return picture, int(mask[1, 1])
+                mask = np.array(Image.open(self.files[at].replace("scans", "masks")).resize((16, 16), 0))
+                return picture, int(mask.max())
 
         loader = DataLoader(Scans(), 4, shuffle=True)
     """

@@ -90,7 +90,9 @@ def test_a_missing_package_may_be_imported_if_it_is_never_used(workshop):
     assert_repaired(mend(workshop, with_own_data(setup)), "`not_installed` is not installed", "dropped_long_ago")
 
 
-@pytest.mark.parametrize("use", ["try:\n    x = x * extra.scale\nexcept BaseException:\n    pass", "x = extra.jitter(x)"])
+@pytest.mark.parametrize(
+    "use", ["try:\n    x = x * extra.scale\nexcept BaseException:\n    pass", "x = extra.jitter(x)"]
+)
 def test_a_missing_package_that_training_uses_is_named_and_never_faked(workshop, use):
     report = mend(workshop, with_own_data("import not_installed as extra", batch=use))
     assert (report.verdict, report.reason_code) == ("failed", "missing_package")

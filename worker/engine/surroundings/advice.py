@@ -60,7 +60,7 @@ def _about_files(problem: Problem, cause: str, trace: Trace, outcome: Outcome, r
     used = [
         data for data in now.data if f"data:{data.path}" in trace.stand_ins or f"weights:{data.path}" in trace.stand_ins
     ]
-    if not used:
+    if not used or trace.clock:  # data that it has trained on is seldom the cause
         return None
     paths = ", ".join(dict.fromkeys(data.path for data in used))
     advice = (
@@ -77,6 +77,7 @@ def _about_others(problem: Problem, cause: str, trace: Trace) -> Problem:
         advice = f"The stand-in for {what} is the likely cause, so no edit was made for this. Switch that part off."
         return Problem(ReasonCode.STAND_IN_SUSPECTED, f"{cause} {advice}")
     kinds = {
+        "data": "made-up files",
         "dataset": "synthetic data",
         "weights": "random weights",
         "cuda": "the CPU for CUDA",

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import itertools
+import math
 import re
 from collections.abc import Iterable
 
 from rewriter.sources import Sources
+from worker.checks.runs import WANTED_UPDATES
 from worker.engine.runner import Runner
 from worker.engine.surroundings import missing_files, shapes
 from worker.stand_ins import StandIns
 from worker.trace import Trace
 
-BATCHES_IN_AN_EPOCH = 24  # so that a short run still meets an epoch's end
-FEWEST_SAMPLES, MOST_SAMPLES = 48, 6144
+FEWEST_BATCHES, MOST_BATCHES = 8, 24  # in an epoch, so that even a slow trace meets its end
+FEWEST_SAMPLES, MOST_SAMPLES = 16, 6144
 SMALLEST_BATCH = 2  # BatchNorm refuses one sample
 BATCH_AFTER_A_KILL = 4
 GUESSES_FOR_ONE_ERROR = 24
 GUESSING_ENDS_AT = 0.5  # of the job's time
+GUESSING_FOR_ONE_ERROR = 0.15
 
 _NEEDS_CUDA = re.compile(r"NVIDIA|CUDA|torch\.cuda|cuda_\w+|cuDNN")
 _CAN_BE_MENDED = ("error", "exit_error", "exit", "finished")
@@ -37,6 +40,12 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         runner.stand_ins = _sized(now.changed(batch=cap), cap)
     elif ending.kind == "error" and now.cuda == "off" and _NEEDS_CUDA.search(ending.message):
         runner.stand_ins = now.changed(cuda="mapped")
+    elif ending.by_itself and trace.has_made_up_data and now.samples and 0 < trace.clock < WANTED_UPDATES:
+        if now.samples >= MOST_SAMPLES or now in runner.discarded:
+            return False
+        # Its few epochs are over too soon. More data is tried once.
+        runner.stand_ins = now.changed(samples=now.samples * math.ceil(1.5 * WANTED_UPDATES / trace.clock))
+        runner.discarded.add(runner.stand_ins)
     elif ending.unimportable == "gym" and not now.old_gym:  # Gymnasium may be there
         runner.stand_ins = now.changed(old_gym=True)
     elif ending.unimportable and ending.unimportable not in now.absent and not _is_own(sources, ending.unimportable):
@@ -51,11 +60,16 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     if trace.ending.kind not in _CAN_BE_MENDED or (trace.ending.by_itself and trace.clock):
         return False
     now, given = runner.stand_ins, runner.setup.settings.data
-    aimed = [*missing_files.guesses(now, given, trace, sources), *shapes.from_the_error(now, given, trace)]
+    files = list(missing_files.guesses(now, given, trace, sources))
+    aimed = list(shapes.from_the_error(now, given, trace))
     blind = [*_other_settings(runner, sources, trace), *shapes.others(now, given, trace)]
-    untried = (guess for guess in dict.fromkeys([*aimed, *blind]) if guess != now and guess not in runner.discarded)
+    candidates = dict.fromkeys([*files, *aimed, *blind])
+    # Where the error names the cause, another error on the same line is progress too.
+    aimed += files[:3] if any(miss.path in trace.ending.message for miss in trace.misses) else []
+    ends_at = min(GUESSING_ENDS_AT, runner.time_spent + GUESSING_FOR_ONE_ERROR)
+    untried = (guess for guess in candidates if guess != now and guess not in runner.discarded)
     for guess in itertools.islice(untried, GUESSES_FOR_ONE_ERROR):
-        if runner.time_spent > GUESSING_ENDS_AT:
+        if runner.time_spent > ends_at:
             break
         runner.announce("trace", "Trying stand-ins for what the script lacks")
         after = runner.trial(sources, guess, trace.clock + 4)
@@ -98,11 +112,10 @@ def _mentions(runner: Runner, sources: Sources, text: bytes) -> bool:
     return any(text in (sources.read(path) or b"").lower() for path in runner.paths)
 
 
-def _sized(stand_ins: StandIns, batch: int) -> StandIns:
+def _sized(stand_ins: StandIns, batch: int, batches: int = MOST_BATCHES) -> StandIns:
     if stand_ins.samples is None or not batch:
         return stand_ins
-    batches = max(min(BATCHES_IN_AN_EPOCH, MOST_SAMPLES // batch), FEWEST_SAMPLES // batch, 4)
-    return stand_ins.changed(samples=batch * batches)
+    return stand_ins.changed(samples=batch * max(min(batches, MOST_SAMPLES // batch), FEWEST_SAMPLES // batch, 4))
 
 
 def _fit_to_time(runner: Runner, sources: Sources, trace: Trace) -> None:
@@ -114,15 +127,17 @@ def _fit_to_time(runner: Runner, sources: Sources, trace: Trace) -> None:
     lighter = [_sized(now.changed(batch=cap), cap) for cap in caps if cap >= fitting[0]][:3:2]
     if excess > 1 and not lighter:
         lighter = [shapes.halved(now, runner.setup.settings.data)]
-    for guess in [*lighter, _sized(now, trace.batch)]:
-        if guess == now:
+    batches = min(max(runner.plan().enough // 2, FEWEST_BATCHES), MOST_BATCHES)
+    for guess in [*lighter, _sized(now, trace.batch, batches)]:
+        if guess == now or (guess not in lighter and not trace.has_made_up_data):
             continue
         runner.announce("trace", "Fitting the run to the time budget")
-        after = runner.run(sources, runner.plan(updates=3), guess)
+        after = runner.run(sources, runner.plan(updates=3 if guess in lighter else 1), guess)
         is_lighter = guess not in lighter or not after.clock or after.pace < 0.8 * trace.pace
         if is_lighter and not _breaks(after, trace):
-            runner.stand_ins, runner.pace = guess, after.pace
-            runner.is_fitted = guess not in lighter or after.pace <= runner.slowest_pace
+            runner.stand_ins = guess
+            if guess in lighter:
+                runner.pace, runner.is_fitted = after.pace, after.pace <= runner.slowest_pace
             return
 
 

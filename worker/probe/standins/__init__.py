@@ -17,6 +17,7 @@ from .absent import AbsentPackages
 from .batches import Batches
 from .datasets import VisionDatasets
 from .hooks import ImportHooks, called_by_script
+from .inert import Inert
 from .misses import Misses
 from .supply import Supply
 from .weights import Weights
@@ -28,6 +29,7 @@ class StandIns:
         self.batches = Batches(wanted["batch"], self.note)
         self._used: dict[str, str] = {}
         self._asked_for_cuda = False
+        self._logged: set[int] = set()
         self._options, self._sites, self._scratch = options, sites, scratch
         self._hooks = ImportHooks(sites)
         self._supply = Supply(wanted["data"], wanted["samples"], scratch / KEPT / "made", self.note)
@@ -51,6 +53,7 @@ class StandIns:
         self._misses.install(self._hooks)
         self._absent.install()
         self.batches.install()
+        Inert._on_call.append(lambda: self._logged.add(self._sites.here()))
         loggers.install(self._hooks, self._sites, self.note)
         removed.install(self._hooks, self.note)
         Weights(self._options.weights_folder, self.note).install(self._hooks)
@@ -69,6 +72,7 @@ class StandIns:
         return {
             "stand_ins": dict(list(self._used.items())[:100]),
             "misses": self._misses.findings(),
+            "logged": sorted(self._logged),
             "asked_for_cuda": self._asked_for_cuda,
             "batch": self.batches.largest,
             "sizes": self.batches.sizes,

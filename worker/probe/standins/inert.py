@@ -5,13 +5,15 @@ from __future__ import annotations
 import dis
 import inspect
 import sys
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
 
 import torch
 
 
 class Inert:
+    _on_call: ClassVar[list[Callable[[], None]]] = []
+
     def __init__(self, *_: object, **__: object) -> None:
         pass
 
@@ -21,6 +23,8 @@ class Inert:
         return Inert()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        for listener in self._on_call:
+            listener()
         is_decorator = len(args) == 1 and not kwargs and inspect.isfunction(args[0])
         return args[0] if is_decorator else Inert()
 

@@ -104,7 +104,9 @@ class Misses:
             is_dataset = frame.f_globals.get("__name__", "").startswith("torchvision.datasets")
             if is_dataset and code.co_name == "find_classes":
                 return "classes"
-            if code.co_name in _BYSTANDERS or code.co_filename == glob.__file__ or (is_dataset and how == "check"):
+            if code.co_name in _BYSTANDERS or (is_dataset and how == "check"):
+                return ""
+            if code.co_filename == glob.__file__ and how != "glob":
                 return ""
             if code.co_name == "load" and frame.f_globals.get("__name__") == "torch.serialization":
                 how = "checkpoint"

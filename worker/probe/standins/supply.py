@@ -120,7 +120,9 @@ class Supply:
             case _:
                 row = number if "*" in data["path"] else slice(None)  # each of many files holds one sample
                 rows = synthetic.SCENES if "*" in data["path"] else count
-                _save_arrays(file, {each["key"] or "data": _array(each, rows)[row] for each in siblings}, data["separator"])
+                _save_arrays(
+                    file, {each["key"] or "data": _array(each, rows)[row] for each in siblings}, data["separator"]
+                )
 
 
 def _image_shape(data: Data) -> tuple[int, ...]:
