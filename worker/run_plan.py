@@ -58,6 +58,7 @@ class RunPlan:
     old_code: bool = False  # gather the facts that legacy rules need
     pinned: bool = False  # reseed before each random draw
     slopes: bool = False  # note how each gradient lies to the way that the weights have come
+    one_batch: bool = False  # every round gets the same batch and the same random draws
     freeze: tuple[str, ...] = ()
     perturb: bool = False  # move frozen weights once, at first use
     cuts: tuple[Cut, ...] = ()

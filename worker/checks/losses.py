@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -17,7 +18,10 @@ SMALLEST_FALL = 1e-3  # of the loss's size
 FEWEST_VALUES = 12
 OPENING_VALUES = 10
 
-Rerun = Callable[[tuple[str, ...]], Trace]  # the same script, with these learners' updates undone
+
+class Rerun(Protocol):
+    def __call__(self, frozen: tuple[str, ...], one_batch: bool = False) -> Trace:
+        """The same script, with these learners' updates undone."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,15 @@ def check(traced: Trace, plain: Trace, rerun: Rerun) -> Check:
             name += " of " + " and ".join(dict.fromkeys(traced.label(each) for each in sorted(objective.learners)))
         others = tuple(each for each in everyone if each not in objective.learners)
         values, setting = objective.values(plain), ""
+        # Made-up data may hold nothing for this loss to learn. Then what can be shown is that it is being descended.
+        if (
+            plain.has_made_up_data
+            and not falls(values)
+            and descends(fixed := objective.values(rerun(others, True))[2:])
+        ):
+            frozen = ", with the other players frozen" if others else ""
+            findings.append(f"{name} falls from {fixed[0]:.4g} to {fixed[-1]:.4g} on one repeated batch{frozen}.")
+            continue
         if not falls(values) and others:  # in a game, a player may lose ground and still learn
             values, setting = objective.values(rerun(others)), ", with the other players frozen"
         if falls(values):
@@ -116,6 +129,15 @@ def stays_below(values: Sequence[float], untrained: Sequence[float]) -> bool:
     gains = np.array(untrained[start:count]) - np.array(values[start:count])
     z = ((gains > 0).sum() - len(gains) / 2) / math.sqrt(len(gains) / 4)
     return bool(z > Z_NEEDED and gains.mean() > SMALLEST_FALL * np.abs(untrained[start:count]).mean())
+
+
+def descends(values: Sequence[float]) -> bool:
+    """A sign test of the steps of a loss that has no noise of its own; or the usual test, where it overshoots."""
+    if len(values) < FEWEST_VALUES or not np.isfinite(values).all():
+        return False
+    steps = np.diff(values)
+    z = ((steps < 0).sum() - len(steps) / 2) / math.sqrt(len(steps) / 4)
+    return bool(z > Z_NEEDED and values[-1] < values[0]) or falls(values)
 
 
 def leads_downhill(slopes: Sequence[float]) -> bool:

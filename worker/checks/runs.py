@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from worker.limits import Limits
@@ -91,7 +92,9 @@ def _not_finite(what: str) -> Problem:
 def _error(trace: Trace, context: str) -> Problem:
     ending = trace.ending
     message = ending.message.strip().partition("\n")[0][:300].rstrip(".")
-    if ending.error == "ModuleNotFoundError":
+    if ending.error == "ModuleNotFoundError" and not re.search(
+        r"'torch(vision)?\.", message
+    ):  # no install brings that back
         advice = "Install it where gradmend runs, or name an environment that has it (`--python`)."
         return _problem(ReasonCode.MISSING_PACKAGE, f"{message}{context}.", advice)
     if any(text in message for text in _NOT_TRACEABLE):

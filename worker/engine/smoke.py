@@ -117,18 +117,19 @@ def _starts_alike(trace: Trace, plain: Trace) -> bool:
 
 def _rerunner(runner: Runner, outcome: Outcome, trace: Trace) -> losses.Rerun:
     assert outcome.plain is not None
-    done: dict[tuple[str, ...], Trace] = {}
+    done: dict[tuple[tuple[str, ...], bool], Trace] = {}
     updates = min(outcome.plain.clock, max(trace.clock, runner.limits.run_updates))
     if outcome.plain.pace:
         affordable = int(RERUN_SHARE * runner.limits.job_seconds / outcome.plain.pace)
         updates = min(updates, max(affordable, FEWEST_RERUN_UPDATES))
 
-    def rerun(frozen: tuple[str, ...]) -> Trace:
-        if frozen not in done:
+    def rerun(frozen: tuple[str, ...], one_batch: bool = False) -> Trace:
+        if (frozen, one_batch) not in done:
             by_hand = any(name.startswith("tensor:") for name in frozen)
-            plan = replace(runner.plan(outcome.seed, updates), freeze=frozen, traced=by_hand, slopes=True)
-            done[frozen] = runner.run(outcome.sources, plan)
-        return done[frozen]
+            plan = runner.plan(outcome.seed, FEWEST_RERUN_UPDATES if one_batch else updates)
+            plan = replace(plan, freeze=frozen, traced=by_hand, slopes=not one_batch, one_batch=one_batch)
+            done[frozen, one_batch] = runner.run(outcome.sources, plan)
+        return done[frozen, one_batch]
 
     return rerun
 

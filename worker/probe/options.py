@@ -27,6 +27,7 @@ class Options:
     old_code: bool
     pinned: bool
     slopes: bool
+    one_batch: bool
     freeze: list[str]
     perturb: bool
     cuts: list[dict[str, Any]]

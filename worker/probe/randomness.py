@@ -20,8 +20,6 @@ from .tensors import storage_of
 
 def seed_everything(seed: int) -> None:
     """A seed that the script takes from the clock or the system is replaced too, or no two runs would be alike."""
-    random.seed(seed)
-    torch.manual_seed(seed)
     torch.backends.cudnn.deterministic = True
     seeds = itertools.count(1000 * seed + 1)
 
@@ -34,10 +32,17 @@ def seed_everything(seed: int) -> None:
     wrap(torch, "seed", lambda _: torch.manual_seed(None).initial_seed())
     with contextlib.suppress(ImportError):
         numpy_random = importlib.import_module("numpy.random")
-        numpy_random.seed(seed)
         wrap(numpy_random, "seed", seeded)
         wrap(numpy_random, "default_rng", seeded)
         wrap(numpy_random.bit_generator, "randbits", lambda *_: next(seeds))  # behind every other unseeded generator
+    reseed(seed)
+
+
+def reseed(seed: int) -> None:
+    random.seed(seed)
+    torch.manual_seed(seed)
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed(seed)
 
 
 def _is_the_time(value: object) -> bool:

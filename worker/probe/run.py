@@ -24,12 +24,12 @@ from .lenient import is_refusal
 from .options import Options
 from .pace import Pace
 from .parameters import Parameters
-from .randomness import seed_everything
+from .randomness import reseed, seed_everything
 from .saved import GraphReleased
 from .sites import Sites
 from .standins import StandIns
 from .standins.absent import unimportable
-from .surroundings import Loaders, NoKeyboard, OwnPackagesHidden, forget_shadowed
+from .surroundings import Loaders, NoKeyboard, OwnPackagesHidden, forget_shadowed, give_terminal
 from .tape import Tape
 from .tensors import Unwatched
 from .tracer import Tracer
@@ -52,7 +52,7 @@ class Run:
         if options.traced:
             self._tracer = Tracer(options, self._sites, self._parameters, self._updates, self._coverage)
         self._backwards = Backwards(self._sites, self._before_backward, self._tracer)
-        self._loaders = Loaders(lambda: len(self._backwards.losses))
+        self._loaders = Loaders(lambda: len(self._backwards.losses), options.one_batch)
         self._directory = self._project / options.directory
         os.chdir(self._directory)
         self._stand_ins = StandIns(options, self._sites, scratch, self._finish)
@@ -87,6 +87,7 @@ class Run:
         sys.path[:0] = folders
         forget_shadowed(folders)
         sys.meta_path.insert(0, OwnPackagesHidden)
+        give_terminal()
         sys.stdin = NoKeyboard(lambda: self._finish("keyboard", site=self._sites.here()))
         signal.signal(signal.SIGALRM, lambda *_: self._out_of_time())
         signal.setitimer(signal.ITIMER_REAL, self._options.seconds)
@@ -103,6 +104,8 @@ class Run:
             self._finish("not_finite", site=losses[-1][0])
         if self._tape.strayed:
             self._finish("strayed")
+        if self._options.one_batch:
+            reseed(self._options.seed)
         self._pace.mark(self._clock(), now, self._loaders.last_batch_at)
         if self._pace.calls_for_a_pause(self._stand_ins.has_made_up_data):
             self._finish("paused")

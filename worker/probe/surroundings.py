@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import importlib.machinery
 import io
 import os
 import sys
+import termios
 import time
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -13,6 +16,7 @@ from typing import Any, NoReturn
 from torch.utils.data import dataloader
 
 from .patching import after, wrap
+from .tensors import Unwatched
 
 OWN_PACKAGES = ("rewriter", "service", "worker")
 
@@ -20,7 +24,8 @@ OWN_PACKAGES = ("rewriter", "service", "worker")
 class Loaders:
     """Keeps loading in this process, and notices when an epoch of training ends."""
 
-    def __init__(self, backward_count: Callable[[], int]) -> None:
+    def __init__(self, backward_count: Callable[[], int], one_batch: bool) -> None:
+        self._first_batches: dict[int, tuple[object, Any]] | None = {} if one_batch else None
         self.had_workers = False
         self.last_batch_at: float | None = None
         self.shuffled_batches: list[int] = []
@@ -47,10 +52,24 @@ class Loaders:
         self._feeds_training |= trained
         self.last_batch_at = time.monotonic()
         try:
-            return original(batches)
+            batch = original(batches)
         except StopIteration:
             self._epoch_ended |= trained
             raise
+        if self._first_batches is None:
+            return batch
+        with Unwatched():  # the dataset is kept so that its id stays its own
+            return copy.deepcopy(self._first_batches.setdefault(id(batches._dataset), (batches._dataset, batch))[1])
+
+
+def give_terminal() -> None:
+    """Progress bars ask `stty size`. A program that reads from this terminal gets an error, and does not wait."""
+    with contextlib.suppress(OSError):
+        _, terminal = os.openpty()
+        termios.tcsetwinsize(terminal, (24, 80))
+        os.set_blocking(terminal, False)
+        os.dup2(terminal, 0)
+        wrap(os, "get_terminal_size", lambda ask, *_: ask(0))
 
 
 class NoKeyboard(io.TextIOBase):

@@ -26,6 +26,7 @@ NOT_RECORDED = {
     "came after torch 1.4": ("cuda-amp",),
     "needs a download": ("pretrained-weights",),
     "its examples compute no number": (
+        "dead-import",
         *("model-urls", "save-image-layout", "saved-variables", "torchvision-keywords", "zero-gradients"),
     ),
 }

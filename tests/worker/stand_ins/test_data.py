@@ -85,6 +85,18 @@ def test_text_and_tables_are_made_up(workshop):
     assert_repaired(mend(workshop, classifier(data, 5)), "rates.txt", "corpus.txt")
 
 
+@pytest.mark.parametrize(("rate", "verdict"), [("1e-4", "verified"), ("0", "unverified")])
+def test_a_loss_that_the_synthetic_data_cannot_teach_must_fall_on_one_repeated_batch(workshop, rate, verdict):
+    data = """
+        x = torch.tensor(np.load("x.npy"))
+        loader = DataLoader(TensorDataset(x, x), 8, shuffle=True)
+    """
+    source = classifier(data, 16, batch="y = torch.randint(2, (len(x),))").replace("lr=0.003", f"lr={rate}")
+    report = mend(workshop, source)
+    assert report.verdict == verdict, report.reason
+    assert ("one repeated batch" in report.checks[1].detail) == (verdict == "verified")
+
+
 def test_real_files_win_even_over_the_settings(workshop, tmp_path):
     data = """
         x = torch.tensor(np.load("x.npy"))

@@ -100,7 +100,11 @@ def test_a_missing_package_that_training_uses_is_named_and_never_faked(workshop,
 
 
 def test_what_torch_dropped_is_never_excused_as_an_unused_import(workshop):
-    assert mend(workshop, with_own_data("import torch.legacy")).verdict == "failed"
+    report = mend(workshop, with_own_data("import torch.legacy"))
+    assert (report.verdict, report.substitutions) == ("verified", [])
+    assert "-import torch.legacy" in report.patch
+    report = mend(workshop, with_own_data("import torch.legacy\nlater = lambda: torch.legacy.nn"))
+    assert (report.verdict, report.reason_code) == ("failed", "script_error")
 
 
 def test_a_logger_that_feeds_the_training_is_blamed(workshop):
@@ -134,6 +138,13 @@ def test_a_slow_step_gets_a_smaller_batch_in_the_loader_and_in_its_option(worksh
     batch = "time.sleep(0.7 * (len(x) > 16))\nx = x + torch.zeros(options.batchSize, 4)"
     report = mend(workshop, {"train.py": with_own_data(setup, batch=batch), "gradmend.toml": "budget.updates = 60"})
     assert_repaired(report, "The batch size was lowered from 32")
+
+
+def test_a_script_may_ask_for_the_size_of_its_terminal(workshop):
+    setup = (
+        'rows, columns = os.popen("stty size").read().split()\nassert os.get_terminal_size().columns == int(columns)'
+    )
+    assert_repaired(mend(workshop, with_own_data(setup)))
 
 
 def test_running_out_of_gpu_memory_is_a_verdict_of_its_own(workshop):
