@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from rewriter.sources import Sources
 
 Kind = Literal["backward", "step", "write", "retain", "handler"]
+BACKWARD_NAMES = ("backward", "manual_backward")  # the second is Lightning's
 _HARMLESS = ("requires_grad_", "detach_", "share_memory_")
 
 
@@ -41,7 +42,7 @@ def _kinds(node: ast.AST) -> Iterator[Kind]:
             yield "handler"
     elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
         name, keywords = node.func.attr, {each.arg for each in node.keywords}
-        if name == "backward":
+        if name in BACKWARD_NAMES:
             yield "backward"
         elif name == "step" and not node.args:
             yield "step"

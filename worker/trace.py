@@ -66,6 +66,7 @@ class Update(BaseModel):
     locked: bool  # the reference's values were put in its place afterwards
     settings: dict[str, float] = {}
     weight_norm: float = 0
+    averaged: int = 0  # how many of its gradients DDP had averaged over the ranks
     draws: tuple[int, int] = (0, 0)  # pinned draws behind its losses: all, and those that no earlier update had
     reads: dict[str, int] = {}  # how many updates each frozen learner had behind it when its weights were read
     change: Sketch | None = None  # what a frozen optimizer would have done to the weights
@@ -76,7 +77,12 @@ class Update(BaseModel):
 class Writer(BaseModel):
     site: Site
     operation: Text = ""
-    module: Site | None = None  # where the module with inplace=True was built
+    module: Site | None = None  # where the module with inplace=True was built, or the DDP wrapper
+    other_buffers: bool = False  # that wrapper broadcasts more than running statistics
+
+    @property
+    def is_broadcast(self) -> bool:
+        return self.operation == "broadcast"
 
 
 class SavedHazard(BaseModel):

@@ -15,6 +15,9 @@ from rewriter.faults import EarlyWrite
 from rewriter.repairs import restrict
 from rewriter.sources import Sources
 from rewriter.spans import Stack, parting_depth
+from rewriter.survey import BACKWARD_NAMES
+
+_BACKWARD = m.Call(m.Attribute(attr=m.OneOf(*map(m.Name, BACKWARD_NAMES))))
 
 
 def propose(sources: Sources, fault: EarlyWrite, is_step: bool) -> Iterator[Proposal]:
@@ -64,7 +67,7 @@ def _unit(spot: Spot, needed: Spot) -> cst.BaseStatement:
     """The statement with the loops and `with` blocks that it needs, short of those that it shares with `needed`."""
     statement, *outer = spot.document.statements_around(spot.node)
     for each in outer:
-        if spot.document.contains(each, needed.node) or m.findall(each, m.Call(m.Attribute(attr=m.Name("backward")))):
+        if spot.document.contains(each, needed.node) or m.findall(each, _BACKWARD):
             break
         statement = each
     return statement

@@ -11,10 +11,11 @@ from rewriter.draft import Draft, Proposal
 from rewriter.faults import EarlyWrite
 from rewriter.sources import Sources
 from rewriter.spans import Stack
+from rewriter.survey import BACKWARD_NAMES
 from rewriter.syntax import method_name, with_keyword
 
 
-def backward_call(sources: Sources, stack: Stack, names: tuple[str, ...] = ("backward",)) -> Spot | None:
+def backward_call(sources: Sources, stack: Stack, names: tuple[str, ...] = BACKWARD_NAMES) -> Spot | None:
     spots = spots_outwards(sources, stack, most=1)
     return spots[0] if spots and isinstance(spots[0].node, cst.Call) and method_name(spots[0].node) in names else None
 

@@ -11,18 +11,19 @@ from rewriter.draft import Draft, Proposal
 from rewriter.repairs.restrict import backward_call
 from rewriter.sources import Sources
 from rewriter.spans import Stack
+from rewriter.survey import BACKWARD_NAMES
 from rewriter.syntax import keyword, with_keyword, without_keyword
 
 
 def add(sources: Sources, freed_by: Stack) -> Iterator[Proposal]:
-    if call := backward_call(sources, freed_by, ("backward", "grad")):
+    if call := backward_call(sources, freed_by, (*BACKWARD_NAMES, "grad")):
         draft = Draft().change(call, lambda node: with_keyword(node, "retain_graph", "True"))
         draft.comment(call, "a later backward pass shares this graph")
         yield draft.propose("retain-graph", call, "Keep the graph, because a later backward pass goes through it too.")
 
 
 def remove(sources: Sources, backward: Stack) -> Iterator[Proposal]:
-    call = backward_call(sources, backward, ("backward", "grad"))
+    call = backward_call(sources, backward, (*BACKWARD_NAMES, "grad"))
     if call and keyword(cst.ensure_type(call.node, cst.Call), "retain_graph"):
         draft = Draft().change(call, lambda node: without_keyword(node, "retain_graph"))
         draft.change(call.at(call.statement), _without_excuse)

@@ -134,6 +134,8 @@ def _distance(a: np.ndarray, b: np.ndarray) -> float:
 
 
 def _other_settings(wanted: Update, update: Update) -> str | None:
+    if update.averaged < wanted.averaged:
+        return "gradients that DistributedDataParallel no longer averages over the ranks"
     for name in {**wanted.settings, **update.settings}:
         old, new = wanted.settings.get(name), update.settings.get(name)
         if old is None or new is None:

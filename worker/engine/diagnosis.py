@@ -8,6 +8,7 @@ from itertools import chain
 from rewriter.draft import Proposal
 from rewriter.faults import EarlyWrite, Outdated, Write
 from rewriter.repairs import (
+    buffer_broadcast,
     clone_before_write,
     clone_saved,
     defer,
@@ -45,6 +46,9 @@ def _in_place(trace: Trace, hazard: SavedHazard) -> Fault:
     write = _write(trace, writer.site, writer.module) if writer else Write(())
 
     def proposals(sources: Sources) -> Iterator[Proposal]:
+        if writer and writer.is_broadcast and write.module:
+            yield from buffer_broadcast.propose(sources, write.module)
+            return
         if not hazard.silent:
             yield from out_of_place.propose(sources, write)
         copies = [
@@ -60,6 +64,12 @@ def _in_place(trace: Trace, hazard: SavedHazard) -> Fault:
         f"the write at {trace.where(writer.site)}" if writer else f"the write to what {trace.where(hazard.saved)} saved"
     )
     doubt = None if hazard.restored else f"The tracer did not see {what} in time to keep the old values."
+    if writer and writer.other_buffers:
+        doubt = (
+            f"The model wrapped at {trace.where(writer.module)} has buffers besides BatchNorm's. With "
+            "`broadcast_buffers=False` they may drift apart between ranks, which a run with one rank cannot show. "
+            "If they are the same on every rank, the candidate is right; if not, use SyncBatchNorm."
+        )
     hit = [each for each in trace.hazards if each.writer == writer and each.first_at == hazard.first_at]
     approach = Approach(proposals, keeps_values=True)
     return Fault("in-place", what, hazard.first_at, [approach], sum(each.tensors for each in hit), doubt=doubt)

@@ -83,6 +83,12 @@ def _saved(trace: Trace, hazard: SavedHazard, locate: Locate) -> Hazard:
             f"The update at {_at(written)} changes weights that the backward pass at {_at(needed)} still needs: "
             "its loss was computed from their old values."
         )
+    elif hazard.writer and hazard.writer.is_broadcast:
+        kind = "in-place"
+        explanation = (
+            f"Autograd saves a buffer at {_at(saved)}, and DistributedDataParallel overwrites it with rank 0's when "
+            f"the model is called again at {_at(locate(hazard.writer.site))}, before the backward pass."
+        )
     else:
         kind = "in-place"
         explanation = (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import names
 from .graph import Graph
@@ -15,40 +15,64 @@ from .staleness import old_nodes
 from .watcher import Operation
 
 
+class Cut(NamedTuple):
+    """`worker.run_plan.Cut`, with its stacks as sites."""
+
+    producer: int
+    consumers: set[int]
+    learners: list[str]
+    when: str
+    only_in: int
+
+
+class Rewind(NamedTuple):
+    """`worker.run_plan.Rewind`, with its stacks as sites."""
+
+    depth: int
+    expression: str
+    needed: int
+    consumers: set[int]
+
+
 class Cuts:
     def __init__(self, options: Options, sites: Sites, parameters: Parameters) -> None:
         self._parameters = parameters
         self._cuts = [
-            (sites.intern(cut["producer"]), set(map(sites.intern, cut["consumers"])), cut["learners"], cut["when"])
+            Cut(
+                sites.intern(cut["producer"]),
+                set(map(sites.intern, cut["consumers"])),
+                cut["learners"],
+                cut["when"],
+                sites.intern(cut["only_in"]),
+            )
             for cut in options.cuts
         ]
-        self._only_in = [sites.intern(cut["only_in"]) for cut in options.cuts]
         self.dropped = set(map(sites.intern, options.drops))
 
     def skips(self, graph: Graph) -> bool:
         """Whether this pass is one that the repair leaves out, with its update."""
         return any(
-            graph.site(node) == producer
-            for producer, _, learners, when in self._cuts
-            if when == "skip"
-            for node in self._old(graph, learners)
+            graph.site(node) == cut.producer
+            for cut in self._cuts
+            if cut.when == "skip"
+            for node in self._old(graph, cut.learners)
         )
 
     def attach(self, site: int, graph: Graph, freed: dict[int, int]) -> list[Any]:
         """Hook the nodes so that no gradient crosses the cut edges. Returns the handles."""
         handles = []
-        for (producer, consumers, learners, when), only_in in zip(self._cuts, self._only_in, strict=True):
-            if only_in and only_in != site:
+        for cut in self._cuts:
+            if cut.only_in and cut.only_in != site:
                 continue
-            old = self._old(graph, learners) | {node for node, number in enumerate(graph.sequence) if number in freed}
+            old = self._old(graph, cut.learners) | {node for node, at in enumerate(graph.sequence) if at in freed}
             for node, reads in enumerate(graph.reads):
-                cut = [read for read in reads if graph.site(read) == producer]
-                if when == "always":
-                    cut = cut if graph.site(node) in consumers else []
+                severed = [read for read in reads if graph.site(read) == cut.producer]
+                if cut.when == "always":
+                    severed = severed if graph.site(node) in cut.consumers else []
                 else:
-                    cut = [read for read in cut if read in old and node not in old]
-                if cut:
-                    edges = [graph.index_of(read) in cut for read, _ in graph.nodes[node].next_functions]
+                    severed = [read for read in severed if read in old and node not in old]
+                if severed:
+                    edges = [graph.index_of(read) in severed for read, _ in graph.nodes[node].next_functions]
                     handles.append(graph.nodes[node].register_hook(_dropping(edges)))
         return handles
 
@@ -67,7 +91,12 @@ class Rewinds:
     def __init__(self, options: Options, sites: Sites, node_sites: dict[int, int]) -> None:
         self._sites, self._node_sites = sites, node_sites
         self._rewinds = [
-            (each["depth"], each["expression"], sites.intern(each["needed"]), set(map(sites.intern, each["consumers"])))
+            Rewind(
+                each["depth"],
+                each["expression"],
+                sites.intern(each["needed"]),
+                set(map(sites.intern, each["consumers"])),
+            )
             for each in options.rewinds
         ]
         self._first: dict[str, Any] = {each["expression"]: [] for each in options.rewinds if each["empty"]}

@@ -14,6 +14,8 @@ from .patching import wrap
 from .sites import Sites
 from .tensors import Unwatched, tensors_in
 
+_is_transformed = torch._C._functorch.is_functorch_wrapped_tensor
+
 
 @dataclass
 class Call:
@@ -28,6 +30,8 @@ class Call:
 
 class Interceptor(Protocol):
     def backward(self, call: Call) -> Any: ...
+
+    def inner_backward(self, roots: list[torch.Tensor]) -> None: ...
 
 
 class Backwards:
@@ -55,15 +59,20 @@ class Backwards:
         return scaled
 
     def _call(self, original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        if self._inside:  # a checkpoint or a hook runs its own pass
-            return original(*args, **kwargs)
         given = dict(self._signatures[original.__name__].bind(*args, **kwargs).arguments)
+        roots = tensors_in([given.get("tensors", given.get("outputs"))])
+        if any(map(_is_transformed, roots)):  # torch.func's own pass
+            return original(*args, **kwargs)
+        if self._inside:  # a checkpoint or a hook runs its own pass
+            if self._tracer:
+                self._tracer.inner_backward(roots)
+            return original(*args, **kwargs)
         if (inputs := given.get("inputs")) is not None and not isinstance(inputs, torch.Tensor | dict):
             inputs = given["inputs"] = tuple(inputs)  # it may be a generator
         creates_graph = bool(given.get("create_graph"))
         call = Call(
             site=self._sites.here(),
-            roots=tensors_in([given.get("tensors", given.get("outputs"))]),
+            roots=roots,
             inputs=None if inputs is None else tensors_in(inputs.values() if isinstance(inputs, dict) else [inputs]),
             retains=creates_graph if given.get("retain_graph") is None else bool(given["retain_graph"]),
             creates_graph=creates_graph,

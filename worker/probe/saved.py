@@ -21,7 +21,8 @@ class Writer(NamedTuple):
     site: int
     operation: str = ""
     learner: str | None = None  # set when the write updates weights
-    module: int | None = None  # where the module with inplace=True was built
+    module: int | None = None  # where the module with inplace=True was built, or the DDP wrapper
+    other_buffers: bool = False  # that wrapper broadcasts more than running statistics
 
 
 class Overwrite(NamedTuple):
@@ -45,6 +46,12 @@ class Saved:
         self.is_result = is_result
         self.copy: torch.Tensor | None = None
         self.writers: tuple[Writer, ...] = ()
+
+    def original(self) -> torch.Tensor | None:
+        """The values as they were saved, if they are still to be had."""
+        if self.copy is not None or self.tensor is None:
+            return self.copy
+        return self.tensor if self.tensor._version == self.version else None
 
 
 class SavedTensors:
@@ -96,6 +103,10 @@ class SavedTensors:
                 return tensor if copy is None else copy.clone()
         return tensor
 
+    def was_undone(self, saved: Saved) -> bool:
+        """Whether an update wrote to it, and was then undone on purpose."""
+        return any(writer.learner in self._frozen for writer in saved.writers)
+
     def holds(self, storage: int) -> bool:
         return any(reference() for reference in self._by_storage.get(storage, ()))
 
@@ -143,8 +154,7 @@ class SavedTensors:
         return alive
 
     def _changed_silently(self, saved: Saved, tensor: torch.Tensor) -> bool:
-        undone = any(writer.learner in self._frozen for writer in saved.writers)
-        return undone or (saved.copy is not None and not same_values(saved.copy, tensor))
+        return self.was_undone(saved) or (saved.copy is not None and not same_values(saved.copy, tensor))
 
 
 def _shared_with_numpy(tensor: torch.Tensor) -> bool:

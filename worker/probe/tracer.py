@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -20,10 +19,11 @@ from .lenient import Lenient
 from .options import Options
 from .parameters import Learner, Parameters
 from .passes import Pass, Passes
-from .patching import after, wrap
+from .patching import wrap
 from .randomness import PinnedDraws, other_generators, stop_power_iteration
 from .saved import Overwrite, SavedTensors
 from .sites import Sites
+from .stacks.sight import Sight
 from .staleness import COMPARISONS, Staleness
 from .tensors import Unwatched, next_sequence_number, storage_of, tensors_in
 from .updates import Updates
@@ -60,7 +60,7 @@ class Tracer:
         self._holders: dict[int, list[dict[str, Any]]] = {}
         self._list_lengths: dict[int, dict[tuple[int, str], int]] = {}
         self._last_leaves = 0
-        self._blind: str | None = None
+        self._sight = Sight(sites, self._saved, parameters)
 
     @property
     def seen_enough(self) -> bool:
@@ -83,7 +83,7 @@ class Tracer:
         self._install_adjustments()
         with contextlib.ExitStack() as stack:
             stack.enter_context(torch.autograd.graph.saved_tensors_hooks(self._saved.pack, self._saved.unpack))
-            after(torch.autograd.graph.saved_tensors_hooks, "__enter__", self._on_other_hooks)
+            self._sight.install()
             stack.enter_context(self._watcher)
             if self._lenient:
                 self._lenient.install()
@@ -104,9 +104,11 @@ class Tracer:
             self._watch(self._end_skip)
             wrap(torch.optim.lr_scheduler.LRScheduler, "step", self._step_schedule)
 
+    def inner_backward(self, roots: list[torch.Tensor]) -> None:
+        self._sight.on_inner_pass(roots)
+
     def backward(self, call: Call) -> Any:
-        if threading.current_thread() is not threading.main_thread():
-            self._blind = "trains in a thread of its own"
+        self._sight.on_pass()
         if call.site in self._cuts.dropped:
             return None
         with Unwatched():
@@ -257,9 +259,6 @@ class Tracer:
         per_batch = getattr(scheduler, "last_epoch", 0) >= self._updates.lead > 0
         return None if self._updates.skipping and per_batch else step(scheduler, *args, **kwargs)
 
-    def _on_other_hooks(self, _: object) -> None:
-        self._blind = "installs saved-tensor hooks of its own, as activation checkpointing does"
-
     def findings(self) -> dict[str, Any]:
         self._passes.settle(everything=True)
         return {
@@ -276,5 +275,5 @@ class Tracer:
             "readings": self._effects.readings,
             "state": self._effects.state,
             "facts": self._facts.ledger.findings(),
-            "blind": self._blind,
+            "blind": self._sight.blind,
         }

@@ -16,6 +16,7 @@ from .tape import Tape
 from .tensors import Unwatched, flat, next_sequence_number, packed_sketch
 
 PLAIN_UPDATES_NOTED = 2  # enough to show that the tracer does not change what a script computes
+AVERAGED = "gradmend_averaged"  # set on a weight whose gradient has been averaged over the ranks
 
 
 class Updates:
@@ -88,13 +89,17 @@ class Updates:
             sketches = list(map(packed_sketch, gradients)) if noted else []
             locked = self._tape.exchange(learner.name, learner.count, gradients)
             slope = self._slope(tensors) if self._options.slopes else None
-            self._note(learner, site, gradients=sketches, locked=locked, settings=_settings(optimizer), slope=slope)
+            averaged = sum(vars(tensor).pop(AVERAGED, False) for tensor in tensors)
+            record = {"gradients": sketches, "settings": _settings(optimizer), "averaged": averaged}
+            self._note(learner, site, locked=locked, slope=slope, **record)
 
         def watched_closure() -> Any:
             pause.__exit__()
+            self.stepping = False  # the closure is the script's own code: under Lightning, all of it
             try:
                 loss = closure()
             finally:
+                self.stepping = True
                 pause.__enter__()
             consume()
             return loss
