@@ -43,7 +43,7 @@ def main(name, batch, steps, mode=""):
         optimizer.step()
         loss.item()
         seconds.append(time.process_time() - start)
-    print(json.dumps({"seconds": statistics.median(seconds[WARM_UP_STEPS:]), "megabytes": megabytes("VmHWM")}))
+    print(json.dumps({"seconds": statistics.mean(seconds[WARM_UP_STEPS:]), "megabytes": megabytes("VmHWM")}))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 import torch
 
+from .coverage import Uncovered
 from .patching import wrap
 from .sites import Sites
 from .tensors import Unwatched, tensors_in
@@ -41,7 +42,9 @@ class Backwards:
         self._sites, self._before, self._tracer = sites, before, tracer
         self._inside = False
         self._scales: dict[int, float] = {}
-        self._signatures = {name: inspect.signature(getattr(torch.autograd, name)) for name in ("backward", "grad")}
+        self._parameter_names = {
+            name: tuple(inspect.signature(getattr(torch.autograd, name)).parameters) for name in ("backward", "grad")
+        }
 
     @property
     def most_at_one_site(self) -> int:
@@ -59,7 +62,7 @@ class Backwards:
         return scaled
 
     def _call(self, original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        given = dict(self._signatures[original.__name__].bind(*args, **kwargs).arguments)
+        given = dict(zip(self._parameter_names[original.__name__], args, strict=False), **kwargs)
         roots = tensors_in([given.get("tensors", given.get("outputs"))])
         if any(map(_is_transformed, roots)):  # torch.func's own pass
             return original(*args, **kwargs)
@@ -95,9 +98,9 @@ class Backwards:
     def _note_loss(self, call: Call, weights: Any) -> None:
         weights = weights if isinstance(weights, list | tuple) else [weights] * len(call.roots)
         total = 0.0
-        with Unwatched():
+        with Uncovered(), Unwatched():
             for root, weight in zip(call.roots, weights, strict=False):
                 value = root.detach() if weight is None else root.detach() * weight.detach()
-                total += float(value.sum().real) / self._scales.pop(id(root), 1.0)
+                total += float((value.sum() if value.dim() else value).real) / self._scales.pop(id(root), 1.0)
         self.losses.append((call.site, total))
         self._counts[call.site] += 1

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from . import names
-from .parameters import Learner, Parameters
+from .coverage import Uncovered
+from .parameters import Learner, Parameters, weights_of
 from .patching import after, wrap
 from .sites import Sites
-from .tensors import sketch, storage_of
+from .sketches import sketch
+from .tensors import storage_of
 from .updates import Updates
 from .watcher import Done, Operation
 
@@ -27,12 +29,13 @@ class Touches:
     def __init__(self, sites: Sites, parameters: Parameters, updates: Updates) -> None:
         self._sites, self._parameters, self._updates = sites, parameters, updates
         self._masks: dict[int, int] = defaultdict(int)
+        self._calls: Counter[tuple[int, int]] = Counter()
 
     def install(self) -> None:
-        after(torch.optim.Optimizer, "zero_grad", self._optimizer)
-        after(torch.nn.Module, "zero_grad", lambda module: self._note(self._parameters.mask_of(module.parameters())))
+        after(torch.optim.Optimizer, "zero_grad", self._called_on)
+        after(torch.nn.Module, "zero_grad", self._called_on)
         for schedule in (torch.optim.lr_scheduler.LRScheduler, torch.optim.lr_scheduler.ReduceLROnPlateau):
-            after(schedule, "step", lambda scheduler: self._optimizer(scheduler.optimizer))
+            after(schedule, "step", lambda scheduler: self._called_on(scheduler.optimizer))
 
     def on_operation(self, operation: Operation) -> None:
         if operation.node is None and operation.kind.name not in ("t", "detach"):
@@ -44,8 +47,11 @@ class Touches:
         masks = {name: learner.mask for name, learner in self._parameters.learners.items()}
         return {name: [site for site, bits in self._masks.items() if bits & mask] for name, mask in masks.items()}
 
-    def _optimizer(self, optimizer: torch.optim.Optimizer) -> None:
-        self._note(self._parameters.mask_of(p for group in optimizer.param_groups for p in group["params"]))
+    def _called_on(self, owner: torch.optim.Optimizer | torch.nn.Module) -> None:
+        with Uncovered():
+            self._calls[key := (self._sites.here(), id(owner))] += 1
+            if self._calls[key].bit_count() == 1:  # ever more rarely, since its weights seldom change
+                self._note(self._parameters.mask_of(weights_of(owner)))
 
     def _note(self, mask: int) -> None:
         self._masks[self._sites.here()] |= mask

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from .parameters import Parameters
+from .parameters import Parameters, weights_of
 from .sites import Sites
 
 MOST_OBJECTS = 4000
@@ -64,12 +64,19 @@ def name_learners(sites: Sites, parameters: Parameters) -> None:
     optimizers = {id(each.optimizer): each for each in parameters.learners.values() if each.optimizer is not None}
     for frame in reversed(sites.frames()):
         for expression, value in reachable(frame, sites):
-            if learner := optimizers.pop(id(value), None):
+            if learner := optimizers.pop(id(_unwrapped(value)), None):
                 learner.label = expression
             elif isinstance(value, torch.nn.Module):
                 for name, tensor in value.named_parameters():
                     if (leaf := parameters.find(tensor)) and not leaf.name:
                         leaf.name = f"{expression}.{name}"
+
+
+def _unwrapped(value: Any) -> Any:
+    """Lightning and Accelerate hand the script a wrapper in place of its optimizer."""
+    if isinstance(value, torch.optim.Optimizer) and type(value).__name__.startswith(("Lightning", "Accelerated")):
+        return vars(value).get("_optimizer") or vars(value).get("optimizer")
+    return value
 
 
 def holders(
@@ -111,7 +118,7 @@ def parameter_lists(frame: FrameType, sites: Sites, parameters: Parameters) -> l
     through_optimizer: list[tuple[str, int]] = []
     for expression, value in reachable(frame, sites):
         if isinstance(value, torch.optim.Optimizer):
-            tensors = [tensor for group in value.param_groups for tensor in group["params"]]
+            tensors = weights_of(value)
             text, found = f'[p for group in {expression}.param_groups for p in group["params"]]', through_optimizer
         elif isinstance(value, torch.nn.Module) and "[" not in expression:
             tensors, text, found = list(value.parameters()), f"list({expression}.parameters())", plain

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 import zlib
 from collections import Counter, defaultdict
@@ -10,7 +11,8 @@ from dataclasses import dataclass, field
 
 import torch
 
-from .tensors import sketch, storage_of
+from .sketches import sketch
+from .tensors import storage_of
 
 PERTURBATION = 0.05
 
@@ -36,7 +38,12 @@ class Learner:
     count: int = 0
     stepped_at: int = -1  # autograd's sequence number at the last update
 
-    @property
+    def follow(self, leaves: list[Leaf]) -> None:
+        if leaves != self.leaves:
+            self.leaves = leaves
+            vars(self).pop("mask", None)
+
+    @functools.cached_property
     def mask(self) -> int:
         return sum({leaf.bit for leaf in self.leaves})
 
@@ -46,8 +53,14 @@ class Learner:
         return self.optimizer is not None or (self.leaves[0].gradient_read and not self.leaves[0].in_optimizer)
 
 
+def weights_of(owner: torch.optim.Optimizer | torch.nn.Module) -> list[torch.Tensor]:
+    if isinstance(owner, torch.nn.Module):
+        return list(owner.parameters())
+    return [tensor for group in owner.param_groups for tensor in group["params"]]
+
+
 def sum_masks(learners: list[Learner]) -> int:
-    return sum({leaf.bit for learner in learners for leaf in learner.leaves})
+    return functools.reduce(int.__or__, [learner.mask for learner in learners], 0)
 
 
 class Parameters:
@@ -77,7 +90,9 @@ class Parameters:
 
     def stored_in(self, storage: int) -> list[tuple[Leaf, torch.Tensor]]:
         """Checks each entry, since memory is reused and `.data =` moves a tensor."""
-        pairs = [(leaf, leaf.tensor()) for leaf in self.by_storage.get(storage, ())]
+        if storage not in self.by_storage:
+            return []
+        pairs = [(leaf, leaf.tensor()) for leaf in self.by_storage[storage]]
         return [(leaf, tensor) for leaf, tensor in pairs if tensor is not None and storage_of(tensor) == storage]
 
     def moved(self, tensor: torch.Tensor) -> None:

@@ -10,6 +10,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
+
 from .graph import Graph
 from .names import spellings
 from .parameters import Learner, Parameters, sum_masks
@@ -41,6 +43,10 @@ class Pass:
     repeats: list[tuple[int, bool, int]] = field(default_factory=list)  # an earlier site, same loss or part, leaves
     owners: list[Learner] = field(default_factory=list)
 
+    def note_overwrite(self, overwrite: Overwrite) -> None:
+        if (node := self.graph.index_of(torch._C._current_autograd_node())) is not None:
+            self.overwrites.append((node, overwrite))
+
 
 class Passes:
     def __init__(self, parameters: Parameters, staleness: Staleness, frozen: list[str]):
@@ -57,7 +63,7 @@ class Passes:
         self._draws_seen: dict[Learner, set[int]] = defaultdict(set)
 
     def add(self, new: Pass) -> None:
-        if not new.returns_gradients:
+        if (self._pending or self._strays) and not new.returns_gradients:
             terms = _terms(new.graph)
             earlier = {
                 each.site: (_terms(each.graph), each.live) for each in self._pending if not each.returns_gradients
@@ -88,7 +94,7 @@ class Passes:
         draws = frozenset().union(*(each.draws for each in consumed))
         record["draws"] = (len(draws), len(draws - self._draws_seen[learner]))
         self._draws_seen[learner] |= draws
-        record["reads"] = _versions_read(consumed, learner, self._frozen)
+        record["reads"] = _versions_read(consumed, learner, self._frozen) if self._frozen else {}
 
     def settle(self, everything: bool = False) -> None:
         """Call before each pass: the round of updates after the earlier ones is over."""
@@ -217,9 +223,10 @@ def _reads_since(graph: Graph, learner: Learner, stepped_at: int) -> bool:
 
 
 def _gradients(learner: Learner, mask: int) -> list[Any]:
-    tensors = (leaf.tensor() for leaf in learner.leaves if leaf.bit & mask)
-    return [tensor.grad for tensor in tensors if tensor is not None and tensor.grad is not None]
+    """The last first: it is mostly a small bias, and quick to look at."""
+    tensors = [leaf.tensor() for leaf in reversed(learner.leaves) if leaf.bit & mask]
+    return [gradient for tensor in tensors if tensor is not None and (gradient := tensor.grad) is not None]
 
 
 def _nonzero(gradient: Any) -> bool:
-    return bool(gradient.is_sparse or gradient.any())
+    return bool(gradient.is_sparse or gradient.count_nonzero())

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import weakref
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 
 from .patching import wrap
+from .spent import SpentTensors
 from .tensors import Unwatched, same_values, storage_of
 
 LARGE_BYTES = 1 << 16
-SPENT_BYTES_KEPT = 1 << 30
+SAVED_BETWEEN_SWEEPS = 512
 WRITERS_KEPT = 8
 
 
@@ -55,13 +56,14 @@ class Saved:
 
 
 class SavedTensors:
-    def __init__(self, saving_result: Callable[[], bool], frozen: set[str]) -> None:
+    def __init__(self, is_result: Callable[[torch.Tensor], bool], frozen: set[str], spent: SpentTensors) -> None:
+        self.spent = spent
         self.on_overwrite: Callable[[Overwrite], None] = lambda _: None
-        self._saving_result = saving_result
+        self._is_result = is_result
         self._frozen = frozen
         self._by_storage: dict[int, list[weakref.ref[Saved]]] = defaultdict(list)
         self._early: dict[int, tuple[Saved, weakref.ref[torch.Tensor], object]] = {}
-        self._spent: deque[tuple[weakref.ref[Saved], int]] = deque()
+        self._unswept = 0
 
     def install(self) -> None:
         wrap(torch.autograd.function.FunctionCtx, "save_for_backward", self._save_early)
@@ -81,9 +83,15 @@ class SavedTensors:
                 saved.version, saved.is_result = tensor._version, False
                 return saved
         with Unwatched():
-            saved = Saved(tensor, self._saving_result())
-            self._by_storage[storage_of(tensor)].append(weakref.ref(saved))
-            if _shared_with_numpy(tensor):  # NumPy's writes bypass the dispatcher
+            saved = Saved(tensor, self._is_result(tensor))
+            try:
+                storage = tensor.untyped_storage()
+                key, is_numpys = storage._cdata, not storage.resizable()
+            except (RuntimeError, NotImplementedError):
+                key, is_numpys = storage_of(tensor), False
+            self._by_storage[key].append(weakref.ref(saved))
+            self._unswept += 1
+            if is_numpys:  # NumPy's writes bypass the dispatcher
                 saved.copy = tensor.detach().clone()
         return saved
 
@@ -92,7 +100,7 @@ class SavedTensors:
         if tensor is None:
             raise GraphReleased
         if tensor.layout == torch.strided and tensor.nbytes >= LARGE_BYTES:
-            self._spent.append((weakref.ref(saved), tensor.nbytes))
+            self.spent.add(saved, tensor.nbytes)
         loud = tensor._version != saved.version
         if copy is None and not loud:
             return tensor  # the real one, so that a write made inside backward is seen
@@ -132,18 +140,12 @@ class SavedTensors:
                     saved.tensor = new.detach()
                     saved.version = saved.tensor._version
 
-    def tidy(self) -> None:
-        """Forget dead entries. The tracer retains every graph, so also let go of the oldest used ones."""
-        for storage in [storage for storage in self._by_storage if not self._alive(storage)]:
-            del self._by_storage[storage]
-        latest = {id(reference()): (reference, size) for reference, size in reversed(self._spent) if reference()}
-        self._spent = deque(reversed(latest.values()))
-        total = sum(size for _, size in self._spent)
-        while total > SPENT_BYTES_KEPT:
-            reference, size = self._spent.popleft()
-            total -= size
-            if saved := reference():
-                saved.tensor = saved.copy = None
+    def begin_pass(self, retains: bool) -> None:
+        self.spent.retaining = retains
+        if self._unswept >= SAVED_BETWEEN_SWEEPS:
+            self._unswept = 0
+            for storage in [storage for storage in self._by_storage if not self._alive(storage)]:
+                del self._by_storage[storage]
 
     def _alive(self, storage: int) -> list[Saved]:
         if not (references := self._by_storage.get(storage)):
@@ -155,10 +157,3 @@ class SavedTensors:
 
     def _changed_silently(self, saved: Saved, tensor: torch.Tensor) -> bool:
         return self.was_undone(saved) or (saved.copy is not None and not same_values(saved.copy, tensor))
-
-
-def _shared_with_numpy(tensor: torch.Tensor) -> bool:
-    try:
-        return not tensor.untyped_storage().resizable()
-    except (RuntimeError, NotImplementedError):
-        return False

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import torch
 
+from .tensors import joined
+
 TAPE_BYTES = 256 << 20
 TAPES_KEPT = 3
 HOPELESS_ERROR = 0.05
@@ -31,23 +33,26 @@ class Tape:
 
     def exchange(self, learner: str, index: int, tensors: list[torch.Tensor | None], judge: bool = True) -> bool:
         """Record `tensors`, or overwrite them with the reference's. Returns whether they were overwritten."""
-        present = [tensor for tensor in tensors if tensor is not None]
         entry = self._followed.get((learner, index))
-        recording = self._target is not None and self._room > 0
-        if not (recording or entry) or not present or any(tensor.layout != torch.strided for tensor in present):
+        if not (entry or (self._target and self._room > 0)):
             return False
-        joined = torch.cat([tensor.detach().reshape(-1).cpu() for tensor in present])
+        present = [tensor for tensor in tensors if tensor is not None]
+        if not present or any(tensor.layout != torch.strided for tensor in present):
+            return False
+        values = joined(present)
         lengths = [-1 if tensor is None else tensor.numel() for tensor in tensors]
         if entry is None:
-            self._recorded[learner, index] = (joined, lengths)
-            self._room -= joined.nbytes
+            self._recorded[learner, index] = (values.clone() if len(present) == 1 else values, lengths)
+            self._room -= values.nbytes
             return False
         if entry[1] != lengths:
             return False
-        if judge and float((joined - entry[0]).norm()) > HOPELESS_ERROR * float(entry[0].norm()) + 1e-6:
+        if torch.equal(values, entry[0]):
+            return True
+        if judge and float((values - entry[0]).norm()) > HOPELESS_ERROR * float(entry[0].norm()) + 1e-6:
             self.strayed = True
-        for tensor, values in zip(present, entry[0].split([n for n in lengths if n >= 0]), strict=True):
-            tensor.data.copy_(values.view(tensor.shape))
+        for tensor, theirs in zip(present, entry[0].split([n for n in lengths if n >= 0]), strict=True):
+            tensor.data.copy_(theirs.view(tensor.shape))
         return True
 
     def close(self) -> None:

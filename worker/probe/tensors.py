@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import array
-import base64
-import functools
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 
-SKETCH_SIZE = 32
+from .patching import Pause
 
 next_sequence_number = torch._C._autograd._get_sequence_nr
 _modes = torch._C._len_torch_dispatch_stack
 
 
-class Unwatched:
+class Unwatched(Pause):
     """Takes the tracer's dispatch mode off the stack for a while."""
 
-    def __enter__(self) -> None:
+    __slots__ = ("_mode",)
+
+    def __enter__(self) -> Pause:
         self._mode = None
-        if _modes() and getattr(torch._C._get_dispatch_stack_at(_modes() - 1), "is_tracer", False):
+        if (count := _modes()) and getattr(torch._C._get_dispatch_stack_at(count - 1), "is_tracer", False):
             self._mode = torch._C._pop_torch_dispatch_stack(None)
+        return self
 
     def __exit__(self, *_: object) -> None:
         if self._mode is not None:
@@ -57,25 +57,15 @@ def flat(tensor: torch.Tensor) -> torch.Tensor:
         tensor = tensor.to_dense()
     if tensor.is_complex():
         tensor = torch.view_as_real(tensor.resolve_conj())
-    return tensor.reshape(-1).float().cpu()
+    return _on_cpu(tensor.reshape(-1).float())
 
 
-@functools.cache
-def _signs(count: int) -> torch.Tensor:
-    generator = torch.Generator().manual_seed(count)
-    return torch.randint(0, 2, (count,), generator=generator, dtype=torch.int8, device="cpu") * 2 - 1
+def joined(tensors: list[torch.Tensor]) -> torch.Tensor:
+    """The values end to end, on the CPU. For one tensor it may be a view."""
+    tensors = [each if each.is_cpu and not each.requires_grad else _on_cpu(each.detach()) for each in tensors]
+    values: torch.Tensor = torch._C._nn.flatten_dense_tensors(tensors)  # type: ignore[attr-defined]
+    return values
 
 
-def sketch(tensor: torch.Tensor) -> list[float]:
-    """A count sketch: linear, and it keeps norms, so the distance of two sketches estimates that of the tensors."""
-    values = flat(tensor)
-    if len(values) > SKETCH_SIZE:
-        values = values * _signs(len(values))
-        if spare := -len(values) % SKETCH_SIZE:
-            values = torch.nn.functional.pad(values, (0, spare))
-        values = values.view(-1, SKETCH_SIZE).sum(0)
-    return values.tolist()
-
-
-def packed_sketch(tensor: torch.Tensor | None) -> str | None:
-    return None if tensor is None else base64.b64encode(array.array("f", sketch(tensor)).tobytes()).decode()
+def _on_cpu(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor if tensor.is_cpu else tensor.cpu()  # the stand-in for CUDA makes `.cpu()` a copy

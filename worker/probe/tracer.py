@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 
-from . import names
+from . import names, stock_layers
 from .adjustments import Cuts, Rewinds
 from .backward import Call
 from .clues import GradientReads, SideEffects, Touches, mark_loose_parameters
-from .coverage import Coverage
+from .coverage import Coverage, Uncovered
 from .facts import Facts
 from .graph import Graph, frees_tensors
 from .lenient import Lenient
@@ -21,8 +21,9 @@ from .parameters import Learner, Parameters
 from .passes import Pass, Passes
 from .patching import wrap
 from .randomness import PinnedDraws, other_generators, stop_power_iteration
-from .saved import Overwrite, SavedTensors
+from .saved import SavedTensors
 from .sites import Sites
+from .spent import SpentTensors
 from .stacks.sight import Sight
 from .staleness import COMPARISONS, Staleness
 from .tensors import Unwatched, next_sequence_number, storage_of, tensors_in
@@ -40,7 +41,7 @@ class Tracer:
         self._options, self._sites, self._parameters, self._updates = options, sites, parameters, updates
         self._coverage = lines
         self._watcher = Watcher(sites, lambda target, operation: self._writes.before_write(target, operation))
-        self._saved = SavedTensors(self._watcher.saving_result, set(options.freeze))
+        self._saved = SavedTensors(self._watcher.is_result, set(options.freeze), SpentTensors(1 << 30))
         self._writes: Writes = Writes(sites, self._saved, parameters, updates)
         node_sites = self._watcher.node_sites
         self._staleness = Staleness(node_sites)
@@ -77,6 +78,7 @@ class Tracer:
         self._facts.install()
         self._saved.install()
         self._touches.install()
+        stock_layers.install(self._watcher)
         mark_loose_parameters(self._sites)
         self._watcher.observe(COMPARISONS, self._staleness.on_comparison)
         self._watcher.observe(("_local_scalar_dense",), self._effects.on_reading)
@@ -108,12 +110,12 @@ class Tracer:
         self._sight.on_inner_pass(roots)
 
     def backward(self, call: Call) -> Any:
-        self._sight.on_pass()
-        if call.site in self._cuts.dropped:
-            return None
-        with Unwatched():
+        with Uncovered() as uncovered, Unwatched() as unwatched:
+            self._sight.on_pass()
+            if call.site in self._cuts.dropped:
+                return None
             self._passes.settle()
-            self._saved.tidy()
+            self._saved.begin_pass(call.retains)
             graph = Graph(call.roots, self._parameters, self._watcher.node_sites)
             current = self._open(call, graph)
             self._updates.skipping = not call.returns_gradients and self._cuts.skips(graph)
@@ -121,23 +123,19 @@ class Tracer:
                 return None
             handles = self._cuts.attach(call.site, graph, self._freed)
             self._mark_walked(call, current)
-
-        def on_overwrite(overwrite: Overwrite) -> None:
-            if (node := graph.index_of(torch._C._current_autograd_node())) is not None:
-                current.overwrites.append((node, overwrite))
-
-        self._saved.on_overwrite = on_overwrite
-        self._passes.add(current)
-        # Torch's own backward functions write to nothing that was saved, so they need no watching.
-        with contextlib.nullcontext() if call.creates_graph or graph.runs_python else Unwatched():
-            result = call.proceed(retain_graph=True)
-        with Unwatched():
+            self._saved.on_overwrite = current.note_overwrite
+            self._passes.add(current)
+            if call.creates_graph or graph.runs_python:
+                with uncovered.lifted(), unwatched.lifted():
+                    result = call.proceed(retain_graph=True)
+            else:  # torch's own backward functions write to nothing that was saved
+                result = call.proceed(retain_graph=True)
             for handle in handles:
                 handle.remove()
             self._passes.after_backward(current)
             self._close(call, current, result)
-        graph.release()
-        return result
+            graph.release()
+            return result
 
     def _open(self, call: Call, graph: Graph) -> Pass:
         for leaf in graph.leaves:
@@ -153,7 +151,7 @@ class Tracer:
             returns_gradients=call.returns_gradients,
             caught=self._coverage.take_caught(),
             data=self._staleness.take_data(),
-            draws=self._draws.behind(call.roots),
+            draws=self._draws.behind(call.roots) if self._options.pinned else frozenset(),
         )
 
     def _mark_walked(self, call: Call, current: Pass) -> None:
@@ -223,6 +221,7 @@ class Tracer:
 
     def _on_update(self, learner: Learner, record: dict[str, Any]) -> None:
         self._passes.on_update(learner, record)
+        self._saved.spent.after_update()
         if learner.count == 1 and learner.optimizer is not None:
             names.name_learners(self._sites, self._parameters)
         if learner.leaves and learner.descends:

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from .coverage import Uncovered
 from .options import Options
-from .parameters import Leaf, Learner, Parameters
+from .parameters import Leaf, Learner, Parameters, weights_of
 from .patching import after, wrap
 from .sites import Sites
+from .sketches import packed_sketch, packed_sketches
 from .tape import Tape
-from .tensors import Unwatched, flat, next_sequence_number, packed_sketch
+from .tensors import Unwatched, flat, next_sequence_number
 
 PLAIN_UPDATES_NOTED = 2  # enough to show that the tracer does not change what a script computes
 AVERAGED = "gradmend_averaged"  # set on a weight whose gradient has been averaged over the ranks
+_NOT_SETTINGS = {"params", "fused", "foreach", "capturable"}
 
 
 class Updates:
@@ -36,14 +40,13 @@ class Updates:
     def install(self) -> None:
         after(torch.optim.Optimizer, "__init__", self._built)
 
-    def learner_of(self, optimizer: torch.optim.Optimizer) -> Learner:
+    def _learner_of(self, optimizer: torch.optim.Optimizer) -> Learner:
         if id(optimizer) not in self._by_optimizer:
             name = f"optimizer:{len(self._by_optimizer)}"
             learner = Learner(name, type(optimizer).__name__, optimizer=optimizer)
             self._by_optimizer[id(optimizer)] = self._parameters.learners[name] = learner
         learner = self._by_optimizer[id(optimizer)]
-        with Unwatched():
-            learner.leaves = [self._parameters.enrol(tensor) for tensor in _tensors_of(optimizer)]
+        learner.follow([self._parameters.enrol(tensor) for tensor in weights_of(optimizer)])
         for leaf in learner.leaves:
             leaf.in_optimizer = True
         return learner
@@ -65,10 +68,11 @@ class Updates:
     def rebound(self, gradients: list[torch.Tensor | None], site: int) -> None:
         """The script makes new leaves at each step instead of writing to the old ones."""
         learner = self._parameters.learners.setdefault("rebound", Learner("rebound", "the hand-written update"))
-        self._note(learner, site, gradients=list(map(packed_sketch, gradients)), locked=False)
+        self._note(learner, site, gradients=packed_sketches(gradients), locked=False)
 
     def _built(self, optimizer: torch.optim.Optimizer) -> None:
-        self.learner_of(optimizer)
+        with Unwatched():
+            self._learner_of(optimizer)
         if type(optimizer) not in self._wrapped:
             self._wrapped.add(type(optimizer))
             wrap(type(optimizer), "step", self._step)
@@ -78,53 +82,62 @@ class Updates:
             return step(optimizer, *args, **kwargs)
         if self.skipping:
             return None
-        learner, site = self.learner_of(optimizer), self._sites.here()
-        tensors = _tensors_of(optimizer)
-        pause = Unwatched()
+        with Uncovered() as uncovered, Unwatched() as unwatched:
+            learner, site = self._learner_of(optimizer), self._sites.here()
+            tensors = weights_of(optimizer)
 
-        def consume() -> None:
-            self.before_step(learner, site)
-            gradients = [tensor.grad for tensor in tensors]
-            noted = self._options.traced or learner.count < PLAIN_UPDATES_NOTED
-            sketches = list(map(packed_sketch, gradients)) if noted else []
-            locked = self._tape.exchange(learner.name, learner.count, gradients)
-            slope = self._slope(tensors) if self._options.slopes else None
-            averaged = sum(vars(tensor).pop(AVERAGED, False) for tensor in tensors)
-            record = {"gradients": sketches, "settings": _settings(optimizer), "averaged": averaged}
-            self._note(learner, site, locked=locked, slope=slope, **record)
+            def watched_closure() -> Any:
+                self.stepping = False  # the closure is the script's own code: under Lightning, all of it
+                try:
+                    with unwatched.lifted():
+                        loss = closure()
+                finally:
+                    self.stepping = True
+                with Uncovered():
+                    self._consume(learner, optimizer, tensors, site)
+                return loss
 
-        def watched_closure() -> Any:
-            pause.__exit__()
-            self.stepping = False  # the closure is the script's own code: under Lightning, all of it
-            try:
-                loss = closure()
-            finally:
-                self.stepping = True
-                pause.__enter__()
-            consume()
-            return loss
-
-        closure: Any = kwargs.get("closure", args[0] if args else None)
-        with pause:
+            closure: Any = kwargs.get("closure", args[0] if args else None)
             before = [tensor.detach().clone() for tensor in tensors] if learner.name in self._frozen else []
             if not callable(closure):
-                consume()
+                self._consume(learner, optimizer, tensors, site)
             elif args:
                 args = (watched_closure, *args[1:])
             else:
                 kwargs["closure"] = watched_closure
             self.stepping = True
             try:
-                result = step(optimizer, *args, **kwargs)
+                with contextlib.nullcontext() if not callable(closure) and _is_stock(optimizer) else uncovered.lifted():
+                    result = step(optimizer, *args, **kwargs)
             finally:
                 self.stepping = False
-            if before and self._options.perturb and self.records:
-                change = torch.cat([flat(tensor) - flat(old) for tensor, old in zip(tensors, before, strict=True)])
-                self.records[-1].update(change=packed_sketch(change))
-            # Undone rather than skipped: version counters still move, so hazards still show.
-            for tensor, old in zip(tensors, before, strict=False):
-                tensor.data.copy_(old)
-        return result
+            if before:
+                self._undo(tensors, before)
+            return result
+
+    def _consume(
+        self, learner: Learner, optimizer: torch.optim.Optimizer, tensors: list[torch.Tensor], site: int
+    ) -> None:
+        self.before_step(learner, site)
+        gradients = [tensor.grad for tensor in tensors]
+        noted = self._options.traced or learner.count < PLAIN_UPDATES_NOTED
+        self._note(
+            learner,
+            site,
+            gradients=packed_sketches(gradients) if noted else [],
+            locked=self._tape.exchange(learner.name, learner.count, gradients),
+            slope=self._slope(tensors) if self._options.slopes else None,
+            settings=_settings(optimizer),
+            averaged=sum([vars(tensor).pop(AVERAGED, False) for tensor in tensors]),
+        )
+
+    def _undo(self, tensors: list[torch.Tensor], before: list[torch.Tensor]) -> None:
+        """Undone rather than skipped: version counters still move, so hazards still show."""
+        pairs = list(zip(tensors, before, strict=True))
+        if self._options.perturb and self.records:
+            self.records[-1].update(change=packed_sketch(torch.cat([flat(new) - flat(old) for new, old in pairs])))
+        for tensor, old in pairs:
+            tensor.data.copy_(old)
 
     def _slope(self, tensors: list[torch.Tensor]) -> float | None:
         product = gradient_size = way_size = 0.0
@@ -147,8 +160,10 @@ class Updates:
         self.on_update(learner, record)
 
 
-def _tensors_of(optimizer: torch.optim.Optimizer) -> list[torch.Tensor]:
-    return [tensor for group in optimizer.param_groups for tensor in group["params"]]
+def _is_stock(optimizer: torch.optim.Optimizer) -> bool:
+    """Whether its step runs none of the user's code."""
+    hooked = optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks
+    return not hooked and type(optimizer).__module__.startswith("torch.optim.")
 
 
 def _settings(optimizer: torch.optim.Optimizer) -> dict[str, float]:
@@ -157,9 +172,9 @@ def _settings(optimizer: torch.optim.Optimizer) -> dict[str, float]:
     for index, group in enumerate(optimizer.param_groups):
         prefix = f"group {index} " if index else ""
         for name, value in group.items():
-            if name in ("params", "fused", "foreach", "capturable"):
+            if value is None or name in _NOT_SETTINGS:
                 continue
-            for position, item in enumerate(value if isinstance(value, tuple | list) else [value]):
-                if isinstance(item, int | float) or (isinstance(item, torch.Tensor) and item.numel() == 1):
-                    numbers[f"{prefix}{name}{f'[{position}]' if position else ''}"] = float(item)
+            for position, item in enumerate(value if isinstance(value, (tuple, list)) else (value,)):
+                if isinstance(item, (int, float)) or (isinstance(item, torch.Tensor) and item.numel() == 1):
+                    numbers[f"{prefix}{name}[{position}]" if position else prefix + name] = float(item)
     return numbers

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .sites import Sites
-from .tensors import next_sequence_number, tensors_in
+from .tensors import Unwatched, next_sequence_number, tensors_in
 
 
 class Kind(NamedTuple):
@@ -34,7 +33,6 @@ Done = Callable[[Any], None]
 Observer = Callable[[Operation], Done | None]  # may return something to call with the result
 
 
-@functools.cache
 def _kind_of(operator: Any) -> Kind:
     arguments = enumerate(operator._schema.arguments)
     writes = tuple((at, each.name) for at, each in arguments if each.alias_info and each.alias_info.is_write)
@@ -52,6 +50,8 @@ class Watcher(TorchDispatchMode):
         self.by_name: dict[str, list[Observer]] = {}
         self._sites, self._on_write = sites, on_write
         self._seen = next_sequence_number()
+        self.is_in_one_go = False
+        self._kinds: dict[int, Kind] = {}
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -61,23 +61,44 @@ class Watcher(TorchDispatchMode):
         for name in names:
             self.by_name.setdefault(name, []).append(observer)
 
-    def saving_result(self) -> bool:
+    def is_result(self, tensor: torch.Tensor) -> bool:
         """Autograd makes the node and saves inputs before an operation is dispatched, and saves results after."""
+        if self.is_in_one_go:  # nothing is dispatched, but a result already has the newest node
+            return (node := tensor.grad_fn) is not None and node._sequence_nr() == next_sequence_number() - 1
         return bool(next_sequence_number() == self._seen)
+
+    def in_one_go(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Call library code that needs no watching. All the nodes that it makes are made at one site."""
+        first, self.is_in_one_go = next_sequence_number(), True
+        try:
+            with Unwatched():
+                return function(*args, **kwargs)
+        finally:
+            self.is_in_one_go = False
+            if (number := next_sequence_number()) > self._seen:
+                site = self._place_nodes(number)
+                if first < number:  # a write to a view may have reserved these
+                    self.node_sites.update(dict.fromkeys(range(first, min(first + 2, number)), site))
+
+    def _place_nodes(self, until: int) -> int:
+        site = self._sites.here()
+        for made in range(self._seen, until):
+            self.node_sites.setdefault(made, site)
+        self._seen = until
+        return site
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None) -> Any:
         kwargs = kwargs or {}
-        kind, node = _kind_of(func), None
+        if (kind := self._kinds.get(id(func))) is None:  # operators live for ever, and hash slowly
+            kind = self._kinds[id(func)] = _kind_of(func)
+        node = None
         if (number := next_sequence_number()) > self._seen:
-            site = self._sites.here()
-            for made in range(self._seen, number):
-                self.node_sites.setdefault(made, site)
-            self._seen, node = number, number - 1
+            site, node = self._place_nodes(number), number - 1
             if self.node_sites[node] != site and _makes_node(args):  # a write to a view reserved one too many
                 self.node_sites[node] = site
         special = self.by_name.get(kind.name, ())
         if not (kind.writes or special or self.observers):
-            return func(*args, **kwargs)
+            return func._op(*args, **kwargs)
 
         operation = Operation(kind, args, kwargs, node)
         pending = [observer(operation) for observer in (*self.observers, *special)]
@@ -85,7 +106,7 @@ class Watcher(TorchDispatchMode):
             pending.append(self._on_write(target, kind.name))
             if node is not None and target._is_view():  # CopySlices follows, and perhaps the view's own node
                 self.node_sites[number] = self.node_sites[number + 1] = self._sites.here()
-        result = func(*args, **kwargs)
+        result = func._op(*args, **kwargs)
         for done in pending:
             if done:
                 done(result)

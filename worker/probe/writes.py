@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from .coverage import Uncovered
 from .parameters import Leaf, Learner, Parameters
 from .patching import after, wrap
 from .saved import SavedTensors, Writer
@@ -30,6 +32,7 @@ class Writes:
         torch.Tensor.data = rebind  # type: ignore[assignment]
         wrap(torch.Tensor, "numpy", self._share)
         after(torch.nn.Module, "__init__", self._note_module)
+        wrap(torch.optim.Optimizer, "zero_grad", _clear_gradients)
 
     def before_write(self, target: torch.Tensor, operation: str) -> Done | None:
         storage = storage_of(target)
@@ -50,9 +53,10 @@ class Writes:
 
     def before_step(self, learner: Learner, site: int) -> None:
         """An optimizer runs unwatched, for speed: it counts as one write to each of its weights."""
+        writer = Writer(site, "step", learner.name)
         for leaf in learner.leaves:
             if (tensor := leaf.tensor()) is not None:
-                self._saved.before_write(storage_of(tensor), Writer(site, "step", learner.name))
+                self._saved.before_write(storage_of(tensor), writer)
 
     def _rebind(self, data: Any, tensor: torch.Tensor, new: torch.Tensor) -> None:
         # `x.data += y` assigns back what it has just written to.
@@ -91,6 +95,12 @@ class Writes:
             if frame.f_code.co_name == "forward" and getattr(module := frame.f_locals.get("self"), "inplace", False):
                 return getattr(module, "gradmend_built_at", None)
         return None
+
+
+def _clear_gradients(zero_grad: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
+    only_drops = kwargs.get("set_to_none", args[1] if len(args) > 1 else True)  # and so writes to nothing
+    with Uncovered(), Unwatched() if only_drops else contextlib.nullcontext():
+        zero_grad(*args, **kwargs)
 
 
 def _same_memory(a: torch.Tensor, b: torch.Tensor) -> bool:

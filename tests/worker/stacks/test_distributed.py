@@ -74,7 +74,9 @@ def test_a_patch_that_goes_round_the_wrapper_is_rejected(workshop):
 
 
 def test_data_parallel_calls_its_module(workshop):
-    source = ddp(loss="(model(x) - y).pow(2).mean() + nn.parallel.data_parallel(net, x, [0, 1]).sigmoid().mul_(0).sum()")
+    source = ddp(
+        loss="(model(x) - y).pow(2).mean() + nn.parallel.data_parallel(net, x, [0, 1]).sigmoid().mul_(0).sum()"
+    )
     report = mend(workshop, source.replace("DDP(net, device_ids=[rank]", "nn.DataParallel(net, device_ids=[0, 1]"))
     assert report.verdict == "verified", report.reason
     assert any("DataParallel" in each for each in report.substitutions)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from ..parameters import weights_of
 from ..patching import after, wrap
 from ..sites import Sites
 from .ledger import Ledger
@@ -31,7 +32,7 @@ class IdleGradients:
     def _zero_grad(self, zero_grad: Callable[..., None], owner: Any, /, *args: Any, **kwargs: Any) -> None:
         if not args and not kwargs:
             site = self._sites.here()
-            for parameter in _parameters_of(owner):
+            for parameter in weights_of(owner):
                 if parameter.grad is not None:
                     self._cleared_at[id(parameter)] = {site}
                     self._ledger.note("cleared-gradient", site=site)
@@ -50,9 +51,3 @@ class IdleGradients:
                 for parameter in group["params"]:
                     for site in self._cleared_at.get(id(parameter), ()) if parameter.grad is None else ():
                         self._ledger.note("idle-gradient", site=site)
-
-
-def _parameters_of(owner: torch.nn.Module | torch.optim.Optimizer) -> Iterable[torch.Tensor]:
-    if isinstance(owner, torch.nn.Module):
-        return owner.parameters()
-    return (parameter for group in owner.param_groups for parameter in group["params"])

@@ -1,0 +1,44 @@
+"""Saved tensors that a backward pass has used. The tracer retains every graph, and can afford only so many of them."""
+
+from __future__ import annotations
+
+import weakref
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .saved import Saved
+
+
+class SpentTensors:
+    def __init__(self, budget: int) -> None:
+        self.retaining = False  # the script itself keeps the graph of the running pass
+        self._room = budget
+        self._sizes: dict[weakref.ref[Saved], int] = {}  # the longest unused first
+        self._retained: dict[weakref.ref[Saved], int] = {}
+
+    def add(self, saved: Saved, size: int) -> None:
+        if self.retaining:
+            self._forget(reference := weakref.ref(saved))
+            self._retained[reference] = size
+        else:
+            self._spend(saved, size)
+
+    def after_update(self) -> None:
+        """What the script retained is spent too, unless it comes back to it."""
+        retained, self._retained = self._retained, {}
+        for reference, size in retained.items():
+            if saved := reference():
+                self._spend(saved, size)
+
+    def _spend(self, saved: Saved, size: int) -> None:
+        self._forget(reference := weakref.ref(saved, self._forget))
+        self._sizes[reference] = size
+        self._room -= size
+        while self._room < 0 and len(self._sizes) > 1:
+            self._forget(oldest := next(iter(self._sizes)))
+            if released := oldest():
+                released.tensor = released.copy = None
+
+    def _forget(self, reference: weakref.ref[Saved]) -> None:
+        size = self._sizes.pop(reference, 0)
+        self._room += size
