@@ -57,6 +57,8 @@ class RunPlan:
     lenient: bool = False  # carry out writes that torch refuses
     old_code: bool = False  # gather the facts that legacy rules need
     pinned: bool = False  # reseed before each random draw
+    keeps_graphs: bool = False  # spend memory on graphs that a backward pass has used
+    full_precision: bool = False  # switch autocast off
     slopes: bool = False  # note how each gradient lies to the way that the weights have come
     one_batch: bool = False  # every round gets the same batch and the same random draws
     freeze: tuple[str, ...] = ()

@@ -201,6 +201,8 @@ class Trace(BaseModel):
     readings: list[float] = []
     state: dict[str, list[float]] = {}
     facts: list[Fact] = []
+    released: bool = False  # a pass needed a used graph that the tracer had let go
+    rounding: float = 0  # the relative precision of the coarsest half-precision type that was saved
     blind: Text | None = None  # why the tracer may have missed something
 
     @classmethod

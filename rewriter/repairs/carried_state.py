@@ -20,7 +20,7 @@ GROUPS_TRIED = 5
 
 def detach(sources: Sources, fault: Carried) -> Iterator[Proposal]:
     for group in groups(sources, fault):
-        lines = [cst.parse_statement(f"{v.expression} = {_detached(v.expression, v.shape.split())}") for v in group]
+        lines = [cst.parse_statement(f"{v.expression} = {detached(v.expression, v.shape.split())}") for v in group]
         lines[0] = commented(lines[0], "keep the value, drop the finished graph")
         names = " and ".join(f"`{variable.expression}`" for variable in group)
         explanation = f"Detach {names} after each update: the value goes on, and gradients stop at the update."
@@ -110,11 +110,11 @@ def _anchors(sources: Sources, fault: Carried, depth: int) -> Iterator[Spot]:
             yield backward.at(statement)
 
 
-def _detached(code: str, shape: list[str]) -> str:
+def detached(code: str, shape: list[str]) -> str:
     if len(shape) == 1:
         return f"{code}.detach()"
     part = "part" if len(shape) == 2 else f"group{len(shape)}"
-    items = f"{_detached(part, shape[1:])} for {part} in {code}"
+    items = f"{detached(part, shape[1:])} for {part} in {code}"
     return f"[{items}]" if shape[0] == "list" else f"tuple({items})"
 
 

@@ -16,6 +16,7 @@ RELATIVE_TOLERANCE = 1e-3
 SCALE_TOLERANCE = 1e-5  # of the update's largest gradient: a bias before BatchNorm gets nothing but rounding
 WEIGHT_ROUNDING = 5e-7  # a change made by hand is read off the weights, with their rounding
 NEAR_MISS = 10  # times the tolerance
+HALF_PRECISION_MISS = 16  # times its rounding: an edit that moves a cast can be this far off, and right
 FIRST_UPDATES = 6  # compared even once the runs have drifted apart
 
 
@@ -54,7 +55,7 @@ def _compare(reference: Trace, run: Trace, errors: Errors) -> Comparison:
         return Comparison("undecided", restructured)
     counts: Counter[str] = Counter()
     drifted, horizon, compared, worst = False, run.clock, 0, 0.0
-    near_miss = None
+    near_miss, near = None, max(NEAR_MISS, HALF_PRECISION_MISS * reference.rounding / RELATIVE_TOLERANCE)
     for update in run.updates:
         index = counts[update.learner]
         counts[update.learner] += 1
@@ -72,7 +73,7 @@ def _compare(reference: Trace, run: Trace, errors: Errors) -> Comparison:
             continue
         drifted |= not update.locked
         mismatch, excess = _measure(wanted, update, index, errors)
-        if excess > NEAR_MISS:
+        if excess > near:
             return Comparison("failed", mismatch=mismatch)
         if excess > 1:
             near_miss = near_miss or mismatch

@@ -56,6 +56,10 @@ def match_in_any_order_of_draws(
     plain = match(runner, reference, sources, updates)
     if plain.status == "passed" or (mismatch := plain.comparison.mismatch) is None:
         return plain
+    if plain.status == "undecided" and reference.trace.rounding:  # near enough for half precision to explain it
+        precise = runner.reference(baseline.sources, replace(plan, full_precision=True), adjustment)
+        if (found := match(runner, precise, sources, updates)).status == "passed" or found.comparison.mismatch:
+            return found
     pinned_reference = runner.reference(baseline.sources, replace(plan, pinned=True), adjustment)
     if pinned_reference.trace.clock < min(reference.trace.clock, mismatch.update.clock):
         return plain if mismatch.dead else replace(plain, status="undecided")  # pinning derails this script

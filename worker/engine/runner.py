@@ -62,6 +62,7 @@ class Runner:
         self.imports: list[str] = []  # libraries to load once for all runs
         self.heading = ""  # put before each progress message
         self.lenient = False  # switched on for good by the first write that torch refuses
+        self.keeps_graphs = False  # switched on for good by the first pass that needs a graph that was let go
         self.old_code = False  # switched on for good by a sign of age, or by an error
         self._sandbox, self._listener, self._cancelled = sandbox, listener, cancelled
         self._deadline = time.monotonic() + self.limits.job_seconds
@@ -143,12 +144,15 @@ class Runner:
     def run(self, sources: Sources, plan: RunPlan, stand_ins: StandIns | None = None, may_pause: bool = False) -> Trace:
         if not plan.traced and (known := self._plain_runs.get(self._key(sources, plan))):
             return known
-        asked = dataclasses.replace(plan, lenient=self.lenient, old_code=self.old_code)
+        asked = dataclasses.replace(plan, lenient=self.lenient, old_code=self.old_code, keeps_graphs=self.keeps_graphs)
         trace = self._run_once(sources, self._options(asked, stand_ins or self.stand_ins, may_pause))
         if not plan.traced:
             self._plain_runs[self._key(sources, plan)] = trace
         elif trace.ending.refusal and not self.lenient:
             self.lenient = True
+            return self.run(sources, plan, stand_ins, may_pause)
+        elif trace.released and not self.keeps_graphs:
+            self.keeps_graphs = True
             return self.run(sources, plan, stand_ins, may_pause)
         return trace
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from rewriter.draft import Proposal
 from rewriter.faults import Carried, Edge, Outdated, Variable
-from rewriter.repairs import carried_state, detach, recompute, skip_batch
+from rewriter.repairs import carried_by_framework, carried_state, detach, recompute, skip_batch
 from rewriter.sources import Sources
 from worker.engine.fault import Approach, Fault
 from worker.run_plan import Adjustment, Cut, Rewind
@@ -115,6 +115,7 @@ class _Stale:
     def _cut_at_update(self, reset: bool = False) -> Approach:
         def proposals(sources: Sources) -> Iterator[Proposal]:
             carried = self._carried()
+            yield from carried_by_framework.detach(sources, carried)
             for group in carried_state.groups(sources, carried) if reset else ():
                 yield from carried_state.reset(sources, carried, group, only_if_unread=True)
             if self._first.chained:

@@ -6,10 +6,13 @@ import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import torch
+
 from . import names
 from .graph import Graph
 from .options import Options
 from .parameters import Parameters
+from .patching import after
 from .sites import Sites
 from .staleness import old_nodes
 from .watcher import Operation
@@ -113,3 +116,8 @@ class Rewinds:
                 names.assign(
                     self._sites.frames()[depth], expression, copy.copy(first) if type(first) is list else first
                 )
+
+
+def switch_autocast_off() -> None:
+    """In both runs of a comparison that half precision's rounding has left undecided."""
+    after(torch.autocast, "__init__", lambda context: vars(context).update(_enabled=False))

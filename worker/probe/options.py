@@ -26,6 +26,8 @@ class Options:
     lenient: bool
     old_code: bool
     pinned: bool
+    keeps_graphs: bool
+    full_precision: bool
     slopes: bool
     one_batch: bool
     freeze: list[str]

@@ -13,9 +13,9 @@ from .patching import wrap
 from .spent import SpentTensors
 from .tensors import Unwatched, same_values, storage_of
 
-LARGE_BYTES = 1 << 16
 SAVED_BETWEEN_SWEEPS = 512
 WRITERS_KEPT = 8
+_HALF_PRECISION = {kind: torch.finfo(kind).eps for kind in (torch.float16, torch.bfloat16)}
 
 
 class Writer(NamedTuple):
@@ -58,6 +58,7 @@ class Saved:
 class SavedTensors:
     def __init__(self, is_result: Callable[[torch.Tensor], bool], frozen: set[str], spent: SpentTensors) -> None:
         self.spent = spent
+        self.rounding = 0.0
         self.on_overwrite: Callable[[Overwrite], None] = lambda _: None
         self._is_result = is_result
         self._frozen = frozen
@@ -91,6 +92,8 @@ class SavedTensors:
                 key, is_numpys = storage_of(tensor), False
             self._by_storage[key].append(weakref.ref(saved))
             self._unswept += 1
+            if tensor.dtype in _HALF_PRECISION:
+                self.rounding = max(self.rounding, _HALF_PRECISION[tensor.dtype])
             if is_numpys:  # NumPy's writes bypass the dispatcher
                 saved.copy = tensor.detach().clone()
         return saved
@@ -98,9 +101,9 @@ class SavedTensors:
     def unpack(self, saved: Saved) -> torch.Tensor:
         tensor, copy = saved.tensor, saved.copy
         if tensor is None:
+            self.spent.was_missed = True
             raise GraphReleased
-        if tensor.layout == torch.strided and tensor.nbytes >= LARGE_BYTES:
-            self.spent.add(saved, tensor.nbytes)
+        self.spent.add(saved)
         loud = tensor._version != saved.version
         if copy is None and not loud:
             return tensor  # the real one, so that a write made inside backward is seen

@@ -5,18 +5,27 @@ from __future__ import annotations
 import weakref
 from typing import TYPE_CHECKING
 
+import torch
+
 if TYPE_CHECKING:
     from .saved import Saved
 
+LARGE_BYTES = 1 << 16
+BYTES_KEPT = 256 << 20
+BYTES_KEPT_ON_REQUEST = 2 << 30  # the host runs the script again with this once a released tensor is missed
+
 
 class SpentTensors:
-    def __init__(self, budget: int) -> None:
+    def __init__(self, keeps_graphs: bool) -> None:
+        self.was_missed = False
         self.retaining = False  # the script itself keeps the graph of the running pass
-        self._room = budget
+        self._room = BYTES_KEPT_ON_REQUEST if keeps_graphs else BYTES_KEPT
         self._sizes: dict[weakref.ref[Saved], int] = {}  # the longest unused first
         self._retained: dict[weakref.ref[Saved], int] = {}
 
-    def add(self, saved: Saved, size: int) -> None:
+    def add(self, saved: Saved) -> None:
+        if (tensor := saved.tensor) is None or tensor.layout != torch.strided or (size := tensor.nbytes) < LARGE_BYTES:
+            return
         if self.retaining:
             self._forget(reference := weakref.ref(saved))
             self._retained[reference] = size

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from . import names, stock_layers
-from .adjustments import Cuts, Rewinds
+from .adjustments import Cuts, Rewinds, switch_autocast_off
 from .backward import Call
 from .clues import GradientReads, SideEffects, Touches, mark_loose_parameters
 from .coverage import Coverage, Uncovered
@@ -41,7 +41,7 @@ class Tracer:
         self._options, self._sites, self._parameters, self._updates = options, sites, parameters, updates
         self._coverage = lines
         self._watcher = Watcher(sites, lambda target, operation: self._writes.before_write(target, operation))
-        self._saved = SavedTensors(self._watcher.is_result, set(options.freeze), SpentTensors(1 << 30))
+        self._saved = SavedTensors(self._watcher.is_result, set(options.freeze), SpentTensors(options.keeps_graphs))
         self._writes: Writes = Writes(sites, self._saved, parameters, updates)
         node_sites = self._watcher.node_sites
         self._staleness = Staleness(node_sites)
@@ -100,6 +100,8 @@ class Tracer:
             stop_power_iteration()
         if options.pinned:
             self._watch(self._pin)
+        if options.full_precision:
+            switch_autocast_off()
         if options.rewinds:
             self._watch(self._rewinds.on_operation)
         if any(cut["when"] == "skip" for cut in options.cuts):
@@ -274,5 +276,7 @@ class Tracer:
             "readings": self._effects.readings,
             "state": self._effects.state,
             "facts": self._facts.ledger.findings(),
+            "released": self._saved.spent.was_missed,
+            "rounding": self._saved.rounding,
             "blind": self._sight.blind,
         }

@@ -116,12 +116,6 @@ def test_a_loss_that_does_not_fall_is_not_verified(workshop):
     assert "h = h * 2" in report.candidate
 
 
-def test_checkpointing_is_never_called_clean(workshop):
-    forward = "h = checkpoint(lambda x: first(x).tanh(), x, use_reentrant=False)"
-    report = mend(workshop, training(forward, before="from torch.utils.checkpoint import checkpoint"))
-    assert (report.verdict, report.reason_code) == ("unverified", "not_traceable")
-
-
 def test_each_run_starts_from_a_fresh_copy(workshop):
     guard = """
         import os

@@ -58,10 +58,13 @@ class Checkpoints:
         hooks.pack_hook, hooks.unpack_hook = pack, unpack
 
     def _judge(self, saved: Saved, recomputed: torch.Tensor, checks_versions: bool) -> torch.Tensor:
+        if saved.tensor is None:
+            return self._saved.unpack(saved)  # which says that it was released
         with Unwatched():
             original = saved.original()
             differs = original is None or not same_values(original, recomputed)
         if not (differs or self._saved.was_undone(saved) or (checks_versions and recomputed._version != saved.version)):
+            self._saved.spent.add(saved)
             return recomputed  # a write after the checkpoint does no harm
         if differs and not saved.writers:
             self._go_blind("has a checkpoint that gives other values when backward runs it again")

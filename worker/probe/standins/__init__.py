@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import torch
 
+from .. import stacks
 from ..options import Options
 from ..patching import wrap
 from ..sites import Sites
@@ -58,6 +59,7 @@ class StandIns:
         removed.install(self._hooks, self.note)
         Weights(self._options.weights_folder, self.note).install(self._hooks)
         VisionDatasets(wanted["samples"], self.note).install(self._hooks)
+        stacks.install(self.note, self._hooks.when_imported)
         wrap(torch.cuda, "is_available", self._ask_for_cuda)
         if wanted["old_gym"]:
             old_gym.install(self._hooks, self.note)
