@@ -28,7 +28,8 @@ def test_a_silent_write_hung_on_a_stock_layer_is_seen(workshop, change):
 
 def test_what_a_stock_layer_saves_is_told_apart_and_placed(workshop):
     report = mend(workshop, training("h = layers(x)\nh[:, 0] = 1", before=LAYERS, steps=STEPS))
-    assert added_lines(report.patch) == ["h = layers(x).clone()"], report.reason
+    assert added_lines(report.patch) == ["h = h.clone()"], report.reason  # for an input, `x.clone()` is tried first
+    assert not report.attempts
     assert report.hazards[0].saved.source.strip() == "h = layers(x)"
 
 
