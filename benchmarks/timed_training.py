@@ -3,6 +3,7 @@
 python timed_training.py MODEL BATCH STEPS [anomaly]
 """
 
+import importlib
 import json
 import re
 import statistics
@@ -24,14 +25,15 @@ def build(name, batch):
     if name == "mlp":
         model = nn.Sequential(nn.Linear(32, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 10))
         return model, torch.optim.Adam(model.parameters()), torch.randn(batch, 32)
-    import torchvision
-
-    model = torchvision.models.get_model(name, num_classes=10)
+    model = importlib.import_module("torchvision.models").get_model(name, num_classes=10)
     return model, torch.optim.SGD(model.parameters(), lr=1e-3, momentum=0.9), torch.randn(batch, 3, 224, 224)
 
 
 def main(name, batch, steps, mode=""):
     torch.autograd.set_detect_anomaly(mode == "anomaly")
+    for library in ("torch._dynamo", *(("torchvision",) if name != "mlp" else ())):  # the optimizer imports the first
+        importlib.import_module(library)
+    at_rest = megabytes("VmRSS")
     model, optimizer, inputs = build(name, int(batch))
     labels, criterion = torch.randint(10, (int(batch),)), nn.CrossEntropyLoss()
     seconds = []
@@ -43,7 +45,7 @@ def main(name, batch, steps, mode=""):
         optimizer.step()
         loss.item()
         seconds.append(time.process_time() - start)
-    print(json.dumps({"seconds": statistics.mean(seconds[WARM_UP_STEPS:]), "megabytes": megabytes("VmHWM")}))
+    print(json.dumps({"seconds": statistics.mean(seconds[WARM_UP_STEPS:]), "megabytes": megabytes("VmHWM") - at_rest}))
 
 
 if __name__ == "__main__":

@@ -3,25 +3,24 @@
     python benchmarks/traced_step.py [mlp] [resnet18] [memory]
 
 The traced side is a reference run as a job makes it: in the sandbox, with every hook, recording its gradients.
-Each side is a fork of a process that has imported torch, on one thread, and the two take turns.
+The other is `python timed_training.py`. Both have one thread, and they take turns.
 """
 
 from __future__ import annotations
 
 import contextlib
-import io
 import json
-import multiprocessing
-import runpy
+import os
 import shutil
 import statistics
+import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from rewriter.sources import Sources
 from worker.engine.runner import Runner
+from worker.engine.setup import set_up
 from worker.limits import Limits
 from worker.sandbox import Sandbox
 from worker.task_spec import TaskSpec
@@ -39,53 +38,39 @@ class Pair(NamedTuple):
         return self.traced / self.baseline
 
 
-def mlp_step(rounds: int = 9) -> Pair:
+def mlp_step(rounds: int = 5) -> Pair:
     """CPU seconds for a step of a small MLP. The baseline runs under `detect_anomaly`."""
-    return _measure("seconds", ("mlp", "64", "200"), rounds, baseline_mode="anomaly")
+    return _measure("seconds", ("mlp", "64", "400"), rounds, baseline_mode="anomaly")
 
 
 def resnet18_step(rounds: int = 3) -> Pair:
-    """CPU seconds for a step of ResNet-18 on 8 images of 224 by 224. The baseline is a plain step."""
-    return _measure("seconds", ("resnet18", "8", "3"), rounds)
+    """CPU seconds for a step of ResNet-18 on 4 images of 224 by 224. The baseline is a plain step."""
+    return _measure("seconds", ("resnet18", "4", "3"), rounds)
 
 
-def resnet50_memory(batch: int = 16) -> Pair:
-    """Peak resident megabytes over four steps of ResNet-50 on images of 224 by 224."""
+def resnet50_memory(batch: int = 8) -> Pair:
+    """Megabytes that building ResNet-50 and four steps on images of 224 by 224 add to the process, at their peak."""
     return _measure("megabytes", ("resnet50", str(batch), "2"), rounds=1)
 
 
 def _measure(figure: str, args: tuple[str, ...], rounds: int, baseline_mode: str = "") -> Pair:
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["torch", "torch._dynamo"])
     pairs = []
-    with _sandbox() as sandbox:
+    with contextlib.closing(Sandbox(LIMITS, sandboxed=True)) as sandbox:
+        shutil.copy(SCRIPT, sandbox.source)
         for _ in range(rounds):
-            with context.Pool(1) as pool:
-                baseline = pool.apply(_plain, [(*args, baseline_mode)])
-            traced = _traced(sandbox, args)
+            baseline, traced = _plain((*args, baseline_mode)), _traced(sandbox, args)
             pairs.append(Pair(*(json.loads(output.splitlines()[-1])[figure] for output in (traced, baseline))))
     return Pair(*map(statistics.median, zip(*pairs, strict=True)))
 
 
-@contextlib.contextmanager
-def _sandbox() -> Iterator[Sandbox]:
-    with contextlib.closing(Sandbox(LIMITS, sandboxed=True)) as sandbox:
-        shutil.copy(SCRIPT, sandbox.source)
-        yield sandbox
-
-
 def _plain(args: tuple[str, ...]) -> str:
-    import torch
-
-    torch.set_num_threads(LIMITS.threads)
-    sys.argv = [SCRIPT.name, *args]
-    with contextlib.redirect_stdout(io.StringIO()) as output:
-        runpy.run_path(str(SCRIPT), run_name="__main__")
-    return output.getvalue()
+    environment = {**os.environ, "OMP_NUM_THREADS": str(LIMITS.threads), "MKL_NUM_THREADS": str(LIMITS.threads)}
+    return subprocess.check_output([sys.executable, SCRIPT, *args], env=environment, text=True)
 
 
 def _traced(sandbox: Sandbox, args: tuple[str, ...]) -> str:
-    runner = Runner(sandbox, TaskSpec(SCRIPT.name, args), LIMITS, lambda _: None, lambda: False)
+    setup = set_up(sandbox.source, TaskSpec(SCRIPT.name, args), LIMITS)
+    runner = Runner(sandbox, setup, lambda _: None, lambda: False)
     trace = runner.reference(Sources(sandbox.source), runner.plan(updates=10_000)).trace
     if trace.ending.kind != "finished" or not trace.passes:
         raise RuntimeError(f"The traced run ended with {trace.ending}:\n{trace.output}")

@@ -63,7 +63,7 @@ def flat(tensor: torch.Tensor) -> torch.Tensor:
 def joined(tensors: list[torch.Tensor]) -> torch.Tensor:
     """The values end to end, on the CPU. For one tensor it may be a view."""
     tensors = [each if each.is_cpu and not each.requires_grad else _on_cpu(each.detach()) for each in tensors]
-    values: torch.Tensor = torch._C._nn.flatten_dense_tensors(tensors)  # type: ignore[attr-defined]
+    values: torch.Tensor = torch._C._nn.flatten_dense_tensors(tensors)
     return values
 
 

@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-import torch.distributed as dist
 
 from ..patching import wrap
 from .notes import Note, one_rank
 
+dist: Any = torch.distributed
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 
 
@@ -38,7 +38,7 @@ def install(note: Note) -> None:
         wrap(owner, "new_group", lambda original, *_, **__: original([0], backend="gloo"))
         wrap(owner, "barrier", _barrier)
         wrap(owner, "all_gather", _all_gather)
-    dist.TCPStore = _Store  # type: ignore[assignment,misc]
+    dist.TCPStore = _Store
 
 
 class _Store:
