@@ -6,6 +6,7 @@ import typer
 
 from service.cli.check import check
 from service.cli.doctor import doctor
+from service.cli.github import github
 from service.cli.keys import keys
 from service.cli.mend import fix, verify
 from service.cli.serve import serve
@@ -20,3 +21,4 @@ app = typer.Typer(
 for command in (fix, verify, check, serve, worker, doctor):
     app.command()(command)
 app.add_typer(keys, name="keys")
+app.add_typer(github, name="github")
