@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 import httpx
 from alembic.migration import MigrationContext
+from pydantic import ValidationError
 from sqlalchemy.exc import SQLAlchemyError
 
 from service.settings import Settings, StartupError, read_settings
@@ -16,8 +17,11 @@ from service.store.database import cause_of, connect, revisions, sqlite_file
 from worker import service_client
 from worker.celery_app import BrokerUnavailable, JobQueue
 from worker.gpus import GpusUnusable, find_gpus
+from worker.limits import settings_faults
 from worker.roster import CPU, GPU
 from worker.sandbox import sandbox_problem
+from worker.sandbox.equipment import Offer
+from worker.task_spec import InputRefused
 
 
 class Finding(NamedTuple):
@@ -31,7 +35,12 @@ def examine(data_dir: Path | None) -> dict[str, Finding]:
     except StartupError as error:
         return {"settings": Finding("MISSING", str(error))}
     is_worker = bool(settings.broker_url and settings.service_url)
-    findings = {"sandbox": _sandbox(is_needed=is_worker or not settings.broker_url), "torch": _torch(), "GPU": _gpus()}
+    findings = {
+        "sandbox": _sandbox(is_needed=is_worker or not settings.broker_url),
+        "torch": _torch(),
+        "Pythons": _pythons(),
+        "GPU": _gpus(),
+    }
     findings["broker"] = _broker(settings.broker_url)
     if settings.database_url or not is_worker:
         findings["database"] = _database(settings)
@@ -51,6 +60,17 @@ def _torch() -> Finding:
         return Finding("ok", metadata.version("torch"))
     except metadata.PackageNotFoundError:
         return Finding("MISSING", "It is not installed in this Python: pip install torch")
+
+
+def _pythons() -> Finding:
+    try:
+        offer = Offer()
+        pythons = {name: offer.python(name) for name in ("default", *offer.environments)}
+    except ValidationError as error:
+        return Finding("MISSING", settings_faults(error))
+    except InputRefused as refusal:
+        return Finding("MISSING", f"GRADMEND_ENVIRONMENTS: {refusal}")
+    return Finding("ok", ", ".join(f"{name} at {python.executable}" for name, python in pythons.items()))
 
 
 def _gpus() -> Finding:

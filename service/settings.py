@@ -27,7 +27,7 @@ class Settings(BaseSettings):
     database_url: str | None = Field(None, repr=False)  # unset: SQLite in `data_dir`
     broker_url: str | None = Field(None, repr=False)  # unset: `serve` runs the jobs itself
     service_url: HttpUrl | None = None  # where `gradmend worker` finds the service
-    public_url: HttpUrl | None = None  # where browsers find it; unset: the address that it listens on
+    public_url: HttpUrl | None = None  # where browsers find it, for links to it
     lease_seconds: float = Field(30, gt=0, le=86_400)
     max_attempts: PositiveInt = 3
     concurrency: PositiveInt = 1

@@ -91,7 +91,7 @@ def _gpus() -> list[str]:
 def _check_broker(broker_url: str) -> None:
     try:
         with closing(JobQueue(broker_url)) as queue:
-            queue.check()
+            queue.check(patience_seconds=10)  # it may be starting too
     except BrokerUnavailable as error:
         raise StartupError(f"Cannot use the broker at GRADMEND_BROKER_URL: {error}") from error
 

@@ -89,9 +89,9 @@ class JobQueue:
         with _asking_broker():
             return self._roster is not None and self._roster.was_emptied()
 
-    def check(self) -> None:
+    def check(self, patience_seconds: int = 0) -> None:
         with _asking_broker(ImportError, KeyError, ValueError), self._app.connection_for_write() as connection:
-            connection.ensure_connection(max_retries=0)
+            connection.ensure_connection(max_retries=patience_seconds, interval_start=1, interval_step=0)
 
     def close(self) -> None:
         self._app.close()

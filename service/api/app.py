@@ -6,15 +6,14 @@ from importlib.metadata import version
 from typing import Any
 
 import anyio
-from fastapi import APIRouter, FastAPI
-from fastapi.responses import RedirectResponse
+from fastapi import FastAPI
 
 from service import web
 from service.api import internal, jobs, probes, uploads
 from service.api.auth import KeyGuard, needs_key
 from service.api.guards import BodyLimit, LoopbackGuard
 from service.api.metrics import CountRequests, Metrics
-from service.api.problems import Problem, install_problem_handlers
+from service.api.problems import DatabaseOutage, Problem, install_problem_handlers
 from service.backend import Backend
 
 _UPLOADS_UNPACKED_AT_ONCE = 4
@@ -27,13 +26,6 @@ Once an API key has been made, send one as `Authorization: Bearer KEY`.
 Errors are `application/problem+json`, with a stable `code`.
 """
 
-_site = APIRouter()
-
-
-@_site.get("/", include_in_schema=False)
-async def front_page() -> RedirectResponse:
-    return RedirectResponse("/docs")
-
 
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
@@ -41,9 +33,10 @@ class _Api(FastAPI):
         document = super().openapi()
         document["components"]["schemas"].setdefault("Problem", Problem.model_json_schema())
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        security: list[dict[str, list[str]]] = [{"key": []}] if self.state.backend.keys.exist() else []
         for path in filter(needs_key, document["paths"]):
             for operation in document["paths"][path].values():
-                operation["security"] = [{"key": []}]
+                operation["security"] = security
         return document
 
 
@@ -63,8 +56,9 @@ def create_app(backend: Backend) -> FastAPI:
     app.add_middleware(BodyLimit, upload_mb=backend.limits.upload_mb)
     app.add_middleware(KeyGuard, backend=backend)
     app.add_middleware(LoopbackGuard, keys=backend.keys)
+    app.add_middleware(DatabaseOutage)
     app.add_middleware(CountRequests, metrics=app.state.metrics)
     web.mount(app, backend)
-    for router in (uploads.router, jobs.router, internal.router, probes.router, _site):
+    for router in (uploads.router, jobs.router, internal.router, probes.router):
         app.include_router(router)
     return app

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -12,10 +13,15 @@ from pydantic import BaseModel, Field
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from service.store.database import cause_of
 from service.store.leases import NotHeld
 from service.store.quotas import OverLimit
 from worker.task_spec import InputRefused
+
+log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 DATABASE_UNAVAILABLE = (503, "database_unavailable", "The database does not answer. Try again shortly.")
@@ -54,6 +60,29 @@ def documented(status: int, code: str, detail: str, choices: Sequence[str] = ())
     return {status: {"description": HTTPStatus(status).phrase, "content": content}}
 
 
+class DatabaseOutage:
+    """Outside the guards, which use the database too. An outage costs one line of log a request, not a traceback."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_begun = False
+
+        async def send_and_note(message: Message) -> None:
+            nonlocal has_begun
+            has_begun = True
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_and_note)
+        except (OperationalError, PoolTimeout) as error:
+            if has_begun:
+                raise
+            log.warning("A request failed for want of the database: %s", cause_of(error))
+            await problem_response(*DATABASE_UNAVAILABLE)(scope, receive, send)
+
+
 def install_problem_handlers(app: FastAPI) -> None:
     @app.exception_handler(InputRefused)
     async def input_refused(request: Request, error: InputRefused) -> Response:
@@ -67,7 +96,8 @@ def install_problem_handlers(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def http_error(request: Request, error: HTTPException) -> Response:
         code = error.code if isinstance(error, ApiError) else _FRAMEWORK_CODES.get(error.status_code, "bad_request")
-        return problem_response(error.status_code, code, error.detail, headers=error.headers)
+        headers = {"Allow": _allowed_methods(request)} if error.status_code == 405 else error.headers
+        return problem_response(error.status_code, code, error.detail, headers=headers)
 
     @app.exception_handler(RequestValidationError)
     async def invalid_request(request: Request, error: RequestValidationError) -> Response:
@@ -80,9 +110,14 @@ def install_problem_handlers(app: FastAPI) -> None:
     # The server logs the exception once this has answered.
     @app.exception_handler(Exception)
     async def unexpected(request: Request, error: Exception) -> Response:
-        if isinstance(error, OperationalError | PoolTimeout):
-            return problem_response(*DATABASE_UNAVAILABLE)
         return problem_response(500, "internal_error", "The service failed. Its log has the details.")
+
+
+def _allowed_methods(request: Request) -> str:
+    """Starlette names only those of the first route with this path."""
+    scopes = [{**request.scope, "method": method} for method in ("GET", "HEAD", "POST", "DELETE")]
+    routes = request.app.routes
+    return ", ".join(each["method"] for each in scopes if any(route.matches(each)[0] == Match.FULL for route in routes))
 
 
 def _problem(status: int, code: str, detail: str, choices: Sequence[str]) -> Problem:

@@ -4,6 +4,11 @@ from service import startup
 from service.cli.main import app
 from tests.service.scripted_engine import scripted_engine
 
-if __name__ == "__main__":
+
+def main(arguments=None):
     startup.mend = scripted_engine
-    app()
+    app(arguments)
+
+
+if __name__ == "__main__":
+    main()

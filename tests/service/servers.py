@@ -129,9 +129,9 @@ class Postgres(Server):
             return False
         return True
 
-    def new_database(self):
+    def new_database(self, name=None):
         """The URL of an empty database."""
-        name = next(self._names)
+        name = name or next(self._names)
         with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)

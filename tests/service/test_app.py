@@ -1,12 +1,18 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from fastapi import Request
+from fastapi.testclient import TestClient
 from sqlalchemy.exc import OperationalError
 
+from service.api.app import create_app
+from service.backend import Backend
 from service.settings import Settings
 from service.store.jobs import JobStore
 from tests.service.harness import REPOSITORY, SCRIPT, Api, problem_of
+from worker.limits import Limits
 
 
 @pytest.mark.parametrize(
@@ -45,6 +51,24 @@ def test_worker_routes_need_the_jobs_token(api: Api, gate: Path) -> None:
 def test_the_frameworks_own_errors_are_problems_too(api: Api) -> None:
     assert problem_of(api.get("/nowhere")) == (404, "not_found")
     assert problem_of(api.put("/healthz")) == (405, "method_not_allowed")
+    assert api.put("/v1/jobs").headers["allow"] == "GET, POST"
+
+
+def test_a_form_of_a_page_that_sends_no_referrer_can_submit(api: Api) -> None:
+    headers = {"Origin": "null", "Sec-Fetch-Site": "same-origin"}
+    assert api.post("/v1/jobs", files={"file": ("a.py", SCRIPT)}, headers=headers).status_code == 202
+
+
+def test_a_webhook_gets_past_the_host_check_and_the_upload_limit(backend: Backend) -> None:
+    app = create_app(replace(backend, limits=Limits(upload_mb=1)))
+
+    @app.post("/github/webhook")
+    async def count(request: Request) -> int:
+        return len(await request.body())
+
+    client = TestClient(app, "https://tunnel.example")
+    assert client.post("/github/webhook", content=bytes(25 << 20)).json() == 25 << 20
+    assert problem_of(client.post("/github/webhook", content=bytes(26 << 20))) == (413, "too_large")
 
 
 @pytest.mark.parametrize(
@@ -81,5 +105,5 @@ def test_the_manual_names_every_route_and_setting(api: Api) -> None:
     manual = "".join(page.read_text() for page in (REPOSITORY / "docs").glob("*.md"))
     paths = api.get("/openapi.json").json()["paths"]
     names = [f"{method.upper()} {path}" for path, methods in paths.items() for method in methods]
-    names += [f"GRADMEND_{name.upper()}" for name in Settings.model_fields]
+    names += [f"GRADMEND_{name.upper()}" for name in (*Settings.model_fields, *Limits.model_fields)]
     assert [name for name in names if f"`{name}`" not in manual] == []

@@ -9,6 +9,7 @@ import psutil
 from worker.limits import Limits
 
 OWN_PROCESSES = 3  # bubblewrap, its init, and the fork server
+THREADS_PER_PROCESS = 64  # threads use up the machine's process ids too
 
 
 def family(pid: int) -> list[psutil.Process]:
@@ -21,13 +22,22 @@ def family(pid: int) -> list[psutil.Process]:
 
 def broken_limit(pid: int, limits: Limits) -> str | None:
     processes = family(pid)
-    if len(processes) > limits.processes + OWN_PROCESSES:
+    most_processes = limits.processes + OWN_PROCESSES
+    if len(processes) > most_processes or _threads(processes) > most_processes * THREADS_PER_PROCESS:
         return "processes"
     # Forks share most pages. The resident size is quick to read but counts them again, so it only screens.
     most = limits.memory_mb << 20
     if _total(processes, precise=False) > most and _total(processes, precise=True) > most:
         return "memory"
     return None
+
+
+def _threads(processes: list[psutil.Process]) -> int:
+    total = 0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            total += process.num_threads()
+    return total
 
 
 def _total(processes: list[psutil.Process], precise: bool) -> int:

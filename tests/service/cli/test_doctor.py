@@ -24,7 +24,14 @@ def doctor(folder, **variables):
 def test_a_single_machine_is_well_and_nothing_is_made(tmp_path):
     result, statuses = doctor(tmp_path, CUDA_VISIBLE_DEVICES="")
     assert result.exit_code == 0
-    assert statuses == {"sandbox": "ok", "torch": "ok", "GPU": "note", "broker": "ok", "database": "ok"}
+    assert statuses == {
+        "sandbox": "ok",
+        "torch": "ok",
+        "Pythons": "ok",
+        "GPU": "note",
+        "broker": "ok",
+        "database": "ok",
+    }
     assert list(tmp_path.iterdir()) == []
 
 
@@ -55,7 +62,10 @@ def test_it_names_everything_that_is_missing_and_how_to_get_it(tmp_path):
         assert advice in result.stdout
 
 
-def test_a_bad_setting_is_named(tmp_path):
-    result, _ = doctor(tmp_path, GRADMEND_MEMORY_MB="plenty")
+@pytest.mark.parametrize(
+    ("variable", "value"), [("GRADMEND_MEMORY_MB", "plenty"), ("GRADMEND_ENVIRONMENTS", "old=/none")]
+)
+def test_a_bad_setting_is_named(tmp_path, variable, value):
+    result, _ = doctor(tmp_path, **{variable: value})
     assert result.exit_code == 1
-    assert "GRADMEND_MEMORY_MB" in result.stdout
+    assert variable in result.stdout
