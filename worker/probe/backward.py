@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import torch
 
 from .coverage import Uncovered
-from .patching import wrap
+from .patching import Pause, wrap
 from .sites import Sites
 from .tensors import Unwatched, tensors_in
 
@@ -30,7 +30,7 @@ class Call:
 
 
 class Interceptor(Protocol):
-    def backward(self, call: Call) -> Any: ...
+    def backward(self, call: Call, uncovered: Pause) -> Any: ...
 
     def inner_backward(self, roots: list[torch.Tensor]) -> None: ...
 
@@ -62,14 +62,17 @@ class Backwards:
         return scaled
 
     def _call(self, original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        with Uncovered() as uncovered:
+            return self._intercept(original, args, kwargs, uncovered)
+
+    def _intercept(self, original: Callable[..., Any], args: Any, kwargs: dict[str, Any], uncovered: Pause) -> Any:
         given = dict(zip(self._parameter_names[original.__name__], args, strict=False), **kwargs)
         roots = tensors_in([given.get("tensors", given.get("outputs"))])
-        if any(map(_is_transformed, roots)):  # torch.func's own pass
-            return original(*args, **kwargs)
-        if self._inside:  # a checkpoint or a hook runs its own pass
-            if self._tracer:
+        if (is_funcs_own := any(map(_is_transformed, roots))) or self._inside:  # as when a checkpoint runs a pass
+            if self._tracer and not is_funcs_own:
                 self._tracer.inner_backward(roots)
-            return original(*args, **kwargs)
+            with uncovered.lifted():
+                return original(*args, **kwargs)
         if (inputs := given.get("inputs")) is not None and not isinstance(inputs, torch.Tensor | dict):
             inputs = given["inputs"] = tuple(inputs)  # it may be a generator
         creates_graph = bool(given.get("create_graph"))
@@ -88,7 +91,11 @@ class Backwards:
             self._before()
         self._inside = True
         try:
-            result = self._tracer.backward(call) if self._tracer else call.proceed()
+            if self._tracer:
+                result = self._tracer.backward(call, uncovered)
+            else:
+                with uncovered.lifted():
+                    result = call.proceed()
         finally:
             self._inside = False
         if is_loss:
@@ -98,7 +105,7 @@ class Backwards:
     def _note_loss(self, call: Call, weights: Any) -> None:
         weights = weights if isinstance(weights, list | tuple) else [weights] * len(call.roots)
         total = 0.0
-        with Uncovered(), Unwatched():
+        with Unwatched():
             for root, weight in zip(call.roots, weights, strict=False):
                 value = root.detach() if weight is None else root.detach() * weight.detach()
                 total += float((value.sum() if value.dim() else value).real) / self._scales.pop(id(root), 1.0)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
+from torch.autograd.function import BackwardCFunction
 
 from .parameters import Leaf, Parameters
 
@@ -37,7 +38,7 @@ class Graph:
 
     @property
     def runs_python(self) -> bool:
-        return any(isinstance(node, torch.autograd.function.BackwardCFunction) for node in self.nodes)
+        return any(isinstance(node, BackwardCFunction) for node in self.nodes)
 
     def site(self, node: int) -> int:
         """Where in the user's code the node was made."""
@@ -110,8 +111,14 @@ class Graph:
         def is_scalar(index: int) -> bool:
             return all(size == 1 for output in self.nodes[index]._input_metadata for size in output.shape)
 
-        scalars = self.behind(self.roots, splits)
-        return scalars, [index for index in scalars if not splits(index)]
+        terms: list[int] = []
+
+        def splits_or_is_term(index: int) -> bool:
+            if not (split := splits(index)):
+                terms.append(index)
+            return split
+
+        return self.behind(self.roots, splits_or_is_term), terms
 
 
 _SAVES_TENSORS: dict[type, bool] = {}
@@ -119,7 +126,7 @@ _SAVES_TENSORS: dict[type, bool] = {}
 
 def frees_tensors(node: Any) -> bool:
     """Whether torch refuses to run this node again once a pass without `retain_graph` has."""
-    if isinstance(node, torch.autograd.function.BackwardCFunction):
+    if isinstance(node, BackwardCFunction):
         return bool(node._raw_saved_tensors)
     if (kind := type(node)) not in _SAVES_TENSORS:
         _SAVES_TENSORS[kind] = "CopySlices" in node.name() or any(name.startswith("_raw_saved_") for name in dir(kind))

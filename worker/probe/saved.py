@@ -11,7 +11,7 @@ import torch
 
 from .patching import wrap
 from .spent import SpentTensors
-from .tensors import Unwatched, same_values, storage_of
+from .tensors import Unwatched, count_modes, same_values, storage_of
 
 SAVED_BETWEEN_SWEEPS = 512
 WRITERS_KEPT = 8
@@ -83,19 +83,24 @@ class SavedTensors:
             if reference() is tensor and tensor.grad_fn is node:
                 saved.version, saved.is_result = tensor._version, False
                 return saved
+        if not count_modes():
+            return self._save(tensor)
         with Unwatched():
-            saved = Saved(tensor, self._is_result(tensor))
-            try:
-                storage = tensor.untyped_storage()
-                key, is_numpys = storage._cdata, not storage.resizable()
-            except (RuntimeError, NotImplementedError):
-                key, is_numpys = storage_of(tensor), False
-            self._by_storage[key].append(weakref.ref(saved))
-            self._unswept += 1
-            if tensor.dtype in _HALF_PRECISION:
-                self.rounding = max(self.rounding, _HALF_PRECISION[tensor.dtype])
-            if is_numpys:  # NumPy's writes bypass the dispatcher
-                saved.copy = tensor.detach().clone()
+            return self._save(tensor)
+
+    def _save(self, tensor: torch.Tensor) -> Saved:
+        saved = Saved(tensor, self._is_result(tensor))
+        try:
+            storage = tensor.untyped_storage()
+            key, is_numpys = storage._cdata, not storage.resizable()
+        except (RuntimeError, NotImplementedError):
+            key, is_numpys = storage_of(tensor), False
+        self._by_storage[key].append(weakref.ref(saved))
+        self._unswept += 1
+        if tensor.dtype in _HALF_PRECISION:
+            self.rounding = max(self.rounding, _HALF_PRECISION[tensor.dtype])
+        if is_numpys:  # NumPy's writes bypass the dispatcher
+            saved.copy = tensor.detach().clone()
         return saved
 
     def unpack(self, saved: Saved) -> torch.Tensor:

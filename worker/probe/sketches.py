@@ -5,7 +5,9 @@ from __future__ import annotations
 import array
 import base64
 import functools
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 
@@ -33,21 +35,50 @@ def packed_sketch(tensor: torch.Tensor | None) -> str | None:
     return None if tensor is None else _packed(array.array("f", sketch(tensor)))
 
 
-def packed_sketches(tensors: Sequence[torch.Tensor | None]) -> list[str | None]:
-    """The same as one by one, but for rounding. The small tensors are done in one go."""
-    small = {at: each for at, each in enumerate(tensors) if each is not None and _is_small(each)}
-    packed = [None if at in small else packed_sketch(each) for at, each in enumerate(tensors)]
-    if small:
-        signs, buckets, ends = _layout(tuple(each.numel() for each in small.values()))
-        values = joined(list(small.values()))
-        sums = array.array("f", values.new_zeros(ends[-1]).scatter_add_(0, buckets, values * signs).tolist())
-        for at, start, end in zip(small, ends, ends[1:], strict=False):
-            packed[at] = _packed(sums[start:end])
-    return packed
+class Sketcher:
+    """Sketches the gradients of updates. The small ones wait, and are done for many updates in one go."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[tuple[int, ...], list[_Waiting]] = defaultdict(list)
+        self._values_waiting = 0
+
+    def packed(self, tensors: Sequence[torch.Tensor | None]) -> list[str | None]:
+        """The list is complete after `finish`."""
+        packed: list[str | None] = [None] * len(tensors)
+        places, small, counts = [], [], []
+        for at, each in enumerate(tensors):
+            if each is None:
+                continue
+            if (count := each.numel()) <= SMALL and each.dtype is torch.float32 and each.layout is torch.strided:
+                places.append(at)
+                small.append(each)
+                counts.append(count)
+            else:
+                packed[at] = packed_sketch(each)
+        if small:
+            self._waiting[tuple(counts)].append(_Waiting(joined(small), packed, places))
+            self._values_waiting += sum(counts)
+            if self._values_waiting >= _PIECE:
+                self.finish()
+        return packed
+
+    def finish(self) -> None:
+        for counts, updates in self._waiting.items():
+            signs, buckets, ends = _layout(counts)
+            values = torch.stack([each.values for each in updates]).mul_(signs)
+            rows = values.new_zeros(len(updates), ends[-1]).scatter_add_(1, buckets.expand_as(values), values)
+            for (_, packed, places), row in zip(updates, rows.tolist(), strict=True):
+                sums = array.array("f", row)
+                for at, start, end in zip(places, ends, ends[1:], strict=False):
+                    packed[at] = _packed(sums[start:end])
+        self._waiting.clear()
+        self._values_waiting = 0
 
 
-def _is_small(tensor: torch.Tensor) -> bool:
-    return tensor.layout == torch.strided and tensor.dtype == torch.float32 and tensor.numel() <= SMALL
+class _Waiting(NamedTuple):
+    values: torch.Tensor
+    packed: list[str | None]
+    places: list[int]
 
 
 def _packed(numbers: array.array[float]) -> str:

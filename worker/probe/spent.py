@@ -10,7 +10,7 @@ import torch
 if TYPE_CHECKING:
     from .saved import Saved
 
-LARGE_BYTES = 1 << 16
+LARGE = 1 << 14  # values; smaller tensors are all kept
 BYTES_KEPT = 256 << 20
 BYTES_KEPT_ON_REQUEST = 2 << 30  # the host runs the script again with this once a released tensor is missed
 
@@ -24,8 +24,9 @@ class SpentTensors:
         self._retained: dict[weakref.ref[Saved], int] = {}
 
     def add(self, saved: Saved) -> None:
-        if (tensor := saved.tensor) is None or tensor.layout != torch.strided or (size := tensor.nbytes) < LARGE_BYTES:
+        if (tensor := saved.tensor) is None or tensor.numel() < LARGE or tensor.layout != torch.strided:
             return
+        size = tensor.nbytes
         if self.retaining:
             self._forget(reference := weakref.ref(saved))
             self._retained[reference] = size

@@ -42,7 +42,7 @@ class Tape:
         values = joined(present)
         lengths = [-1 if tensor is None else tensor.numel() for tensor in tensors]
         if entry is None:
-            self._recorded[learner, index] = (values.clone() if len(present) == 1 else values, lengths)
+            self._recorded[learner, index] = (values, lengths)
             self._room -= values.nbytes
             return False
         if entry[1] != lengths:

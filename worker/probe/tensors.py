@@ -10,7 +10,7 @@ import torch
 from .patching import Pause
 
 next_sequence_number = torch._C._autograd._get_sequence_nr
-_modes = torch._C._len_torch_dispatch_stack
+count_modes = torch._C._len_torch_dispatch_stack
 
 
 class Unwatched(Pause):
@@ -20,7 +20,7 @@ class Unwatched(Pause):
 
     def __enter__(self) -> Pause:
         self._mode = None
-        if (count := _modes()) and getattr(torch._C._get_dispatch_stack_at(count - 1), "is_tracer", False):
+        if (count := count_modes()) and getattr(torch._C._get_dispatch_stack_at(count - 1), "is_tracer", False):
             self._mode = torch._C._pop_torch_dispatch_stack(None)
         return self
 
@@ -61,10 +61,10 @@ def flat(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def joined(tensors: list[torch.Tensor]) -> torch.Tensor:
-    """The values end to end, on the CPU. For one tensor it may be a view."""
+    """A copy of the values end to end, on the CPU."""
     tensors = [each if each.is_cpu and not each.requires_grad else _on_cpu(each.detach()) for each in tensors]
     values: torch.Tensor = torch._C._nn.flatten_dense_tensors(tensors)
-    return values
+    return values.clone() if len(tensors) == 1 else values
 
 
 def _on_cpu(tensor: torch.Tensor) -> torch.Tensor:

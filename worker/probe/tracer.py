@@ -12,14 +12,14 @@ from . import names, stock_layers
 from .adjustments import Cuts, Rewinds, switch_autocast_off
 from .backward import Call
 from .clues import GradientReads, SideEffects, Touches, mark_loose_parameters
-from .coverage import Coverage, Uncovered
+from .coverage import Coverage
 from .facts import Facts
 from .graph import Graph, frees_tensors
 from .lenient import Lenient
 from .options import Options
 from .parameters import Learner, Parameters
 from .passes import Pass, Passes
-from .patching import wrap
+from .patching import Pause, wrap
 from .randomness import PinnedDraws, other_generators, stop_power_iteration
 from .saved import SavedTensors
 from .sites import Sites
@@ -111,8 +111,8 @@ class Tracer:
     def inner_backward(self, roots: list[torch.Tensor]) -> None:
         self._sight.on_inner_pass(roots)
 
-    def backward(self, call: Call) -> Any:
-        with Uncovered() as uncovered, Unwatched() as unwatched:
+    def backward(self, call: Call, uncovered: Pause) -> Any:
+        with Unwatched() as unwatched:
             self._sight.on_pass()
             if call.site in self._cuts.dropped:
                 return None

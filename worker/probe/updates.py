@@ -14,18 +14,19 @@ from .options import Options
 from .parameters import Leaf, Learner, Parameters, weights_of
 from .patching import after, wrap
 from .sites import Sites
-from .sketches import packed_sketch, packed_sketches
+from .sketches import Sketcher, packed_sketch
 from .tape import Tape
 from .tensors import Unwatched, flat, next_sequence_number
 
 PLAIN_UPDATES_NOTED = 2  # enough to show that the tracer does not change what a script computes
 AVERAGED = "gradmend_averaged"  # set on a weight whose gradient has been averaged over the ranks
+_NUMBERS = {bool, int, float}
 _NOT_SETTINGS = {"params", "fused", "foreach", "capturable"}
 
 
 class Updates:
     def __init__(self, options: Options, sites: Sites, parameters: Parameters, tape: Tape) -> None:
-        self.records: list[dict[str, Any]] = []
+        self._records: list[dict[str, Any]] = []
         self.lead = 0  # the count of the busiest learner: the run's clock
         self.skipping = False
         self.before_step: Callable[[Learner, int], None] = lambda *_: None
@@ -35,7 +36,13 @@ class Updates:
         self._by_optimizer: dict[int, Learner] = {}
         self._starts: dict[int, torch.Tensor] = {}
         self._wrapped: set[type] = set()
+        self._sketcher = Sketcher()
         self.stepping = False
+
+    @property
+    def records(self) -> list[dict[str, Any]]:
+        self._sketcher.finish()
+        return self._records
 
     def install(self) -> None:
         after(torch.optim.Optimizer, "__init__", self._built)
@@ -68,7 +75,7 @@ class Updates:
     def rebound(self, gradients: list[torch.Tensor | None], site: int) -> None:
         """The script makes new leaves at each step instead of writing to the old ones."""
         learner = self._parameters.learners.setdefault("rebound", Learner("rebound", "the hand-written update"))
-        self._note(learner, site, gradients=packed_sketches(gradients), locked=False)
+        self._note(learner, site, gradients=self._sketcher.packed(gradients), locked=False)
 
     def _built(self, optimizer: torch.optim.Optimizer) -> None:
         with Unwatched():
@@ -124,7 +131,7 @@ class Updates:
         self._note(
             learner,
             site,
-            gradients=packed_sketches(gradients) if noted else [],
+            gradients=self._sketcher.packed(gradients) if noted else [],
             locked=self._tape.exchange(learner.name, learner.count, gradients),
             slope=self._slope(tensors) if self._options.slopes else None,
             settings=_settings(optimizer),
@@ -134,8 +141,8 @@ class Updates:
     def _undo(self, tensors: list[torch.Tensor], before: list[torch.Tensor]) -> None:
         """Undone rather than skipped: version counters still move, so hazards still show."""
         pairs = list(zip(tensors, before, strict=True))
-        if self._options.perturb and self.records:
-            self.records[-1].update(change=packed_sketch(torch.cat([flat(new) - flat(old) for new, old in pairs])))
+        if self._options.perturb and self._records:
+            self._records[-1].update(change=packed_sketch(torch.cat([flat(new) - flat(old) for new, old in pairs])))
         for tensor, old in pairs:
             tensor.data.copy_(old)
 
@@ -156,7 +163,7 @@ class Updates:
         if not learner.leaves or learner.descends:
             self.lead = max(self.lead, learner.count)
         record.update(learner=learner.name, site=site, clock=self.lead)
-        self.records.append(record)
+        self._records.append(record)
         self.on_update(learner, record)
 
 
@@ -173,6 +180,9 @@ def _settings(optimizer: torch.optim.Optimizer) -> dict[str, float]:
         prefix = f"group {index} " if index else ""
         for name, value in group.items():
             if value is None or name in _NOT_SETTINGS:
+                continue
+            if type(value) in _NUMBERS:
+                numbers[prefix + name] = float(value)
                 continue
             for position, item in enumerate(value if isinstance(value, (tuple, list)) else (value,)):
                 if isinstance(item, (int, float)) or (isinstance(item, torch.Tensor) and item.numel() == 1):
