@@ -28,7 +28,7 @@ from .stacks.sight import Sight
 from .staleness import COMPARISONS, Staleness
 from .tensors import Unwatched, next_sequence_number, storage_of, tensors_in
 from .updates import Updates
-from .watcher import Done, Observer, Operation, Watcher
+from .watcher import Done, Observer, Operation, Watcher, drop_profiler_marks
 from .writes import Writes
 
 INSPECTED_PASSES = 4  # of each site, once there is a hazard to repair
@@ -79,6 +79,7 @@ class Tracer:
         self._saved.install()
         self._touches.install()
         stock_layers.install(self._watcher)
+        drop_profiler_marks()
         mark_loose_parameters(self._sites)
         self._watcher.observe(COMPARISONS, self._staleness.on_comparison)
         self._watcher.observe(("_local_scalar_dense",), self._effects.on_reading)

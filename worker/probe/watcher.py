@@ -113,5 +113,11 @@ class Watcher(TorchDispatchMode):
         return result
 
 
+def drop_profiler_marks() -> None:
+    """Each batch, step and `zero_grad` sets one. They compute nothing, and cost two dispatches each."""
+    mark: Any = torch.autograd.profiler.record_function
+    mark.__enter__, mark.__exit__ = lambda self: self, lambda *_: None
+
+
 def _makes_node(args: tuple[Any, ...]) -> bool:
     return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors_in(args))
