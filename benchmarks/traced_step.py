@@ -1,6 +1,6 @@
 """What the tracer costs: a traced training step beside a step of the same script without gradmend (Linux).
 
-    python benchmarks/traced_step.py [mlp] [resnet18] [memory]
+    python -m benchmarks.traced_step [mlp] [resnet18] [memory]
 
 The traced side is a reference run as a job makes it: in the sandbox, with every hook, recording its gradients.
 The other is `python timed_training.py`. Both have one thread, and they take turns.
