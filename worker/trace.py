@@ -186,6 +186,7 @@ class Trace(BaseModel):
     asked_for_cuda: bool = False
     batch: int = 0  # the training batch size, where a loader or an option shows it
     sizes: list[Annotated[int, Field(gt=0, le=1024)]] = []  # options that may be the side of an image
+    seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
     pace: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0  # seconds an update
 
     hazards: list[SavedHazard] = []

@@ -25,7 +25,7 @@ CURES_TRIED = 8
 # What these make integer used to be float, so until they are mended the other facts about dtypes mislead.
 _FIRST = ("integer-full", "integer-arange")
 # These answer an error that made-up values can cause, and real ones may not.
-_ABOUT_THE_DATA = ("bce-target-range",)
+_ABOUT_THE_DATA = ("bce-target-range", "grey-normalize")
 
 
 def modernised_reference(runner: Runner, outcome: Outcome, plan: RunPlan) -> Reference:
@@ -97,7 +97,7 @@ def _get_further(runner: Runner, outcome: Outcome, reference: Reference) -> bool
     era, trace = outcome.era, reference.trace
     assert era is not None
     findings = era.findings(outcome.sources, era.context(trace))
-    if any(data.kind in ("array", "labels", "masks") for data in runner.stand_ins.data):
+    if any(data.kind in ("array", "labels", "masks") or data.shape[:1] == (1,) for data in runner.stand_ins.data):
         findings = [finding for finding in findings if finding.rule.id not in _ABOUT_THE_DATA]
     if _apply(outcome, [finding for finding in findings if finding.rule.id in _FIRST]):
         return True

@@ -29,6 +29,7 @@ TRACE_SHARE = 0.035  # of the job's: a job traces about ten times
 FEWEST_TRACED_UPDATES = 10
 UPDATES_IN_A_RUN = 250  # a script that is too slow for this many gets a smaller batch
 SANDBOX_GRACE_SECONDS = 60  # for laying out the project and sending the result
+SLOWER_THAN_ITS_REFERENCE = 4
 TAPES_KEPT = 3  # as in the probe
 
 
@@ -139,7 +140,10 @@ class Runner:
         plan = dataclasses.replace(
             reference.plan, cuts=(), rewinds=(), drops=(), record=None, follow=reference.plan.record
         )
-        return self.run(sources, dataclasses.replace(plan, updates=min(updates or whole, whole), patience=None))
+        # A wrong edit can make a script hang.
+        seconds = SLOWER_THAN_ITS_REFERENCE * ran.seconds + self.limits.run_seconds / 4
+        plan = dataclasses.replace(plan, updates=min(updates or whole, whole), patience=None, seconds=seconds)
+        return self.run(sources, plan)
 
     def run(self, sources: Sources, plan: RunPlan, stand_ins: StandIns | None = None, may_pause: bool = False) -> Trace:
         if not plan.traced and (known := self._plain_runs.get(self._key(sources, plan))):
@@ -177,7 +181,7 @@ class Runner:
             "stand_ins": stand_ins.model_dump(),
             "slowest_pace": self.slowest_pace if may_pause else None,
             # Late in a job, a run leaves time for those that must follow it.
-            "seconds": min(self.limits.run_seconds, max(left / 2.5, self.limits.run_seconds / 4)),
+            "seconds": min(plan.seconds, self.limits.run_seconds, max(left / 2.5, self.limits.run_seconds / 4)),
         }
 
     def _run_once(self, sources: Sources, options: dict[str, Any]) -> Trace:

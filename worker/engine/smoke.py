@@ -119,14 +119,14 @@ def _rerunner(runner: Runner, outcome: Outcome, trace: Trace) -> losses.Rerun:
     assert outcome.plain is not None
     done: dict[tuple[tuple[str, ...], bool], Trace] = {}
     updates = min(outcome.plain.clock, max(trace.clock, runner.limits.run_updates))
-    if outcome.plain.pace:
-        affordable = int(RERUN_SHARE * runner.limits.job_seconds / outcome.plain.pace)
-        updates = min(updates, max(affordable, FEWEST_RERUN_UPDATES))
+    affordable = int(RERUN_SHARE * runner.limits.job_seconds / max(outcome.plain.pace, 1e-6))
+    updates = min(updates, max(affordable, FEWEST_RERUN_UPDATES))
+    on_one_batch = min(max(affordable, losses.FEWEST_VALUES + 5), FEWEST_RERUN_UPDATES)
 
     def rerun(frozen: tuple[str, ...], one_batch: bool = False) -> Trace:
         if (frozen, one_batch) not in done:
             by_hand = any(name.startswith("tensor:") for name in frozen)
-            plan = runner.plan(outcome.seed, FEWEST_RERUN_UPDATES if one_batch else updates)
+            plan = runner.plan(outcome.seed, on_one_batch if one_batch else updates)
             plan = replace(plan, freeze=frozen, traced=by_hand, slopes=not one_batch, one_batch=one_batch)
             done[frozen, one_batch] = runner.run(outcome.sources, plan)
         return done[frozen, one_batch]

@@ -179,6 +179,7 @@ class Run:
         return {
             **findings,
             **self._stand_ins.findings(),
+            "seconds": time.monotonic() - self._started,
             "pace": self._pace.seconds,
             "ending": ending,
             "clock": self._clock(),

@@ -26,7 +26,7 @@ NOT_RECORDED = {
     "came after torch 1.4": ("cuda-amp",),
     "needs a download": ("pretrained-weights",),
     "its examples compute no number": (
-        "dead-import",
+        *("dead-import", "grey-normalize"),
         *("model-urls", "save-image-layout", "saved-variables", "torchvision-keywords", "zero-gradients"),
     ),
 }

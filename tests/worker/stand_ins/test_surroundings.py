@@ -147,6 +147,11 @@ def test_a_script_may_ask_for_the_size_of_its_terminal(workshop):
     assert_repaired(mend(workshop, with_own_data(setup)))
 
 
+def test_an_output_folder_that_the_author_had_is_made(workshop):
+    report = mend(workshop, with_own_data('os.mkdir("runs/a/")', epoch_end='torch.save(1, "saved/last.pt")'))
+    assert_repaired(report, "The missing folder runs was made", "The missing folder saved was made")
+
+
 def test_running_out_of_gpu_memory_is_a_verdict_of_its_own(workshop):
     report = mend(workshop, with_own_data(batch='raise torch.OutOfMemoryError("CUDA out of memory.")'))
     assert (report.verdict, report.reason_code) == ("failed", "out_of_memory")

@@ -13,6 +13,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import torch
+
 from ..patching import wrap
 from ..sites import Sites, all_frames
 from .hooks import ImportHooks
@@ -26,7 +28,6 @@ _NO_DATA = (".md", ".gitkeep", ".gitignore", ".keep", ".sh", "placeholder", ".ds
 # Frames that look at paths for reasons of their own.
 _BYSTANDERS = {
     "makedirs",
-    "mkdir",
     "realpath",
     "_joinrealpath",
     "rmtree",
@@ -53,6 +54,8 @@ class Misses:
         for name in ("listdir", "scandir"):
             wrap(os, name, partial(self._looking, "list"))
         os.supports_fd.add(os.scandir)
+        wrap(os, "mkdir", partial(self._writing, 0))
+        wrap(torch, "save", partial(self._writing, 1))
         wrap(glob, "iglob", self._glob)
         for name in ("glob", "rglob"):
             wrap(pathlib.Path, name, self._path_glob)
@@ -120,9 +123,13 @@ class Misses:
     def _open(self, original: Callable[..., Any], /, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
         if "r" in mode:
             self._look("read", file)
-        elif isinstance(file, str | os.PathLike):
-            self._look("write", os.path.dirname(os.fsdecode(file)))
-        return original(file, mode, *args, **kwargs)
+            return original(file, mode, *args, **kwargs)
+        return self._writing(0, original, file, mode, *args, **kwargs)
+
+    def _writing(self, position: int, original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if len(args) > position and isinstance(args[position], str | os.PathLike):
+            self._look("write", os.path.dirname(os.path.normpath(os.fsdecode(args[position]))))
+        return original(*args, **kwargs)
 
     def _open_archive(self, build: Callable[..., None], archive: object, name: Any, *args: Any, **kwargs: Any) -> None:
         if (args[0] if args else kwargs.get("mode")) in ("r", "r+", None):
