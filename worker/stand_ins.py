@@ -47,6 +47,7 @@ class StandIns(BaseModel):
     data: tuple[Data, ...] = ()
     samples: int | None = DEFAULT_SAMPLES  # in each made-up training set; None is the true size, where that is known
     batch: int | None = None  # the largest batch size
+    shrink: int = 1  # of the images that loaders give, only every so many rows and columns are kept
     cuda: Literal["off", "mapped", "claimed"] = "off"  # claimed: `is_available()` tells the script yes as well
     old_gym: bool = False
     absent: tuple[str, ...] = ()  # modules and names that may be imported, and end the run when they are used

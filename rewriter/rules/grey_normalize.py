@@ -51,8 +51,8 @@ def examples() -> Iterator[Example]:
 RULE = Rule(
     id="grey-normalize",
     summary="`Normalize` with three means on a grey image",
-    why="It paired channels with means and ignored the rest. One mean serves any number of channels, so where the three "
-    "are equal the edit changes nothing for colour images.",
+    why="It paired channels with means and ignored the rest. One mean serves any number of channels, so where the "
+    "three are equal the edit changes nothing for colour images.",
     changed_in="torchvision 0.2.2",
     effect="error",
     fix="needs-fact",

@@ -27,6 +27,8 @@ from worker.run_plan import Adjustment
 from worker.task_spec import Choice
 from worker.trace import Refusal, SavedHazard, Trace
 
+PLACES_WORTH_CLONING = 3  # weights that are saved in more places than this are a network's
+
 
 def faults(sources: Sources, trace: Trace, choose: Choice | None, was_stale: bool = False) -> list[Fault]:
     """Every fault, in the order in which to repair them. Stale graphs come first: they grow, and cut traces short."""
@@ -111,7 +113,8 @@ def _step_order(trace: Trace, hazards: list[SavedHazard], choose: Choice | None)
             yield from restrict.propose(sources, early)
         yield from defer.propose(sources, early, is_step=True)
         yield from early_gradients.propose(sources, early)
-        yield from clone_saved.propose(sources, trace.stack(hazards[0].saved), writes[0], is_result=False)
+        if len({hazard.saved for hazard in hazards}) <= PLACES_WORTH_CLONING:
+            yield from clone_saved.propose(sources, trace.stack(hazards[0].saved), writes[0], is_result=False)
 
     # All the tensors that one statement updates by hand are frozen together.
     sites = {hazard.writer.site for hazard in hazards if hazard.writer}

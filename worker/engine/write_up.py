@@ -25,6 +25,7 @@ _STAND_IN_CAVEATS = {
     "dataset": _ON_SYNTHETIC_DATA,
     "weights": "Random weights stood in for pretrained ones.",
     "batch": "It trained with a smaller batch than yours.",
+    "shrink": "It trained on smaller images than yours.",
     "absent": "Some imports are not installed here and went unused. The script still needs them to start.",
     "removed": "The script calls functions that other libraries have dropped. The patch leaves those calls.",
 }

@@ -15,7 +15,6 @@ from typing import Any
 import torch
 
 from .patching import wrap
-from .tensors import storage_of
 
 
 def seed_everything(seed: int) -> None:
@@ -87,7 +86,6 @@ class PinnedDraws:
     def __init__(self, seed: int) -> None:
         self._seed = seed
         self._count = 0
-        self._behind: dict[int, frozenset[int]] = {}
 
     def before(self, generator: torch.Generator | None) -> None:
         (generator or torch.default_generator).manual_seed(self._seed)
@@ -100,7 +98,15 @@ class PinnedDraws:
             self._count += 1
             draws |= {self._count}
         for output in outputs:
-            self._behind[storage_of(output)] = draws
+            _holder(output).gradmend_draws = draws
 
     def behind(self, tensors: list[torch.Tensor]) -> frozenset[int]:
-        return frozenset().union(*(self._behind.get(storage_of(tensor), ()) for tensor in tensors))
+        return frozenset().union(*(getattr(_holder(tensor), "gradmend_draws", ()) for tensor in tensors))
+
+
+def _holder(tensor: torch.Tensor) -> Any:
+    """The storage itself, not its address, which a tensor made out of sight may get next."""
+    try:
+        return tensor.untyped_storage()
+    except (RuntimeError, NotImplementedError):  # sparse and wrapped tensors have none
+        return tensor

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.scripts import judge_edit, mend
-from tests.worker.stand_ins.repos import assert_repaired, with_own_data
+from tests.worker.stand_ins.repos import assert_repaired, classifier, with_own_data
 
 CUDA = """
     torch.cuda.set_device(0)
@@ -150,6 +150,16 @@ def test_a_script_may_ask_for_the_size_of_its_terminal(workshop):
 def test_an_output_folder_that_the_author_had_is_made(workshop):
     report = mend(workshop, with_own_data('os.mkdir("runs/a/")', epoch_end='torch.save(1, "saved/last.pt")'))
     assert_repaired(report, "The missing folder runs was made", "The missing folder saved was made")
+
+
+def test_images_are_shrunk_where_the_smallest_batch_is_still_too_slow(workshop):
+    data = """
+        import time
+        x = torch.randn(200, 4, 1, 1).expand(-1, -1, 128, 128)
+        loader = DataLoader(TensorDataset(x, (x[:, 0, 0, 0] > 0).long()), 2, shuffle=True)
+    """
+    source = classifier(data, 4, batch="time.sleep(1.5 * (x.shape[-1] > 64))\nx = x.mean((2, 3))")
+    assert_repaired(mend(workshop, source), "The images of each batch were shrunk")
 
 
 def test_running_out_of_gpu_memory_is_a_verdict_of_its_own(workshop):

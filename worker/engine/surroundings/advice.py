@@ -82,6 +82,7 @@ def _about_others(problem: Problem, cause: str, trace: Trace) -> Problem:
         "weights": "random weights",
         "cuda": "the CPU for CUDA",
         "batch": "the smaller batch",
+        "shrink": "the smaller images",
     }
     if used := [text for kind, text in kinds.items() if any(key.partition(":")[0] == kind for key in trace.stand_ins)]:
         return problem._replace(reason=f"{problem.reason} A stand-in may be the cause: {', '.join(used)}.")

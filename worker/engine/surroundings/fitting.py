@@ -1,4 +1,4 @@
-"""Gets a script past what it lacks here, and fits its runs to the time budget."""
+"""Gets a script past what it lacks here."""
 
 from __future__ import annotations
 
@@ -11,12 +11,10 @@ from rewriter.sources import Sources
 from worker.checks.runs import WANTED_UPDATES
 from worker.engine.runner import Runner
 from worker.engine.surroundings import missing_files, shapes
+from worker.engine.surroundings.pacing import MOST_SAMPLES, SMALLEST_BATCH, fit_to_time, sized
 from worker.stand_ins import StandIns
 from worker.trace import Trace
 
-FEWEST_BATCHES, MOST_BATCHES = 8, 24  # in an epoch, so that even a slow trace meets its end
-FEWEST_SAMPLES, MOST_SAMPLES = 16, 6144
-SMALLEST_BATCH = 2  # BatchNorm refuses one sample
 BATCH_AFTER_A_KILL = 4
 GUESSES_FOR_ONE_ERROR = 24
 GUESSING_ENDS_AT = 0.5  # of the job's time
@@ -30,14 +28,14 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     """Changes `runner.stand_ins` where the run leaves no doubt. Returns whether to run again."""
     ending, now = trace.ending, runner.stand_ins
     if ending.kind == "paused":
-        _fit_to_time(runner, sources, trace)
+        fit_to_time(runner, sources, trace)
     elif trace.out_of_memory or ending.kind == "memory" or (ending.kind == "timeout" and trace.batch):
         cap = max(trace.batch // 8, SMALLEST_BATCH) if trace.batch else BATCH_AFTER_A_KILL
         # A killed run sends no findings, so then the source has to say whether a cap could help.
         can_help = trace.batch > cap if trace.batch else _mentions(runner, sources, b"batch_size")
         if not can_help or (now.batch and now.batch <= cap):
             return False
-        runner.stand_ins = _sized(now.changed(batch=cap), cap)
+        runner.stand_ins = sized(now.changed(batch=cap), cap)
     elif ending.kind == "error" and now.cuda == "off" and _NEEDS_CUDA.search(ending.message):
         runner.stand_ins = now.changed(cuda="mapped")
     elif ending.by_itself and trace.has_made_up_data and now.samples and 0 < trace.clock < WANTED_UPDATES:
@@ -78,7 +76,7 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
             runner.discarded.add(now)
             runner.stand_ins = guess
             if after.ending.kind == "paused":
-                _fit_to_time(runner, sources, after)
+                fit_to_time(runner, sources, after)
             return True
     return False
 
@@ -90,7 +88,7 @@ def _other_settings(runner: Runner, sources: Sources, trace: Trace) -> Iterable[
     if trace.asked_for_cuda and now.cuda != "claimed":
         yield now.changed(cuda="claimed")
     if trace.has_made_up_data:
-        yield _sized(now, trace.batch)
+        yield sized(now, trace.batch)
         yield now.changed(samples=None)  # it may count on the true size
 
 
@@ -110,39 +108,3 @@ def _is_own(sources: Sources, name: str) -> bool:
 
 def _mentions(runner: Runner, sources: Sources, text: bytes) -> bool:
     return any(text in (sources.read(path) or b"").lower() for path in runner.paths)
-
-
-def _sized(stand_ins: StandIns, batch: int, batches: int = MOST_BATCHES) -> StandIns:
-    if stand_ins.samples is None or not batch:
-        return stand_ins
-    return stand_ins.changed(samples=batch * max(min(batches, MOST_SAMPLES // batch), FEWEST_SAMPLES // batch, 4))
-
-
-def _fit_to_time(runner: Runner, sources: Sources, trace: Trace) -> None:
-    now = runner.stand_ins
-    runner.is_fitted, runner.pace = True, trace.pace
-    excess = trace.pace / runner.slowest_pace
-    caps = [2**power for power in range(1, 16) if 2**power < trace.batch] if excess > 1 else []
-    fitting = [cap for cap in caps if cap <= trace.batch / excess][-1:] or caps[:1]
-    lighter = [_sized(now.changed(batch=cap), cap) for cap in caps if cap >= fitting[0]][:3:2]
-    if excess > 1 and not lighter:
-        lighter = [shapes.halved(now, runner.setup.settings.data)]
-    batches = min(max(runner.plan().enough // 2, FEWEST_BATCHES), MOST_BATCHES)
-    for guess in [*lighter, _sized(now, trace.batch, batches)]:
-        if guess == now or (guess not in lighter and not trace.has_made_up_data):
-            continue
-        runner.announce("trace", "Fitting the run to the time budget")
-        after = runner.run(sources, runner.plan(updates=3 if guess in lighter else 1), guess)
-        is_lighter = guess not in lighter or not after.clock or after.pace < 0.8 * trace.pace
-        if is_lighter and not _breaks(after, trace):
-            runner.stand_ins = guess
-            if guess in lighter:
-                runner.pace, runner.is_fitted = after.pace, after.pace <= runner.slowest_pace
-            return
-
-
-def _breaks(after: Trace, before: Trace) -> bool:
-    """Whether it fails on a line that had run well."""
-    if after.ending.kind != "error":
-        return not after.clock
-    return all(span.line in before.lines.get(span.path, ()) for span in after.stack(after.ending.site)[-1:])

@@ -11,13 +11,15 @@ from worker.stand_ins import Data, StandIns
 from worker.trace import Miss, Trace
 
 MISSES_TRIED = 5
+LINES_TO_THE_ERROR = 12
 USUAL_SIDE = 128
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".webp", ".gif")
 _ARRAYS = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".csv", ".pkl", ".pickle")
 _CHECKPOINTS = (".pth", ".pt", ".tar", ".ckpt", ".pyt", ".model", ".bin", ".t7")
-_TEXTS = (".txt", ".lst", ".list", ".flist", ".tokens")
-_LINES = ("{name}.png {label}", "{name}.png", "{name}")
+_TEXTS = (".txt", ".tokens")
+_LISTS = (".lst", ".list", ".flist")
+LINES = ("{name}.png {label}", "{name}.png", "{name}")
 _SUFFIX_IN_SOURCE = re.compile(rf"""({"|".join(each[1:] for each in (*_IMAGES, *_ARRAYS[:5]))})['"]""", re.IGNORECASE)
 _MADE_UP = re.compile(r"\d|\d{5}\.\w+")  # the names of made-up folders and files
 _MASKS = re.compile(r"mask|label|annot|seg|ground|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
@@ -28,11 +30,21 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
     """The last look comes first: it is the likeliest cause."""
     misses = sorted(trace.misses, key=lambda miss: miss.path in trace.ending.message)[::-1]
     options = [(miss, found) for miss in misses if (found := list(wanted(miss, now, trace, sources)))]
-    listings = [found[0] for miss, found in options if miss.how in ("list", "glob", "classes") and not miss.exists]
-    if len(listings) > 1:  # paired folders are of no use one by one
-        yield _with(now, given, listings)
-    for _, found in options[:MISSES_TRIED]:
+    # Scripts look for a checkpoint to resume from, or a folder to make, and do well without.
+    optional = [each for each in options if each[1][0].kind in ("weights", "folder") and not _is_blamed(each[0], trace)]
+    needed = [each for each in options if each not in optional]
+    together = [found[0] for miss, found in needed if not miss.exists and found[0].kind not in ("weights", "folder")]
+    if len(together) > 1:  # paired folders are of no use one by one
+        yield _with(now, given, together)
+    for _, found in [*needed[:MISSES_TRIED], *optional[:MISSES_TRIED]]:
         yield from (_with(now, given, [data]) for data in found)
+
+
+def _is_blamed(miss: Miss, trace: Trace) -> bool:
+    """Whether the error names the path, or is raised just below the look."""
+    looked, failed = trace.stack(miss.site)[-1:], trace.stack(trace.ending.site)[-1:]
+    is_near = any(a.path == b.path and 0 <= b.line - a.line <= LINES_TO_THE_ERROR for a in looked for b in failed)
+    return is_near or miss.path in trace.ending.message
 
 
 def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterator[Data]:
@@ -40,6 +52,7 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
     path = _generalised(miss) if now.data else miss.path
     folder, name = posixpath.split(path)
     suffix = posixpath.splitext(name)[1].lower()
+    lists = [Data(path=path, kind="list", line=line) for line in LINES]
     if miss.how == "classes":
         yield _files(f"{path}/*/*.png", trace)
     elif miss.how == "list":
@@ -58,16 +71,17 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
         yield Data(path=path, kind="folder")
     elif miss.how == "checkpoint" or suffix in _CHECKPOINTS:
         yield Data(path=path, kind="weights")
-        yield from [array_for(path)] if suffix in (".pt", ".pth") else []
+        yield from [array_for(path)] if miss.how == "checkpoint" and suffix in (".pt", ".pth") else []
     elif suffix in _IMAGES or (suffix in _ARRAYS and now.data and re.search(r"\d{5}", name)):
         yield _files(posixpath.join(folder, f"*{suffix}"), trace)
     elif suffix in _ARRAYS:
         yield array_for(path)
+    elif suffix in _LISTS:
+        yield from (lists[1], lists[0], lists[2])
     elif suffix in _TEXTS:
         reader = _source_at(trace, miss, sources)
         if re.search(r"loadtxt|genfromtxt|read_csv", reader):
             yield from (array_for(path).model_copy(update={"separator": each}) for each in _separators(reader))
-        lists = [Data(path=path, kind="list", line=line) for line in _LINES]
         text = Data(path=path, kind="text")
         yield from [*lists, text] if re.search(r"PIL|cv2|imread|Image", reader) else [text, *lists]
 

@@ -6,11 +6,9 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from worker.engine.surroundings.missing_files import array_for
+from worker.engine.surroundings.missing_files import LINES, array_for
 from worker.stand_ins import Data, StandIns
 from worker.trace import Trace
-
-SMALLEST_SIDE = 64
 
 _SIDES = (256, 64, 32, 512, 224, 128, 28)
 _ROWS = ((3, 32, 32), (32, 32, 3), (1, 28, 28), (28, 28), (16, 16), (1,), ())
@@ -42,6 +40,8 @@ def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[Sta
     guessed = _guessed(now, given, trace)
     pictures = [data for data in guessed if data.kind in ("images", "masks")]
     arrays = [data for data in guessed if data.kind == "array"]
+    for line in LINES:
+        yield _changed(now, [data for data in guessed if data.kind == "list"], partial(_update, line=line))
     for side in dict.fromkeys([*trace.sizes[:3], *_SIDES]):
         yield _changed(now, pictures, partial(_with_side, side=side))
     yield from _each_way(now, pictures, lambda data: _with_channels(data, 4 - data.shape[0]))
@@ -50,12 +50,6 @@ def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[Sta
         dtype = "uint8" if len(shape) == 3 and shape[-1] == 3 else None
         yield _changed(now, arrays, partial(_update, shape=shape, dtype=dtype))
     yield from (_changed(now, [data], _of_another_kind) for data in guessed[::-1])
-
-
-def halved(now: StandIns, given: tuple[Data, ...]) -> StandIns:
-    """For a script that trains on whole images, whatever their size."""
-    large = [d for d in now.data if d not in given and d.kind in ("images", "masks") and d.shape[1] > SMALLEST_SIDE]
-    return _changed(now, large, lambda data: _update(data, shape=(data.shape[0], *(n // 2 for n in data.shape[1:]))))
 
 
 def _guessed(now: StandIns, given: tuple[Data, ...], trace: Trace) -> list[Data]:

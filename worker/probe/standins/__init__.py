@@ -27,7 +27,7 @@ from .weights import Weights
 class StandIns:
     def __init__(self, options: Options, sites: Sites, scratch: Path, stop: Callable[..., NoReturn]) -> None:
         wanted = options.stand_ins
-        self.batches = Batches(wanted["batch"], self.note)
+        self.batches = Batches(wanted["batch"], wanted["shrink"], self.note)
         self._used: dict[str, str] = {}
         self._asked_for_cuda = False
         self._logged: set[int] = set()
@@ -77,5 +77,6 @@ class StandIns:
             "logged": sorted(self._logged),
             "asked_for_cuda": self._asked_for_cuda,
             "batch": self.batches.largest,
+            "side": self.batches.side,
             "sizes": self.batches.sizes,
         }

@@ -1,4 +1,4 @@
-"""The batch size that the script asks for, and a cap on it."""
+"""The batch size that the script asks for, a cap on it, and smaller images where that is not enough."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from torch.utils.data import DataLoader
+import torch
+from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 
 from ..patching import wrap
 from .hooks import Note
 
+_SMALLEST_IMAGE = 16
 # An option is lowered along with the loaders, since scripts also size their labels and noise by it.
 _BATCH_OPTION = re.compile(r"batch_?(size|sz)|(^|_)(bs|bsz|batch)$", re.IGNORECASE)
 _SIZE_OPTION = re.compile(
@@ -21,9 +23,10 @@ _SIZE_OPTION = re.compile(
 
 
 class Batches:
-    def __init__(self, cap: int | None, note: Note) -> None:
+    def __init__(self, cap: int | None, shrink: int, note: Note) -> None:
+        self.side = 0  # the shorter one of the images that loaders give
         self.sizes: list[int] = []  # options that may be the side of an image
-        self._cap, self._note = cap, note
+        self._cap, self._shrink, self._note = cap, shrink, note
         self._of_loaders: list[tuple[bool, int]] = []
         self._of_options: list[int] = []
         self._signature = inspect.signature(DataLoader.__init__)
@@ -35,6 +38,7 @@ class Batches:
 
     def install(self) -> None:
         wrap(DataLoader, "__init__", self._build_loader)
+        wrap(_BaseDataLoaderIter, "__next__", lambda fetch, batches: self._shrunk(fetch(batches)))
         wrap(argparse.ArgumentParser, "parse_known_args", self._parse)
 
     def _capped(self, size: int) -> int:
@@ -42,6 +46,19 @@ class Batches:
             return size
         self._note("batch", f"The batch size was lowered from {size} to {self._cap}.")
         return self._cap
+
+    def _shrunk(self, batch: Any) -> Any:
+        if type(batch) in (list, tuple):
+            return type(batch)(map(self._shrunk, batch))
+        if type(batch) is dict:
+            return {key: self._shrunk(value) for key, value in batch.items()}
+        if not isinstance(batch, torch.Tensor) or batch.dim() < 3 or (side := min(batch.shape[-2:])) < _SMALLEST_IMAGE:
+            return batch
+        self.side = self.side or side
+        if self._shrink == 1:
+            return batch
+        self._note("shrink", f"The images of each batch were shrunk to 1/{self._shrink} of their height and width.")
+        return batch[..., :: self._shrink, :: self._shrink].contiguous()
 
     def _build_loader(self, build: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
         given = self._signature.bind(*args, **kwargs)
