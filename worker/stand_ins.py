@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator
 DEFAULT_SAMPLES = 128
 MOST_VALUES = 1 << 28
 
-DataKind = Literal["images", "masks", "array", "labels", "text", "list", "weights", "folder"]
+DataKind = Literal["images", "masks", "array", "labels", "text", "list", "celeba", "weights", "folder"]
 
 
 class Data(BaseModel):

@@ -19,7 +19,7 @@ RULES = {rule.id: rule for rule in all_rules()}
 NOT_RECORDED = {
     "needs torch 0.4 or earlier": (
         *("concatenated-scalars", "dropout-default", "integer-arange", "multinomial-count", "numpy-of-graph"),
-        *("reinforce", "retain-variables", "scalar-index", "size-average-attribute", "upsample-corners"),
+        *("reinforce", "retain-variables", "scalar-index", "scalar-key", "size-average-attribute", "upsample-corners"),
         *("volatile", "volatile-cleared"),
     ),
     "needs Python 2": ("python2-division", "python2-names"),

@@ -97,6 +97,18 @@ def test_a_loss_that_the_synthetic_data_cannot_teach_must_fall_on_one_repeated_b
     assert ("one repeated batch" in report.checks[1].detail) == (verdict == "verified")
 
 
+def test_celebas_attribute_list_names_images_that_are_made_up_too(workshop):
+    data = """
+        from PIL import Image
+        _, names, *lines = open("celeba/list_attr_celeba.txt").read().splitlines()
+        rows, male = [line.split() for line in lines], names.split().index("Male") + 1
+        pictures = [Image.open(f"celeba/images/{row[0]}").crop((0, 200, 2, 202)) for row in rows]
+        y = torch.tensor([int(row[male] == "1") for row in rows])
+        loader = DataLoader(TensorDataset(torch.tensor(np.array(pictures)) / 255, y), 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 12)), "list_attr_celeba.txt", "3x218x178")
+
+
 def test_real_files_win_even_over_the_settings(workshop, tmp_path):
     data = """
         x = torch.tensor(np.load("x.npy"))

@@ -19,6 +19,7 @@ BATCH_AFTER_A_KILL = 4
 GUESSES_FOR_ONE_ERROR = 24
 GUESSING_ENDS_AT = 0.5  # of the job's time
 GUESSING_FOR_ONE_ERROR = 0.15
+LONG_RUN = 0.2  # of a run's time limit
 
 _NEEDS_CUDA = re.compile(r"NVIDIA|CUDA|torch\.cuda|cuda_\w+|cuDNN")
 _CAN_BE_MENDED = ("error", "exit_error", "exit", "finished")
@@ -61,6 +62,8 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     files = list(missing_files.guesses(now, given, trace, sources))
     aimed = list(shapes.from_the_error(now, given, trace))
     blind = [*_other_settings(runner, sources, trace), *shapes.others(now, given, trace)]
+    if trace.clock and trace.seconds > LONG_RUN * runner.limits.run_seconds:  # the data has served so far
+        blind = []
     candidates = dict.fromkeys([*files, *aimed, *blind])
     # Where the error names the cause, another error on the same line is progress too.
     aimed += files[:3] if any(miss.path in trace.ending.message for miss in trace.misses) else []

@@ -13,9 +13,11 @@ from worker.trace import Miss, Trace
 MISSES_TRIED = 5
 LINES_TO_THE_ERROR = 12
 USUAL_SIDE = 128
+CELEBA_SHAPE = (3, 218, 178)
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".webp", ".gif")
 _ARRAYS = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".csv", ".pkl", ".pickle")
+_ARCHIVES = (".npz", ".mat", ".h5", ".hdf5")
 _CHECKPOINTS = (".pth", ".pt", ".tar", ".ckpt", ".pyt", ".model", ".bin", ".t7")
 _TEXTS = (".txt", ".tokens")
 _LISTS = (".lst", ".list", ".flist")
@@ -36,8 +38,8 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
     together = [found[0] for miss, found in needed if not miss.exists and found[0].kind not in ("weights", "folder")]
     if len(together) > 1:  # paired folders are of no use one by one
         yield _with(now, given, together)
-    for _, found in [*needed[:MISSES_TRIED], *optional[:MISSES_TRIED]]:
-        yield from (_with(now, given, [data]) for data in found)
+    for miss, found in [*needed[:MISSES_TRIED], *optional[:MISSES_TRIED]]:
+        yield from (_with(now, given, _with_keys(data, miss, trace, sources)) for data in found)
 
 
 def _is_blamed(miss: Miss, trace: Trace) -> bool:
@@ -76,6 +78,8 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
         yield _files(posixpath.join(folder, f"*{suffix}"), trace)
     elif suffix in _ARRAYS:
         yield array_for(path)
+    elif re.fullmatch(r".*attr.*celeba.*\.txt|.*celeba.*attr.*\.txt", name, re.IGNORECASE):
+        yield Data(path=path, kind="celeba")
     elif suffix in _LISTS:
         yield from (lists[1], lists[0], lists[2])
     elif suffix in _TEXTS:
@@ -92,10 +96,21 @@ def array_for(path: str, key: str | None = None) -> Data:
     return Data(path=path, kind="array", shape=(16,), key=key)
 
 
+def _with_keys(data: Data, miss: Miss, trace: Trace, sources: Sources) -> list[Data]:
+    """One array for each name that the lines below read out of an archive."""
+    if not data.path.endswith(_ARCHIVES):
+        return [data]
+    below = (sources.lines(span.path)[span.line - 1 :][:LINES_TO_THE_ERROR] for span in trace.stack(miss.site)[-1:])
+    keys = re.findall(r"""(?:\[|\.get\()['"](\w+)['"]""", "".join(line for lines in below for line in lines))
+    return [array_for(data.path, key) for key in dict.fromkeys(keys)] or [data]
+
+
 def _files(pattern: str, trace: Trace) -> Data:
     if not pattern.lower().endswith(_IMAGES):
         return array_for(pattern)
     side = max(64, *trace.sizes) if trace.sizes else USUAL_SIDE
+    if "celeba" in pattern.lower() and side <= CELEBA_SHAPE[2]:
+        return Data(path=pattern, kind="images", shape=CELEBA_SHAPE)
     if _MASKS.search(posixpath.basename(posixpath.dirname(pattern).rstrip("*/")) + posixpath.basename(pattern)):
         return Data(path=pattern, kind="masks", shape=(1, side, side))
     return Data(path=pattern, kind="images", shape=(3, side, side))

@@ -49,6 +49,8 @@ def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[Sta
     for shape in _ROWS:
         dtype = "uint8" if len(shape) == 3 and shape[-1] == 3 else None
         yield _changed(now, arrays, partial(_update, shape=shape, dtype=dtype))
+    targets = [data for data in guessed if data.kind == "labels"]  # which may be images, as in restoration
+    yield _changed(now, [*arrays, *targets], partial(_update, kind="array", shape=_ROWS[0], dtype=None))
     yield from (_changed(now, [data], _of_another_kind) for data in guessed[::-1])
 
 

@@ -102,6 +102,8 @@ class Supply:
                 file.write_bytes(MARK)
             case "text":
                 file.write_text(synthetic.text(count * LINES_FOR_A_SAMPLE))
+            case "celeba":
+                file.write_text(synthetic.celeba_attributes(count))
             case "list":
                 lines = (data["line"].replace("{name}", f"{at:05}") for at in range(count))
                 labelled = (line.replace("{label}", str(at % data["classes"])) for at, line in enumerate(lines))

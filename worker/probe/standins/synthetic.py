@@ -14,6 +14,13 @@ import torch
 SCENES = 40  # of each class: enough for a smoke run, and quick to make
 WORDS = 60
 
+_CELEBA = """
+5_o_Clock_Shadow Arched_Eyebrows Attractive Bags_Under_Eyes Bald Bangs Big_Lips Big_Nose Black_Hair Blond_Hair Blurry
+Brown_Hair Bushy_Eyebrows Chubby Double_Chin Eyeglasses Goatee Gray_Hair Heavy_Makeup High_Cheekbones Male
+Mouth_Slightly_Open Mustache Narrow_Eyes No_Beard Oval_Face Pale_Skin Pointy_Nose Receding_Hairline Rosy_Cheeks
+Sideburns Smiling Straight_Hair Wavy_Hair Wearing_Earrings Wearing_Hat Wearing_Lipstick Wearing_Necklace
+Wearing_Necktie Young
+"""
 _Generator = torch.Generator
 
 
@@ -63,6 +70,13 @@ def text(lines: int) -> str:
     """Each word tells the next."""
     words = [f"{'bdfgklmnprst'[at % 12]}{'aeiou'[at % 5]}{'xyz'[at % 3]}" for at in range(WORDS)]
     return "".join(" ".join(words[(7 * line + at) % WORDS] for at in range(12)) + "\n" for line in range(lines))
+
+
+def celeba_attributes(count: int) -> str:
+    """As list_attr_celeba.txt. Every attribute follows the image's class."""
+    names = _CELEBA.split()
+    lines = (f"{at:05}.jpg " + " ".join(str(1 - (at + n) % 2 * 2) for n in range(len(names))) for at in range(count))
+    return "\n".join([str(count), " ".join(names), *lines, ""])
 
 
 def _chunk(kind: bytes, data: bytes) -> bytes:
