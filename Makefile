@@ -1,7 +1,7 @@
 BIN := .venv/bin
 export PYTHON
 
-.PHONY: demo test lint setup docs
+.PHONY: demo test lint setup docs bench
 
 demo: setup
 	@$(BIN)/python scripts/demo.py
@@ -22,3 +22,6 @@ setup:
 docs: setup
 	$(BIN)/python scripts/write_schema.py
 	$(BIN)/python -m rewriter.rulekit.reference > docs/rules.md
+
+bench: setup
+	$(BIN)/python -m benchmarks.speed

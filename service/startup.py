@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import signal
 import threading
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -15,13 +15,14 @@ import httpx
 from service.logs import configure_logging
 from service.settings import Settings, StartupError, read_settings
 from worker.celery_app import BrokerUnavailable, JobQueue
-from worker.engine import mend
+from worker.engine.warm import warm_engine
 from worker.gpus import GpusUnusable, find_gpus
 from worker.limits import Limits
 from worker.sandbox import sandbox_problem
 from worker.scratch import own_temporary_folder
 from worker.service_client import connect
 from worker.task import JobRunner
+from worker.task_spec import InputRefused
 
 log = logging.getLogger(__name__)
 
@@ -32,14 +33,15 @@ def run_service(host: str, port: int, data_dir: Path | None, *, sandboxed: bool)
 
     settings, limits = read_settings(data_dir)
     configure_logging(settings.log_format)
-    make_runner = None
     if settings.broker_url:
         _check_broker(settings.broker_url)
-    else:
-        make_runner = _runner_factory(settings, limits, sandboxed)
 
     stop = _stop_on_signal()
-    with own_temporary_folder(), running_service(host, port, settings, limits, make_runner) as url:
+    with (
+        own_temporary_folder(),
+        nullcontext() if settings.broker_url else _runner_factory(settings, limits, sandboxed) as make_runner,
+        running_service(host, port, settings, limits, make_runner) as url,
+    ):
         log.info("gradmend is serving at %s (API docs at /docs; Ctrl+C stops it)", url)
         if settings.broker_url:
             log.info("Jobs go to the broker. Run them with `gradmend worker` and GRADMEND_SERVICE_URL=%s", url)
@@ -61,20 +63,29 @@ def run_worker(*, sandboxed: bool) -> int:
         raise StartupError(f"A worker needs {missing}. Without a broker, `gradmend serve` runs the jobs itself.")
     service_url = str(settings.service_url)
     _check_broker(settings.broker_url)
-    with own_temporary_folder(), closing(_runner_factory(settings, limits, sandboxed)(service_url)) as runner:
+    with (
+        own_temporary_folder(),
+        _runner_factory(settings, limits, sandboxed) as make_runner,
+        closing(make_runner(service_url)) as runner,
+    ):
         _warn_if_unreachable(service_url)
         log.info("Waiting for jobs on the %s queue, to run %d at a time", runner.queue, runner.slots)
         return JobQueue(settings.broker_url).work(runner, settings.lease_seconds)
 
 
-def _runner_factory(settings: Settings, limits: Limits, sandboxed: bool) -> Callable[[str], JobRunner]:
+@contextmanager
+def _runner_factory(settings: Settings, limits: Limits, sandboxed: bool) -> Iterator[Callable[[str], JobRunner]]:
     if not sandboxed:
         log.warning("No sandbox: uploaded code runs with all the rights of this user.")
     elif problem := sandbox_problem():
         raise StartupError(f"{problem}\nTo run code that you trust without a sandbox, pass --no-sandbox.")
-    return partial(
-        JobRunner, engine=mend, limits=limits, sandboxed=sandboxed, gpus=_gpus(), concurrency=settings.concurrency
-    )
+    gpus = _gpus()
+    with ExitStack() as stack:
+        try:
+            engine = stack.enter_context(warm_engine(limits, sandboxed, gpus or [None] * settings.concurrency))
+        except InputRefused as refusal:
+            raise StartupError(str(refusal)) from refusal
+        yield partial(JobRunner, engine=engine, limits=limits, gpus=gpus, concurrency=settings.concurrency)
 
 
 def _gpus() -> list[str]:

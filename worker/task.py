@@ -29,8 +29,6 @@ class Engine(Protocol):
         project: Path,
         spec: TaskSpec,
         *,
-        limits: Limits,
-        sandboxed: bool,
         gpu: str | None,
         on_progress: ProgressListener,
         cancelled: Callable[[], bool],
@@ -46,7 +44,6 @@ class JobRunner:
         engine: Engine,
         limits: Limits,
         *,
-        sandboxed: bool,
         gpus: Sequence[str] = (),
         concurrency: int = 1,
     ) -> None:
@@ -58,7 +55,6 @@ class JobRunner:
         self._http = connect(service_url)
         self._engine = engine
         self._limits = limits
-        self._sandboxed = sandboxed
 
     def close(self) -> None:
         self._http.close()
@@ -96,8 +92,6 @@ class JobRunner:
                 return self._engine(
                     open_project(upload, Path(scratch), self._limits).root,
                     assignment.spec(),
-                    limits=self._limits,
-                    sandboxed=self._sandboxed,
                     gpu=gpu,
                     on_progress=lease.add_progress,
                     cancelled=lambda: lease.lost.is_set() or self.stopping.is_set(),

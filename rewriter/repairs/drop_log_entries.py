@@ -66,4 +66,4 @@ def _parts(look_up: Any) -> tuple[str, str]:
 
 
 def _name_of(entry: Any) -> str:
-    return str(entry.keyword.value if isinstance(entry, cst.Arg) else entry.key.evaluated_value)
+    return str(entry.keyword.value if m.matches(entry, m.Arg()) else entry.key.evaluated_value)

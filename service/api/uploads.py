@@ -20,7 +20,7 @@ from worker.task_spec import Choice, Device
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=KEYED)
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.05
 
 
 @router.post(

@@ -11,7 +11,7 @@ from worker.gpus import GpusUnusable, find_gpus
 from worker.intake import Project, resolve_entry
 from worker.intake.command import starts_a_program
 from worker.intake.patch import check_patch
-from worker.sandbox.equipment import EVERY_GPU, Dataset, Equipment, Python, equipment_for
+from worker.sandbox.equipment import EVERY_GPU, Dataset, Equipment, Offer, Python, from_environment
 from worker.task_spec import Choice, Device, InputRefused, TaskSpec, checked_torch_version
 
 
@@ -61,11 +61,14 @@ class JobRequest:
             check_patch(project, spec.patch)
         return spec
 
-    def equipment(self, project: Project, spec: TaskSpec) -> Equipment:
+    def equipment(self, project: Project) -> Equipment:
         if self.device == "cuda":
             _need_a_gpu()
-        equipment = equipment_for(project.root, spec, EVERY_GPU, Python.at(self.python) if self.python else None)
-        return replace(equipment, datasets=tuple(Dataset.parse(each, project.root) for each in self.dataset or ()))
+        offer, gpu = from_environment(Offer), None if self.device == "cpu" else EVERY_GPU
+        datasets = tuple(Dataset.parse(each, project.root) for each in self.dataset or ())
+        if self.python:
+            return Equipment(Python.at(self.python), gpu, datasets, offer.weights_dir)
+        return replace(offer.equipment(project.root, self.environment, gpu), datasets=datasets)
 
 
 def _need_a_gpu() -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import signal
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from rich.console import Console
@@ -14,11 +15,10 @@ from rewriter.sources import Sources
 from service.cli.job_request import JobRequest
 from service.cli.progress import live_progress
 from service.cli.terminal import show_report
-from worker.engine import Workshop
 from worker.intake import Project, open_project
 from worker.limits import Limits
 from worker.report import Report
-from worker.sandbox import sandbox_problem
+from worker.sandbox import Sandbox, sandbox_problem
 from worker.sandbox.equipment import from_environment
 from worker.task_spec import InputRefused
 
@@ -45,17 +45,21 @@ def run_job(request: JobRequest) -> int:
 
 
 def _mend(console: Console, request: JobRequest, project: Project, limits: Limits) -> Report:
-    spec = request.spec(project)
     if request.server:
         from service.cli.remote_job import RemoteJob  # a local job has no use for httpx
 
+        spec = request.spec(project)
         with live_progress(console) as listener:
             return RemoteJob(request.server, limits).mend(project.root, spec, listener)
-    equipment = request.equipment(project, spec)
-    if problem := sandbox_problem():
-        console.print(f"Running your code in a plain process, without a sandbox: {problem}.", style="yellow")
-    with Workshop(limits, not problem, equipment) as workshop, live_progress(console) as listener:
-        return workshop.mend(project.root, spec, listener)
+    problem = sandbox_problem()
+    with closing(Sandbox(limits, not problem, request.equipment(project))) as sandbox:
+        from worker.engine import Workshop  # loads while the sandbox imports torch
+
+        spec = request.spec(project)
+        if problem:
+            console.print(f"Running your code in a plain process, without a sandbox: {problem}.", style="yellow")
+        with live_progress(console) as listener:
+            return Workshop(sandbox).mend(project.root, spec, listener)
 
 
 def _hand_over(console: Console, request: JobRequest, project: Project, report: Report) -> int:

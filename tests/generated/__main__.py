@@ -13,6 +13,7 @@ from tests.generated.judge import Judge
 from tests.generated.kinds import FAMILY
 from tests.generated.samples import generate
 from worker.limits import Limits
+from worker.sandbox import Sandbox
 
 
 def dump(sample, folder):
@@ -77,7 +78,7 @@ def score(samples, options):
     with ExitStack() as stack:
         judge = stack.enter_context(Judge())
         for _ in range(options.jobs):
-            idle.put(stack.enter_context(Workshop(Limits(), sandboxed=True)))
+            idle.put(stack.enter_context(Workshop(Sandbox(Limits(), sandboxed=True))))
         list(stack.enter_context(ThreadPoolExecutor(options.jobs)).map(work, samples))
     good = [scoring.REFUSED] if options.wrong else [scoring.REPAIRED, scoring.MISSED]
     print_totals(results, [*good, scoring.WRONGLY_VERIFIED])

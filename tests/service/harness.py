@@ -148,9 +148,7 @@ def scripted_service(data_dir: Path, *, port: int = 0, gpus: Sequence[str] = (),
     """The whole service in this process, with the scripted engine. One at a time."""
     limits = Limits(upload_mb=3, unpacked_mb=5)
     chosen = Settings(**{"data_dir": data_dir, "database_url": None, "broker_url": None, **settings})
-    make_runner = partial(
-        JobRunner, engine=scripted_engine, limits=limits, sandboxed=True, gpus=gpus, concurrency=chosen.concurrency
-    )
+    make_runner = partial(JobRunner, engine=scripted_engine, limits=limits, gpus=gpus, concurrency=chosen.concurrency)
     with running_service("127.0.0.1", port, chosen, limits, make_runner) as url, Api(url) as api:
         yield api
 

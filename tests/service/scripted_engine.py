@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from worker.limits import Limits
 from worker.report import ReasonCode, Report
 from worker.task_spec import Cancelled, Progress, ProgressListener, TaskSpec
 
@@ -18,8 +17,6 @@ def scripted_engine(
     project: Path,
     spec: TaskSpec,
     *,
-    limits: Limits,
-    sandboxed: bool,
     gpu: str | None,
     on_progress: ProgressListener,
     cancelled: Callable[[], bool],
@@ -55,7 +52,6 @@ def scripted_engine(
         "from_torch": spec.from_torch,
         "device": spec.device,
         "environment": spec.environment,
-        "sandboxed": sandboxed,
         "gpu": gpu,
     }
     report = Report(verdict="verified", entry=spec.entry, output=json.dumps(received))

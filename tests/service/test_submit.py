@@ -30,7 +30,6 @@ def test_a_project_and_its_options_reach_the_engine(api: Api) -> None:
         "from_torch": "0.4.1",
         "device": "cpu",
         "environment": "torch-2.6",
-        "sandboxed": True,
         "gpu": None,
     }
 

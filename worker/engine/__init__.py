@@ -1,5 +1,5 @@
 """The repair loop: trace, propose, verify, report."""
 
-from worker.engine.workshop import Workshop, mend
+from worker.engine.workshop import Workshop
 
-__all__ = ["Workshop", "mend"]
+__all__ = ["Workshop"]

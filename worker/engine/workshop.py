@@ -15,19 +15,16 @@ from worker.engine.setup import set_up
 from worker.engine.surroundings.advice import advised
 from worker.engine.write_up import write_up
 from worker.intake.copying import copy_project
-from worker.limits import Limits
 from worker.report import Environment, Report
 from worker.sandbox import Sandbox
-from worker.sandbox.equipment import Equipment, equipment_for
 from worker.task_spec import ProgressListener, TaskSpec
 
 
 class Workshop:
-    """A sandbox that starts warming up at once. Code from different people must not share one."""
+    """Jobs in one sandbox. Code from different people must not share one."""
 
-    def __init__(self, limits: Limits, sandboxed: bool, equipment: Equipment | None = None) -> None:
-        self._limits, self._sandboxed = limits, sandboxed
-        self._sandbox = Sandbox(limits, sandboxed, equipment)
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox, self._limits = sandbox, sandbox.limits
 
     def __enter__(self) -> Workshop:
         return self
@@ -61,24 +58,9 @@ class Workshop:
             python=str(self._sandbox.versions.get("python", "")),
             torch=str(self._sandbox.versions.get("torch", "")),
             device=outcome.trace.device if outcome.trace else "",
-            sandbox="bubblewrap" if self._sandboxed else "none",
+            sandbox="bubblewrap" if self._sandbox.sandboxed else "none",
         )
         return report
-
-
-def mend(
-    project: Path,
-    spec: TaskSpec,
-    *,
-    limits: Limits,
-    sandboxed: bool,
-    gpu: str | None = None,
-    on_progress: ProgressListener,
-    cancelled: Callable[[], bool],
-) -> Report:
-    """One job, in a sandbox of its own. `gpu` is the one that it may use, by its index in /dev/nvidiaN."""
-    with Workshop(limits, sandboxed, equipment_for(project, spec, gpu)) as workshop:
-        return workshop.mend(project, spec, on_progress, cancelled)
 
 
 def _settle(runner: Runner, files: SavedFiles) -> Outcome:

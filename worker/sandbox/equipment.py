@@ -18,7 +18,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from worker.intake.project_settings import read_project_settings
 from worker.limits import settings_faults
-from worker.task_spec import InputRefused, TaskSpec
+from worker.task_spec import InputRefused
 
 EVERY_GPU = "all"
 
@@ -49,6 +49,12 @@ class Offer(BaseSettings):
         if not all(name and path for name, _, path in pairs):
             raise ValueError("write it as name=/path/to/python,other=/path/to/python")
         return {name: path for name, _, path in pairs}
+
+    def usual_equipment(self) -> Equipment:
+        return Equipment(self.python(None), weights=self.weights_dir)
+
+    def equipment(self, project: Path, environment: str | None, gpu: str | None) -> Equipment:
+        return Equipment(self.python(environment or read_project_settings(project).python), gpu, (), self.weights_dir)
 
     def python(self, name: str | None) -> Python:
         """The environment named `default` serves jobs that name none."""
@@ -120,12 +126,6 @@ class Equipment:
     gpu: str | None = None  # the N of /dev/nvidiaN, or EVERY_GPU
     datasets: tuple[Dataset, ...] = ()
     weights: Path | None = None
-
-
-def equipment_for(project: Path, spec: TaskSpec, gpu: str | None, python: Python | None = None) -> Equipment:
-    offer = from_environment(Offer)
-    python = python or offer.python(spec.environment or read_project_settings(project).python)
-    return Equipment(python, None if spec.device == "cpu" else gpu, weights=offer.weights_dir)
 
 
 def from_environment(settings: type[_Settings]) -> _Settings:

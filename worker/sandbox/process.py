@@ -42,7 +42,7 @@ class Sandbox:
     def __init__(self, limits: Limits, sandboxed: bool, equipment: Equipment | None = None) -> None:
         self.equipment = equipment or Equipment()
         self.versions: Message = {}
-        self._limits, self._sandboxed = limits, sandboxed
+        self.limits, self.sandboxed = limits, sandboxed
         self._folder = Path(tempfile.mkdtemp(prefix="gradmend-"))
         self.source = self._folder / "source"
         self.source.mkdir()
@@ -52,6 +52,8 @@ class Sandbox:
 
     def run(self, request: Message, seconds: float, poll: Callable[[], None]) -> Iterator[Message]:
         """The messages of one run, up to `ended`. `poll` may raise to stop it."""
+        if self._process and self._process.poll() is not None:  # killed while it waited for its job
+            self._stop()
         process = self._process or self._start()
         ended = False
         try:
@@ -76,23 +78,23 @@ class Sandbox:
 
     def _start(self) -> subprocess.Popen[bytes]:
         mounts = self._mounts()
-        seen = {outside: inside if self._sandboxed else str(outside) for outside, inside in mounts.items()}
-        scratch = bubblewrap.SCRATCH if self._sandboxed else str(self._folder / "scratch")
+        seen = {outside: inside if self.sandboxed else str(outside) for outside, inside in mounts.items()}
+        scratch = bubblewrap.SCRATCH if self.sandboxed else str(self._folder / "scratch")
         weights = seen.get(self.equipment.weights or Path())
         environment = self._environment(scratch, weights)
         settings = {
             "source": seen[self.source],
             "scratch": scratch,
-            "sandboxed": self._sandboxed,
+            "sandboxed": self.sandboxed,
             "datasets": {dataset.place: seen[dataset.source] for dataset in self.equipment.datasets},
             "weights": weights,
-            "threads": self._limits.threads,
-            "output_bytes": self._limits.output_mb << 20,
+            "threads": self.limits.threads,
+            "output_bytes": self.limits.output_mb << 20,
         }
         boot = f"{seen[PROBE_FOLDER]}/boot.py"
         words = [self.equipment.python.executable, "-P", "-B", "-u", boot, json.dumps(settings)]
-        if self._sandboxed:
-            words = [*bubblewrap.command(self._limits, self.equipment, mounts, environment), *words]
+        if self.sandboxed:
+            words = [*bubblewrap.command(self.limits, self.equipment, mounts, environment), *words]
         self.versions, self._unread = {}, bytearray()
         with (self._folder / "log").open("wb") as log:
             self._process = subprocess.Popen(
@@ -109,12 +111,12 @@ class Sandbox:
     def _visible_gpus(self) -> dict[str, str]:
         if (gpu := self.equipment.gpu) == EVERY_GPU:
             return {name: value for name, value in os.environ.items() if name.startswith("CUDA_")}
-        if gpu is None or self._sandboxed:  # there, only that GPU's device file exists
+        if gpu is None or self.sandboxed:  # there, only that GPU's device file exists
             return {"CUDA_VISIBLE_DEVICES": "" if gpu is None else "0"}
         return {"CUDA_VISIBLE_DEVICES": next((each.uuid for each in find_gpus() if each.minor == gpu), "")}
 
     def _environment(self, scratch: str, weights: str | None) -> dict[str, str]:
-        threads = str(self._limits.threads)
+        threads = str(self.limits.threads)
         return {
             **self._visible_gpus(),
             **({"HF_HUB_CACHE": f"{weights}/huggingface/hub"} if weights else {}),
@@ -122,7 +124,7 @@ class Sandbox:
             **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads),
             "PATH": f"{Path(self.equipment.python.executable).parent}:/usr/local/bin:/usr/bin:/bin",
             "HOME": f"{scratch}/home",
-            "TMPDIR": "/tmp" if self._sandboxed else f"{scratch}/tmp",
+            "TMPDIR": "/tmp" if self.sandboxed else f"{scratch}/tmp",
             "USER": "gradmend",
             "LANG": "C.UTF-8",
             "PYTHONHASHSEED": "0",
@@ -154,7 +156,7 @@ class Sandbox:
             if (now := time.monotonic()) - watched >= WATCH_SECONDS:
                 watched = now
                 poll()
-                if limit := "time" if now > deadline else watchdog.broken_limit(process.pid, self._limits):
+                if limit := "time" if now > deadline else watchdog.broken_limit(process.pid, self.limits):
                     raise SandboxLost(limit)
 
     def _log_tail(self) -> str:

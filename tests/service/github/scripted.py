@@ -7,6 +7,7 @@ and `# report:` gives JSON that overrides the report's fields.
 import json
 import re
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 from rewriter.diffs import make_diff
@@ -61,5 +62,5 @@ if __name__ == "__main__":
     from service import startup
     from service.cli.main import app
 
-    startup.mend = scripted_engine
+    startup.warm_engine = lambda *_: nullcontext(scripted_engine)
     app()

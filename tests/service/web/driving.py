@@ -20,7 +20,7 @@ from worker.task import JobRunner
 def web_service(data_dir, *, works=True, **settings):
     """Gives its URL. Only one that `works` may run at a time."""
     limits = Limits(upload_mb=3, unpacked_mb=5)
-    make_runner = partial(JobRunner, engine=engine, limits=limits, sandboxed=True) if works else None
+    make_runner = partial(JobRunner, engine=engine, limits=limits) if works else None
     chosen = Settings(**{"data_dir": data_dir, "database_url": None, "broker_url": None, **settings})
     with running_service("127.0.0.1", 0, chosen, limits, make_runner) as url:
         yield url

@@ -6,7 +6,7 @@ from tests.scripts import added_lines, mend, training
 from worker.engine import Workshop
 from worker.gpus import find_gpus
 from worker.limits import Limits
-from worker.sandbox import Equipment
+from worker.sandbox import Equipment, Sandbox
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not glob.glob("/dev/nvidia[0-9]*"), reason="needs a GPU")]
 
@@ -15,7 +15,7 @@ ON_CUDA = "first.cuda(), second.cuda()"
 
 @pytest.fixture(scope="module")
 def workshop():
-    with Workshop(Limits(), sandboxed=True, equipment=Equipment(gpu=find_gpus()[0].minor)) as workshop:
+    with Workshop(Sandbox(Limits(), sandboxed=True, equipment=Equipment(gpu=find_gpus()[0].minor))) as workshop:
         yield workshop
 
 

@@ -12,6 +12,7 @@ import pytest
 from tests.scripts import mend, training
 from worker.engine import Workshop
 from worker.limits import Limits
+from worker.sandbox import Sandbox
 from worker.sandbox.bubblewrap import PROBE, SCRATCH, SOURCE
 from worker.sandbox.process import PROBE_FOLDER
 from worker.task_spec import Cancelled, TaskSpec
@@ -20,7 +21,7 @@ from worker.task_spec import Cancelled, TaskSpec
 @pytest.fixture(scope="module")
 def small():
     limits = Limits(memory_mb=1500, processes=8, disk_mb=32, output_mb=1)
-    with Workshop(limits, sandboxed=True) as workshop:
+    with Workshop(Sandbox(limits, sandboxed=True)) as workshop:
         yield workshop
 
 
@@ -81,7 +82,7 @@ def test_it_cannot_reach_a_listener_on_loopback(workshop):
 
 def test_it_does_not_see_the_workers_environment(monkeypatch):
     monkeypatch.setenv("PLANTED_SECRET", "hunter2")
-    with Workshop(Limits(), sandboxed=True) as workshop:
+    with Workshop(Sandbox(Limits(), sandboxed=True)) as workshop:
         report = mend(
             workshop,
             "import contextlib, glob, os\nseen = repr(os.environ)\n"
@@ -120,7 +121,7 @@ def test_a_cap_ends_the_job_and_the_next_one_runs(small, source, code, words):
 
 
 def test_an_endless_loop_times_out_and_the_next_job_runs():
-    with Workshop(Limits(run_seconds=8), sandboxed=True) as workshop:
+    with Workshop(Sandbox(Limits(run_seconds=8), sandboxed=True)) as workshop:
         report = mend(workshop, "while True:\n    pass")
         assert (report.verdict, report.reason_code) == ("failed", "timed_out")
         assert "train.py:" in report.reason
@@ -156,7 +157,7 @@ def test_cancelling_leaves_no_process_or_folder(tmp_path, monkeypatch):
         if progress.updates:
             seen.update(set(psutil.Process().children(recursive=True)) - before)
 
-    with pytest.raises(Cancelled), Workshop(Limits(), sandboxed=True) as workshop:
+    with pytest.raises(Cancelled), Workshop(Sandbox(Limits(), sandboxed=True)) as workshop:
         workshop.mend(project, TaskSpec("train.py"), note_processes, cancelled=lambda: bool(seen))
     _, alive = psutil.wait_procs(seen, timeout=10)
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []

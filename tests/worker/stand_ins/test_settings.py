@@ -11,6 +11,7 @@ from tests.scripts import mend
 from tests.worker.stand_ins.repos import assert_repaired, classifier, with_own_data
 from worker.engine import Workshop
 from worker.limits import Limits
+from worker.sandbox import Sandbox
 from worker.sandbox.bubblewrap import gpu_devices
 from worker.sandbox.equipment import Dataset, Equipment, Offer, Python
 from worker.task_spec import InputRefused, TaskSpec
@@ -77,7 +78,7 @@ def test_a_job_can_have_its_own_python_dataset_and_cached_weights(tmp_path, sand
     projects.write({"train.py": classifier(data, "WIDTH", setup=setup)}, root := tmp_path / "project")
     datasets = (Dataset.parse(f"{tmp_path}/real:data", root),)
     equipment = Equipment(Python.at(str(tmp_path / "env")), datasets=datasets, weights=tmp_path / "cache")
-    with Workshop(Limits(), sandboxed, equipment) as workshop:
+    with Workshop(Sandbox(Limits(), sandboxed, equipment)) as workshop:
         report = workshop.mend(root, TaskSpec("train.py"))
     assert_repaired(report, "net-1a2b.pth came from the cache")
     assert not any("Synthetic" in each for each in report.substitutions)
