@@ -35,6 +35,7 @@ class Era:
     is_python2: bool = False
     may_be_python2: bool = False
     may_predate_1_0: bool = False
+    needs_python3: bool = False  # it has syntax that Python 2 could not read
 
     @property
     def is_old(self) -> bool:
@@ -62,7 +63,9 @@ class Era:
             lowest = max(lowest, (1, 0))
         versions = {lowest, *TURNING_POINTS, highest or lowest}
         possible = sorted(each for each in versions if max(lowest, (0, 1)) <= each <= (highest or LAST_OLD_TORCH))
-        known = self.context(trace)._replace(is_python2=self.is_python2 or self.may_be_python2)
+        known = self.context(trace)._replace(
+            is_python2=self.is_python2 or (self.may_be_python2 and not self.needs_python3)
+        )
         return [known._replace(old_torch=OldTorch(each, each)) for each in possible] or [known]
 
     def findings(self, sources: Sources, context: Context) -> list[Finding]:
@@ -84,6 +87,7 @@ def era_of(sources: Sources, spec: TaskSpec) -> Era:
         sign_of_age=_sign_of_age(sources, files),
         is_python2=any(each.is_python2 for each in translations) or asks_for_python2(saved.read(spec.entry) or b""),
         may_be_python2="__future__.print_function" in futures,
+        needs_python3=any(file.nodes(ast.JoinedStr, ast.AnnAssign) for file in files),
     )
 
 

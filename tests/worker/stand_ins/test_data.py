@@ -109,6 +109,12 @@ def test_celebas_attribute_list_names_images_that_are_made_up_too(workshop):
     assert_repaired(mend(workshop, classifier(data, 12)), "list_attr_celeba.txt", "3x218x178")
 
 
+def test_more_data_never_hides_an_error_at_an_epochs_end(workshop):
+    data = 'x = torch.tensor(np.load("x.npy"))\nloader = DataLoader(TensorDataset(x, (x[:, 0] > 0.5).long()), 8, True)'
+    report = mend(workshop, classifier(data, 16, epoch_end="print(accuracy)"))
+    assert (report.verdict, report.reason_code) == ("unverified", "script_error")
+
+
 def test_real_files_win_even_over_the_settings(workshop, tmp_path):
     data = """
         x = torch.tensor(np.load("x.npy"))

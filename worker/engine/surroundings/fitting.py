@@ -75,6 +75,8 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         runner.announce("trace", "Trying stand-ins for what the script lacks")
         after = runner.trial(sources, guess, trace.clock + 4)
         goes_on = _reach(after) >= _reach(trace) if guess in aimed else _reach(after) > _reach(trace)
+        if trace.clock and guess not in files and not _ran_the_failing_line(after, trace):
+            continue  # a longer epoch, say, only puts the error off
         if goes_on and _how_it_ended(after) != _how_it_ended(trace):
             runner.discarded.add(now)
             runner.stand_ins = guess
@@ -90,9 +92,14 @@ def _other_settings(runner: Runner, sources: Sources, trace: Trace) -> Iterable[
         yield now.changed(old_gym=True)
     if trace.asked_for_cuda and now.cuda != "claimed":
         yield now.changed(cuda="claimed")
-    if trace.has_made_up_data:
+    if trace.has_made_up_data and not trace.clock:
         yield sized(now, trace.batch)
         yield now.changed(samples=None)  # it may count on the true size
+
+
+def _ran_the_failing_line(after: Trace, before: Trace) -> bool:
+    stack = before.stack(before.ending.site)
+    return bool(stack) and all(span.line in after.lines.get(span.path, ()) for span in stack)
 
 
 def _reach(trace: Trace) -> tuple[int, int]:
