@@ -24,4 +24,5 @@ docs: setup
 	$(BIN)/python -m rewriter.rulekit.reference > docs/rules.md
 
 bench: setup
+	$(BIN)/python -m compileall -q rewriter worker service  # as an installed package is
 	$(BIN)/python -m benchmarks.speed

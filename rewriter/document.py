@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import libcst as cst
-from libcst.metadata import MetadataWrapper, ParentNodeProvider, PositionProvider
+from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
 from rewriter.depth import refuse_if_too_deep
 from rewriter.sources import Sources
 from rewriter.spans import Span, Stack
 from rewriter.translation import Unreadable, parse
 
+_LINES_READ_AHEAD = 400
 _SCOPES = (cst.FunctionDef, cst.ClassDef, cst.Module)
 _RUNNABLE = (cst.BaseExpression, cst.AugAssign)
 
@@ -25,9 +27,6 @@ class Document:
         refuse_if_too_deep(self._tree, data)
         self.path, self.data = path, data
         self.module = cst.parse_module(data)
-        wrapper = MetadataWrapper(self.module, unsafe_skip_copy=True)
-        self._ranges = wrapper.resolve(PositionProvider)
-        self._parents = wrapper.resolve(ParentNodeProvider)
 
     @property
     def nodes(self) -> Iterator[cst.CSTNode]:
@@ -106,6 +105,19 @@ class Document:
         return self.span(node)[1:3] <= span[1:3]
 
     @functools.cached_property
+    def _ranges(self) -> Mapping[cst.CSTNode, CodeRange]:
+        return MetadataWrapper(self.module, unsafe_skip_copy=True).resolve(PositionProvider)
+
+    @functools.cached_property
+    def _parents(self) -> dict[cst.CSTNode, cst.CSTNode]:
+        parents, pending = {}, [cast(cst.CSTNode, self.module)]
+        while pending:
+            for child in (children := (node := pending.pop()).children):
+                parents[child] = node
+            pending += children
+        return parents
+
+    @functools.cached_property
     def _by_end(self) -> dict[tuple[int, int], list[cst.CSTNode]]:
         nodes: dict[tuple[int, int], list[cst.CSTNode]] = {}
         for node, where in self._ranges.items():
@@ -154,6 +166,13 @@ def open_document(sources: Sources, path: str) -> Document | None:
     """None if the file is missing, or libcst cannot read it."""
     data = sources.read(path)
     return None if data is None else _parse(path, data)
+
+
+def read_ahead(sources: Sources, paths: Sequence[str]) -> None:
+    """Does the slow part of opening these files, so that it is done when an edit needs them."""
+    for path in paths:
+        if len(sources.lines(path)) <= _LINES_READ_AHEAD and (document := open_document(sources, path)):
+            document.statements_in(document.module)
 
 
 def spot_at(sources: Sources, span: Span) -> Spot | None:

@@ -180,6 +180,7 @@ class Trace(BaseModel):
     in_first_epoch: bool = False
     shuffled_batches: list[int] = []  # the batch sizes of loaders that shuffle
     had_workers: bool = False
+    seed_matters: bool = True  # false if the script seeds whatever it draws from
     stand_ins: Annotated[dict[Text, Text], Field(max_length=100)] = {}  # those that it used, by `kind:name`
     misses: Annotated[list[Miss], Field(max_length=100)] = []
     logged: list[Site] = []  # where a logger's stand-in was called

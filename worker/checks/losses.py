@@ -17,10 +17,13 @@ Z_NEEDED = 3.0  # one-sided: noise passes each test about once in 700 tries
 SMALLEST_FALL = 1e-3  # of the loss's size
 FEWEST_VALUES = 12
 OPENING_VALUES = 10
+UNREPEATED_ROUNDS = 2
+UPDATES_TO_SEE_NOISE = 7
+NOISE_MARGIN = 20  # times the untrained loss's whole range
 
 
 class Rerun(Protocol):
-    def __call__(self, frozen: tuple[str, ...], one_batch: bool = False) -> Trace:
+    def __call__(self, frozen: tuple[str, ...], one_batch: bool = False, updates: int | None = None) -> Trace:
         """The same script, with these learners' updates undone."""
 
 
@@ -61,13 +64,9 @@ def check(traced: Trace, plain: Trace, rerun: Rerun) -> Check:
         others = tuple(each for each in everyone if each not in objective.learners)
         values, setting = objective.values(plain), ""
         # Made-up data may hold nothing for this loss to learn. Then what can be shown is that it is being descended.
-        if (
-            plain.has_made_up_data
-            and not falls(values)
-            and descends(fixed := objective.values(rerun(others, True))[2:])
-        ):
+        if plain.has_made_up_data and not falls(values) and (fall := _on_one_batch(objective, others, everyone, rerun)):
             frozen = ", with the other players frozen" if others else ""
-            findings.append(f"{name} falls from {fixed[0]:.4g} to {fixed[-1]:.4g} on one repeated batch{frozen}.")
+            findings.append(f"{name} falls from {fall[0]:.4g} to {fall[1]:.4g} on one repeated batch{frozen}.")
             continue
         if not falls(values) and others:  # in a game, a player may lose ground and still learn
             values, setting = objective.values(rerun(others)), ", with the other players frozen"
@@ -86,6 +85,17 @@ def check(traced: Trace, plain: Trace, rerun: Rerun) -> Check:
             change = f" (from {_start(values):.4g} to {_end(values):.4g})" if values else ""
             return Check(name="losses", status="undecided", detail=f"{name} does not fall by more than noise{change}.")
     return Check(name="losses", status="passed", detail=" ".join(findings))
+
+
+def _on_one_batch(
+    objective: Objective, others: tuple[str, ...], everyone: tuple[str, ...], rerun: Rerun
+) -> tuple[float, float] | None:
+    """From what and to what the loss falls. The first rounds are left out: their draws were not yet repeated."""
+    values = objective.values(rerun(others, one_batch=True))[UNREPEATED_ROUNDS:]
+    if descends(values):
+        return values[0], values[-1]
+    still = objective.values(rerun(everyone, one_batch=True, updates=UPDATES_TO_SEE_NOISE))[UNREPEATED_ROUNDS:]
+    return (still[-1], values[-1]) if ends_below(values, still) else None
 
 
 def _objectives(traced: Trace) -> list[Objective]:
@@ -138,6 +148,14 @@ def descends(values: Sequence[float]) -> bool:
     steps = np.diff(values)
     z = ((steps < 0).sum() - len(steps) / 2) / math.sqrt(len(steps) / 4)
     return bool(z > Z_NEEDED and values[-1] < values[0]) or falls(values)
+
+
+def ends_below(values: Sequence[float], untrained: Sequence[float]) -> bool:
+    """Where the untrained loss is seen to have no noise, a fall needs no statistics."""
+    if len(values) < FEWEST_VALUES or len(untrained) < 4 or not np.isfinite([*values, *untrained]).all():
+        return False
+    margin = max(NOISE_MARGIN * float(np.ptp(untrained)), SMALLEST_FALL * abs(untrained[-1]))
+    return max(values[-3:]) < min(untrained) - margin
 
 
 def leads_downhill(slopes: Sequence[float]) -> bool:

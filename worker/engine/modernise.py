@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import itertools
+import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from rewriter.document import read_ahead
 from rewriter.rulekit import Finding
 from rewriter.rulekit.applying import MOST_PASSES, apply_edits
 from rewriter.sources import Sources
@@ -22,6 +24,7 @@ from worker.trace import Trace
 MOST_RUNS = 80
 SAME_ERROR_AT_MOST = 8  # one line may hold the same fault several times
 CURES_TRIED = 8
+FILES_READ_AHEAD = 3
 # What these make integer used to be float, so until they are mended the other facts about dtypes mislead.
 _FIRST = ("integer-full", "integer-arange")
 # These answer an error that made-up values can cause, and real ones may not.
@@ -35,6 +38,10 @@ def modernised_reference(runner: Runner, outcome: Outcome, plan: RunPlan) -> Ref
         runner.paths = outcome.era.paths
         runner.imports = slow_imports(files_of(outcome.sources, runner.paths))
         _apply_what_the_source_decides(outcome)
+        # This process would only wait while the first run lasts.
+        threading.Thread(
+            target=read_ahead, args=(outcome.sources, runner.paths[:FILES_READ_AHEAD]), daemon=True
+        ).start()
     errors: Counter[object] = Counter()
     for runs in itertools.count(1):
         runner.old_code |= outcome.era.is_old

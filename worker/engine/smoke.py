@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 
 from worker.checks import losses, runs
@@ -39,7 +40,7 @@ def plan_that_shows_more(runner: Runner, outcome: Outcome, plan: RunPlan) -> Run
         return covering
 
     seeds = 6 if unexplained else 1 if outcome.steps else 2
-    for seed in range(plan.seed + 1, seeds + 1):
+    for seed in range(plan.seed + 1, seeds + 1) if plain.seed_matters else ():
         runner.announce("verify", f"Tracing with seed {seed}")
         other = runner.run(outcome.sources, runner.plan(seed, min(UPDATES_ON_OTHER_SEEDS, outcome.trace.clock)))
         if other.faulty or old_torch.shows_more(outcome, other) or other.ending.kind == "error":
@@ -117,19 +118,17 @@ def _starts_alike(trace: Trace, plain: Trace) -> bool:
 
 def _rerunner(runner: Runner, outcome: Outcome, trace: Trace) -> losses.Rerun:
     assert outcome.plain is not None
-    done: dict[tuple[tuple[str, ...], bool], Trace] = {}
-    updates = min(outcome.plain.clock, max(trace.clock, runner.limits.run_updates))
     affordable = int(RERUN_SHARE * runner.limits.job_seconds / max(outcome.plain.pace, 1e-6))
-    updates = min(updates, max(affordable, FEWEST_RERUN_UPDATES))
+    usual = min(outcome.plain.clock, max(trace.clock, runner.limits.run_updates), max(affordable, FEWEST_RERUN_UPDATES))
     on_one_batch = min(max(affordable, losses.FEWEST_VALUES + 5), FEWEST_RERUN_UPDATES)
 
-    def rerun(frozen: tuple[str, ...], one_batch: bool = False) -> Trace:
-        if (frozen, one_batch) not in done:
-            by_hand = any(name.startswith("tensor:") for name in frozen)
-            plan = runner.plan(outcome.seed, on_one_batch if one_batch else updates)
-            plan = replace(plan, freeze=frozen, traced=by_hand, slopes=not one_batch, one_batch=one_batch)
-            done[frozen, one_batch] = runner.run(outcome.sources, plan)
-        return done[frozen, one_batch]
+    @functools.cache
+    def rerun(frozen: tuple[str, ...], one_batch: bool = False, updates: int | None = None) -> Trace:
+        by_hand = any(name.startswith("tensor:") for name in frozen)
+        plan = runner.plan(outcome.seed, updates or (on_one_batch if one_batch else usual))
+        return runner.run(
+            outcome.sources, replace(plan, freeze=frozen, traced=by_hand, slopes=not one_batch, one_batch=one_batch)
+        )
 
     return rerun
 

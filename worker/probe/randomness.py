@@ -4,37 +4,68 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import itertools
+import pickle
 import random
 import sys
 import time
 import zlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 
 from .patching import wrap
+from .tensors import Unwatched
 
 
-def seed_everything(seed: int) -> None:
-    """A seed that the script takes from the clock or the system is replaced too, or no two runs would be alike."""
-    torch.backends.cudnn.deterministic = True
-    seeds = itertools.count(1000 * seed + 1)
+class Seeds:
+    """Seeds every generator, and notices whether anything was drawn from those seeds.
 
-    def seeded(make: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    A seed that the script takes from the clock or the system is replaced too, or no two runs would be alike.
+    """
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self._handed_out = 0
+        self._untouched: dict[Callable[[], object], object] = {}  # by the way to read it, a state that we set
+        self._was_drawn_from = False
+
+    @property
+    def matter(self) -> bool:
+        """If not, the script sets its own before it draws, and a run with another seed would be this one again."""
+        changed = any(read() != state for read, state in self._untouched.items())
+        return bool(self._was_drawn_from or changed or self._handed_out or torch.cuda.is_initialized())
+
+    def install(self) -> None:
+        torch.backends.cudnn.deterministic = True
+        seeders: list[tuple[object, str, Callable[[], object]]] = [
+            (random, "seed", random.getstate),
+            (torch, "manual_seed", lambda: torch.get_rng_state().tolist()),
+        ]
+        with contextlib.suppress(ImportError):
+            numpy_random = importlib.import_module("numpy.random")
+            seeders.append((numpy_random, "seed", lambda: pickle.dumps(numpy_random.get_state())))
+            wrap(numpy_random, "default_rng", partial(self._seeding, None))
+            wrap(numpy_random.bit_generator, "randbits", lambda *_: self._next())  # behind other unseeded generators
+        reseed(self._seed)
+        for owner, name, read in seeders:
+            self._untouched[read] = read()
+            wrap(owner, name, partial(self._seeding, read))
+        wrap(torch, "seed", lambda _: torch.manual_seed(None).initial_seed())
+
+    def _seeding(
+        self, read: Callable[[], object] | None, make: Callable[..., Any], /, *args: Any, **kwargs: Any
+    ) -> Any:
+        if read in self._untouched:
+            with Unwatched():
+                self._was_drawn_from |= read() != self._untouched.pop(read)
         given = [*args, *kwargs.values(), None][0]
-        return make(next(seeds)) if given is None or _is_the_time(given) else make(*args, **kwargs)
+        return make(self._next()) if given is None or _is_the_time(given) else make(*args, **kwargs)
 
-    wrap(random, "seed", seeded)
-    wrap(torch, "manual_seed", seeded)
-    wrap(torch, "seed", lambda _: torch.manual_seed(None).initial_seed())
-    with contextlib.suppress(ImportError):
-        numpy_random = importlib.import_module("numpy.random")
-        wrap(numpy_random, "seed", seeded)
-        wrap(numpy_random, "default_rng", seeded)
-        wrap(numpy_random.bit_generator, "randbits", lambda *_: next(seeds))  # behind every other unseeded generator
-    reseed(seed)
+    def _next(self) -> int:
+        self._handed_out += 1
+        return 1000 * self._seed + self._handed_out
 
 
 def reseed(seed: int) -> None:

@@ -24,7 +24,7 @@ from .lenient import is_refusal
 from .options import Options
 from .pace import Pace
 from .parameters import Parameters
-from .randomness import reseed, seed_everything
+from .randomness import Seeds, reseed
 from .saved import GraphReleased
 from .sites import Sites
 from .standins import StandIns
@@ -56,6 +56,7 @@ class Run:
         self._directory = self._project / options.directory
         os.chdir(self._directory)
         self._stand_ins = StandIns(options, self._sites, scratch, self._finish)
+        self._seeds = Seeds(options.seed)
         self._pace = Pace(options.slowest_pace)
         self._started = self._reported = time.monotonic()
         self._process = os.getpid()
@@ -91,7 +92,7 @@ class Run:
         sys.stdin = NoKeyboard(lambda: self._finish("keyboard", site=self._sites.here()))
         signal.signal(signal.SIGALRM, lambda *_: self._out_of_time())
         signal.setitimer(signal.ITIMER_REAL, self._options.seconds)
-        seed_everything(self._options.seed)
+        self._seeds.install()
         self._updates.install()
         self._backwards.install()
         self._loaders.install()
@@ -180,6 +181,7 @@ class Run:
             **findings,
             **self._stand_ins.findings(),
             "seconds": time.monotonic() - self._started,
+            "seed_matters": self._seeds.matter,
             "pace": self._pace.seconds,
             "ending": ending,
             "clock": self._clock(),

@@ -1,6 +1,6 @@
 import numpy as np
 
-from worker.checks.losses import falls, leads_downhill, stays_below
+from worker.checks.losses import descends, ends_below, falls, leads_downhill, stays_below
 
 
 def test_noise_rarely_passes_for_a_falling_loss():
@@ -45,3 +45,11 @@ def test_steps_on_noise_do_not_lead_downhill_and_steps_on_a_faint_signal_do():
     rng = np.random.default_rng(4)
     assert sum(leads_downhill(slopes(rng, 0)) for _ in range(500)) <= 5
     assert leads_downhill(slopes(rng, 0.3))
+
+
+def test_noise_does_not_pass_for_a_fall_on_one_batch():
+    generator = np.random.default_rng(0)
+    draws = [(5 + generator.normal(size=22), 5 + generator.normal(size=5)) for _ in range(2000)]
+    assert sum(descends(values) or ends_below(values, untrained) for values, untrained in draws) <= 6
+    assert ends_below([5, 9, 3, 8] * 3 + [4.9] * 3, [5] * 5)
+    assert descends(np.linspace(0.69315, 0.69314, 15))
