@@ -178,6 +178,7 @@ class Trace(BaseModel):
     device: Text = "cpu"
     lines: dict[str, set[int]] = {}
     in_first_epoch: bool = False
+    epoch: int = 0  # its length in batches, where a loader shows it
     shuffled_batches: list[int] = []  # the batch sizes of loaders that shuffle
     had_workers: bool = False
     seed_matters: bool = True  # false if the script seeds whatever it draws from

@@ -182,6 +182,7 @@ class Run:
             **self._stand_ins.findings(),
             "seconds": time.monotonic() - self._started,
             "seed_matters": self._seeds.matter,
+            "epoch": self._loaders.epoch,
             "pace": self._pace.seconds,
             "ending": ending,
             "clock": self._clock(),

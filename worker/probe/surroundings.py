@@ -27,6 +27,7 @@ class Loaders:
     def __init__(self, backward_count: Callable[[], int], one_batch: bool) -> None:
         self._first_batches: dict[int, tuple[object, Any]] | None = {} if one_batch else None
         self.had_workers = False
+        self.epoch = 0  # the batches of the loader that feeds the training
         self.last_batch_at: float | None = None
         self.shuffled_batches: list[int] = []
         self._backward_count = backward_count
@@ -49,7 +50,10 @@ class Loaders:
 
     def _next(self, original: Callable[[Any], Any], batches: Any) -> Any:
         trained = vars(batches).setdefault("gradmend_started", self._backward_count()) < self._backward_count()
-        self._feeds_training |= trained
+        if trained and not self._feeds_training:
+            self._feeds_training = True
+            with contextlib.suppress(TypeError):  # a stream has no length
+                self.epoch = len(batches)
         self.last_batch_at = time.monotonic()
         try:
             batch = original(batches)

@@ -32,7 +32,10 @@ def fit_to_time(runner: Runner, sources: Sources, trace: Trace) -> None:
             runner.is_fitted = bool(after.clock) and after.pace <= runner.slowest_pace
             return
     batches = min(max(runner.plan().enough // 2, FEWEST_BATCHES), MOST_BATCHES)
-    if trace.has_made_up_data and (guess := sized(now, trace.batch, batches)) != now:
+    guess = sized(now, trace.batch, batches)
+    if now.samples and guess.samples and (each := trace.epoch * trace.batch // now.samples) > 1:
+        guess = now.changed(samples=max(guess.samples // each, 4))  # the script makes several of each, as from a text
+    if trace.has_made_up_data and guess != now:
         after = runner.run(sources, runner.plan(updates=1), guess, may_pause=True)
         runner.stand_ins = now if _breaks(after, trace) else guess
 
