@@ -20,7 +20,7 @@ class Pace:
             if gaps := [
                 (t - s) / (n - m) for (m, s), (n, t) in zip(self._marks[-6:], self._marks[-6:][1:], strict=False)
             ]:
-                self.seconds = sorted(gaps)[(len(gaps) - 1) // 2]  # the median ignores warm-up and evaluation
+                self.seconds = sorted(gaps)[len(gaps) // 2]  # the median ignores warm-up and evaluation
 
     def calls_for_a_pause(self, has_data_to_size: bool) -> bool:
         """Whether the host should fit the run to the time budget before it goes on."""

@@ -25,6 +25,8 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
     if sizes := _CHANNELS.search(message) or _WIDTH.search(message):
         wanted, had = map(int, sizes.groups())
         yield from _each_way(now, guessed, partial(_resized, had=had, wanted=wanted))
+        if "channels" in message and had == 3 * wanted:  # several grey images, stacked
+            yield from _each_way(now, guessed, partial(_with_channels, channels=1))
         if "channels" in message and wanted in (1, 3):
             yield from _each_way(now, guessed, partial(_with_channels, channels=wanted))
     if sizes := _PRODUCT.search(message):
