@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 DEFAULT_SAMPLES = 128
 MOST_VALUES = 1 << 28
@@ -29,12 +29,14 @@ class Data(BaseModel):
     line: str = "{name}.png {label}"  # of a list
     separator: str = Field(",", min_length=1, max_length=1)  # of an array in a text file
 
-    @field_validator("shape")
-    @classmethod
-    def _affordable(cls, shape: tuple[int, ...]) -> tuple[int, ...]:
-        if math.prod(shape) > MOST_VALUES:
-            raise ValueError("is too large")
-        return shape
+    @model_validator(mode="after")
+    def _can_be_made(self) -> Self:
+        if math.prod(self.shape) > MOST_VALUES:
+            raise ValueError("the shape is too large")
+        is_picture = len(self.shape) in (0, 2) or (len(self.shape) == 3 and self.shape[0] <= 4)
+        if self.kind in ("images", "masks") and not is_picture:
+            raise ValueError("an image's shape is [channels, height, width], with at most 4 channels")
+        return self
 
     def as_toml(self) -> str:
         fields = self.model_dump(exclude_defaults=True)

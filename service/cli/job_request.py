@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import shlex
 from dataclasses import dataclass, replace
@@ -66,6 +67,11 @@ class JobRequest:
             _need_a_gpu()
         offer, gpu = from_environment(Offer), None if self.device == "cpu" else EVERY_GPU
         datasets = tuple(Dataset.parse(each, project.root) for each in self.dataset or ())
+        for outer, inner in itertools.permutations(datasets, 2):
+            if Path(inner.place).is_relative_to(outer.place):
+                raise InputRefused(
+                    "usage", f"The dataset at {inner.place!r} would lie inside the one at {outer.place!r}."
+                )
         if self.python:
             return Equipment(Python.at(self.python), gpu, datasets, offer.weights_dir)
         return replace(offer.equipment(project.root, self.environment, gpu), datasets=datasets)

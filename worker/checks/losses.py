@@ -64,7 +64,8 @@ def check(traced: Trace, plain: Trace, rerun: Rerun) -> Check:
         others = tuple(each for each in everyone if each not in objective.learners)
         values, setting = objective.values(plain), ""
         # Made-up data may hold nothing for this loss to learn. Then what can be shown is that it is being descended.
-        if plain.has_made_up_data and not falls(values) and (fall := _on_one_batch(objective, others, everyone, rerun)):
+        is_flat = not falls(values) and bool(others or not falls([-value for value in values]))  # only games may rise
+        if plain.has_made_up_data and is_flat and (fall := _on_one_batch(objective, others, everyone, rerun)):
             frozen = ", with the other players frozen" if others else ""
             findings.append(f"{name} falls from {fall[0]:.4g} to {fall[1]:.4g} on one repeated batch{frozen}.")
             continue

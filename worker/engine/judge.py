@@ -101,6 +101,9 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, detail))
     elif problem := problem_of(trace, runner.limits) or (ended and _no_reference(ended)):
         outcome.fall_short(problem)
+    elif changed := _hidden_by_stand_ins(baseline.trace, trace):
+        reason = f"The patch changes what a stand-in replaced, so equal gradients prove nothing. {changed}"
+        outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, f"{reason} Bring the real thing, or leave that be."))
     elif question:
         choice = next(approach.choice for approach in reading.approaches if approach.choice)
         reason = f"{question} This patch is a right `{choice}`: {outcome.meaning} "
@@ -137,6 +140,15 @@ def _remaining_hazard(outcome: Outcome, trace: Trace, was_stale: bool) -> str | 
     if hazards := hazards_of(trace, outcome.sources, outcome.sources, with_quiet_crossings=was_stale):
         return f"A hazard remains in the patched script. {hazards[0].explanation}"
     return None
+
+
+def _hidden_by_stand_ins(original: Trace, patched: Trace) -> str | None:
+    """Two batch sizes get one cap, two datasets the same images, and any pretrained weights random ones."""
+    before, after = (
+        {key: text for key, text in trace.stand_ins.items() if key.startswith(("batch", "weights", "data"))}
+        for trace in (original, patched)
+    )
+    return next((({**before, **after})[key] for key in sorted(before.keys() ^ after.keys())), None)
 
 
 def _is_reproducible(runner: Runner, baseline: Reference) -> bool:

@@ -27,8 +27,12 @@ CURES_TRIED = 8
 FILES_READ_AHEAD = 3
 # What these make integer used to be float, so until they are mended the other facts about dtypes mislead.
 _FIRST = ("integer-full", "integer-arange")
-# These answer an error that made-up values can cause, and real ones may not.
-_ABOUT_THE_DATA = ("bce-target-range", "grey-normalize")
+# What these see may be true of guessed data alone.
+_ABOUT_VALUES = ("bce-target-range", "grey-normalize")
+_ABOUT_DTYPES = (
+    *("integer-division", "negative-floor-division", "integer-scaling", "float-clamp-bound", "bce-shapes"),
+    *("byte-mask", "byte-mask-inversion", "mask-sum", "mask-subtraction"),
+)
 
 
 def modernised_reference(runner: Runner, outcome: Outcome, plan: RunPlan) -> Reference:
@@ -104,8 +108,7 @@ def _get_further(runner: Runner, outcome: Outcome, reference: Reference) -> bool
     era, trace = outcome.era, reference.trace
     assert era is not None
     findings = era.findings(outcome.sources, era.context(trace))
-    if any(data.kind in ("array", "labels", "masks") or data.shape[:1] == (1,) for data in runner.stand_ins.data):
-        findings = [finding for finding in findings if finding.rule.id not in _ABOUT_THE_DATA]
+    findings = [finding for finding in findings if finding.rule.id not in _misled_rules(runner)]
     if _apply(outcome, [finding for finding in findings if finding.rule.id in _FIRST]):
         return True
     if trace.ending.kind != "error":
@@ -118,6 +121,13 @@ def _get_further(runner: Runner, outcome: Outcome, reference: Reference) -> bool
         or _apply(outcome, [finding for finding in findings if finding.reached])
         or _apply(outcome, _cure(runner, era, reference))
     )
+
+
+def _misled_rules(runner: Runner) -> set[str]:
+    guessed = [data for data in runner.stand_ins.data if data not in runner.setup.settings.data]
+    values = any(data.kind in ("array", "labels", "masks") or data.shape[:1] == (1,) for data in guessed)
+    dtypes = any(data.kind == "labels" or data.dtype in ("uint8", "int64") for data in guessed)
+    return {*(_ABOUT_VALUES if values else ()), *(_ABOUT_DTYPES if dtypes else ())}
 
 
 def _mend_logging(runner: Runner, outcome: Outcome, trace: Trace) -> bool:
@@ -134,11 +144,11 @@ def _is_silent_and_needs_run(finding: Finding) -> bool:
 
 def _cure(runner: Runner, era: Era, reference: Reference) -> list[Finding]:
     """With the version unknown, an old behaviour is restored only on a line where the script cannot run without it."""
-    trace = reference.trace
+    trace, misled = reference.trace, _misled_rules(runner)
     by_line: dict[object, dict[object, Finding]] = {}
     for context in replace(era, may_be_python2=era.torch.at_most(1, 4) is not False).guesses(trace):
         for finding in era.findings(reference.sources, context):
-            if finding.edit and finding.reached and _is_silent_and_needs_run(finding):
+            if finding.edit and finding.reached and _is_silent_and_needs_run(finding) and finding.rule.id not in misled:
                 by_line.setdefault((finding.rule.id, *finding.span[:2]), {}).setdefault(finding.span, finding)
     # Facts come in the order in which the run first met them, and the cause is seldom far behind the error.
     order = {trace.stack(fact.site)[-1][:2]: at for at, fact in enumerate(trace.facts) if trace.stack(fact.site)}

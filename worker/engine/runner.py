@@ -146,12 +146,12 @@ class Runner:
         return self.run(sources, plan)
 
     def run(self, sources: Sources, plan: RunPlan, stand_ins: StandIns | None = None, may_pause: bool = False) -> Trace:
-        if not plan.traced and (known := self._plain_runs.get(self._key(sources, plan))):
+        if not plan.traced and (known := self._plain_runs.get(self._key(sources, plan, stand_ins))):
             return known
         asked = dataclasses.replace(plan, lenient=self.lenient, old_code=self.old_code, keeps_graphs=self.keeps_graphs)
         trace = self._run_once(sources, self._options(asked, stand_ins or self.stand_ins, may_pause))
         if not plan.traced:
-            self._plain_runs[self._key(sources, plan)] = trace
+            self._plain_runs[self._key(sources, plan, stand_ins)] = trace
         elif trace.ending.refusal and not self.lenient:
             self.lenient = True
             return self.run(sources, plan, stand_ins, may_pause)

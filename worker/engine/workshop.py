@@ -9,9 +9,10 @@ from pathlib import Path
 from worker.engine.fix import fix
 from worker.engine.judge import judge
 from worker.engine.outcome import Outcome
-from worker.engine.runner import Runner
+from worker.engine.runner import OutOfTime, Runner
 from worker.engine.saved_files import SavedFiles
 from worker.engine.setup import set_up
+from worker.engine.smoke import out_of_time
 from worker.engine.surroundings.advice import advised
 from worker.engine.write_up import write_up
 from worker.intake.copying import copy_project
@@ -65,7 +66,11 @@ class Workshop:
 
 def _settle(runner: Runner, files: SavedFiles) -> Outcome:
     """Starts again if a run imports legacy syntax in a way that the source did not show."""
-    if problem := runner.prepare():
+    try:
+        problem = runner.prepare()
+    except OutOfTime:
+        problem = out_of_time(runner)
+    if problem:
         return Outcome(files.original).fall_short(problem)
     while True:
         start = files.translations.sources

@@ -19,14 +19,16 @@ from worker.trace import Trace
 HAZARDS_LISTED = 100
 CURVE_POINTS = 500
 _SIGNS_OF_CUDA = (".cuda(", "'cuda", '"cuda')
-_ON_SYNTHETIC_DATA = "It trained on synthetic data, so code that only your real data reaches was not checked."
+_ON_SYNTHETIC_DATA = (
+    "It trained on synthetic data, so what only your real data brings, such as a short last batch, was not checked."
+)
 _STAND_IN_CAVEATS = {
     "data": _ON_SYNTHETIC_DATA,
     "dataset": _ON_SYNTHETIC_DATA,
     "weights": "Random weights stood in for pretrained ones.",
     "batch": "It trained with a smaller batch than yours.",
     "shrink": "It trained on smaller images than yours.",
-    "absent": "Some imports are not installed here and went unused. The script still needs them to start.",
+    "absent": "Some imports fail here, and were let through since they went unused. The script still needs them to start.",
     "removed": "The script calls functions that other libraries have dropped. The patch leaves those calls.",
 }
 

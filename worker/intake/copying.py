@@ -34,7 +34,9 @@ def copy_project(project: Path, target: Path, limits: Limits, mounted: set[Path]
                     "folder of its own, name the data with --dataset, or raise GRADMEND_FILES or GRADMEND_UNPACKED_MB.",
                 )
             try:
-                shutil.copyfile(file, target / file.relative_to(project), follow_symlinks=False)
+                copy = shutil.copyfile(file, target / file.relative_to(project), follow_symlinks=False)
+                if not file.is_symlink() and os.access(file, os.X_OK):  # a preparation command may run it
+                    copy.chmod(0o755)
             except OSError as error:
                 raise InputRefused("unreadable", f"Cannot read {file}: {error.strerror}.") from error
 

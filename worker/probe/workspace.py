@@ -36,18 +36,24 @@ class Workspace:
             shutil.copytree(self._prepared, self.project, symlinks=True)
         else:
             shutil.copytree(self._source, self.project, symlinks=True)
-        for place, source in self._datasets.items():
-            link = Path(os.path.abspath(self.project / os.path.expanduser(place)))
-            if self._sandboxed or link.is_relative_to(self.project.parent):
-                _remove(link)
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(source)
         for name, content in files.items():
             target = self.project / name
+            if not self._is_own(target):
+                continue
             target.unlink(missing_ok=True)
             if content is not None:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.write_bytes(base64.b64decode(content))
+        for place, source in self._datasets.items():
+            link = Path(os.path.abspath(self.project / os.path.expanduser(place)))
+            if self._sandboxed or self._is_own(link):
+                _remove(link)
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(source)
+
+    def _is_own(self, path: Path) -> bool:
+        """Not if it lies behind a link that leads to the user's real files."""
+        return path.parent.resolve().is_relative_to(self.project.parent.resolve())
 
     def keep_prepared(self) -> None:
         """The project's own Python files stay as they were given: the patch is made against them."""

@@ -74,15 +74,20 @@ def test_a_job_can_have_its_own_python_dataset_and_cached_weights(tmp_path, sand
         os.makedirs({str(precious.parent)!r}, exist_ok=True)
         torch.save(1, {str(precious)!r})
         assert torch.load({str(precious)!r}) == 1
+        if not {sandboxed}:
+            torch.save(2, "data/notes.pt")
     """
     projects.write({"train.py": classifier(data, "WIDTH", setup=setup)}, root := tmp_path / "project")
     datasets = (Dataset.parse(f"{tmp_path}/real:data", root),)
+    if not sandboxed:  # a place behind another's link
+        datasets += (Dataset.parse(f"{tmp_path}/cache:data/x.npy", root),)
     equipment = Equipment(Python.at(str(tmp_path / "env")), datasets=datasets, weights=tmp_path / "cache")
     with Workshop(Sandbox(Limits(), sandboxed, equipment)) as workshop:
         report = workshop.mend(root, TaskSpec("train.py"))
     assert_repaired(report, "net-1a2b.pth came from the cache")
     assert not any("Synthetic" in each for each in report.substitutions)
     assert precious.read_text() == "a week of training"
+    assert [(file.name, file.is_symlink()) for file in (tmp_path / "real").iterdir()] == [("x.npy", False)]
 
 
 def test_an_unusable_python_is_refused_with_the_cause(tmp_path):

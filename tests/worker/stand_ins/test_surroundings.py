@@ -87,7 +87,7 @@ def test_a_missing_package_may_be_imported_if_it_is_never_used(workshop):
             optional_speedup = None
         assert optional_speedup is None
     """
-    assert_repaired(mend(workshop, with_own_data(setup)), "`not_installed` is not installed", "dropped_long_ago")
+    assert_repaired(mend(workshop, with_own_data(setup)), "`not_installed` cannot be imported", "dropped_long_ago")
 
 
 @pytest.mark.parametrize(
@@ -160,6 +160,23 @@ def test_images_are_shrunk_where_the_smallest_batch_is_still_too_slow(workshop):
     """
     source = classifier(data, 4, batch="time.sleep(1.5 * (x.shape[-1] > 64))\nx = x.mean((2, 3))")
     assert_repaired(mend(workshop, source), "The images of each batch were shrunk")
+
+
+def test_a_made_up_checkpoint_never_leads_round_a_broken_branch(workshop):
+    setup = """
+        if os.path.exists("last.pth"):
+            saved = torch.load("last.pth")
+            first.load_state_dict(saved["best_model"])
+        else:
+            first.apply(undefined_init)
+    """
+    assert mend(workshop, with_own_data(setup)).verdict == "failed"
+
+
+def test_a_patch_that_drops_what_a_stand_in_replaced_is_not_verified(workshop):
+    loading = 'first.load_state_dict(torch.hub.load_state_dict_from_url("https://example.invalid/net.pth"))'
+    report = judge_edit(workshop, with_own_data(loading), ("h *= 2", "h = h * 2"), (loading, ""))
+    assert (report.verdict, report.reason_code) == ("unverified", "gradients_undecided")
 
 
 def test_running_out_of_gpu_memory_is_a_verdict_of_its_own(workshop):

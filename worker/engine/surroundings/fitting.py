@@ -64,9 +64,11 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     blind = [*_other_settings(runner, sources, trace), *shapes.others(now, given, trace)]
     if trace.clock and trace.seconds > LONG_RUN * runner.limits.run_seconds:  # the data has served so far
         blind = []
+    blind[:0] = _uncapped(runner, trace)
     candidates = dict.fromkeys([*files, *aimed, *blind])
     # Where the error names the cause, another error on the same line is progress too.
     aimed += files[:3] if any(miss.path in trace.ending.message for miss in trace.misses) else []
+    is_about_a_file = _is_about_a_file(trace, sources)
     ends_at = min(GUESSING_ENDS_AT, runner.time_spent + GUESSING_FOR_ONE_ERROR)
     untried = (guess for guess in candidates if guess != now and guess not in runner.discarded)
     for guess in itertools.islice(untried, GUESSES_FOR_ONE_ERROR):
@@ -75,8 +77,10 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         runner.announce("trace", "Trying stand-ins for what the script lacks")
         after = runner.trial(sources, guess, trace.clock + 4)
         goes_on = _reach(after) >= _reach(trace) if guess in aimed else _reach(after) > _reach(trace)
-        if trace.clock and guess not in files and not _ran_the_failing_line(after, trace):
-            continue  # a longer epoch, say, only puts the error off
+        # A longer epoch only puts an error off, and a file that the script can do without leads round it.
+        may_evade = not is_about_a_file if guess in files else bool(trace.clock)
+        if may_evade and not _ran_the_failing_line(after, trace):
+            continue
         if goes_on and _how_it_ended(after) != _how_it_ended(trace):
             runner.discarded.add(now)
             runner.stand_ins = guess
@@ -84,6 +88,15 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
                 fit_to_time(runner, sources, after)
             return True
     return False
+
+
+def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
+    """For a script that takes smaller batches in training, and not in what comes later."""
+    now, kinds = runner.stand_ins, {key.partition(":")[0] for key in trace.stand_ins}
+    if "shrink" in kinds:
+        yield now.changed(shrink=1)
+    if "batch" in kinds and trace.ending.error in ("RuntimeError", "ValueError", "IndexError"):
+        yield now.changed(batch=runner.setup.settings.budget.batch_size)
 
 
 def _other_settings(runner: Runner, sources: Sources, trace: Trace) -> Iterable[StandIns]:
@@ -95,6 +108,14 @@ def _other_settings(runner: Runner, sources: Sources, trace: Trace) -> Iterable[
     if trace.has_made_up_data and not trace.clock:
         yield sized(now, trace.batch)
         yield now.changed(samples=None)  # it may count on the true size
+
+
+def _is_about_a_file(trace: Trace, sources: Sources) -> bool:
+    """Whether the run ended as scripts do on purpose when a file is missing, so that this line need not run again."""
+    ending = trace.ending
+    lines = (sources.line(span.path, span.line) for span in trace.stack(ending.site)[-1:])
+    on_purpose = ending.kind != "error" or any(line.lstrip().startswith(("raise", "assert")) for line in lines)
+    return on_purpose or any(miss.path in ending.message for miss in trace.misses)
 
 
 def _ran_the_failing_line(after: Trace, before: Trace) -> bool:

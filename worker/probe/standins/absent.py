@@ -36,7 +36,7 @@ class AbsentPackages:
         parent, _, member = name.rpartition(".")
         given = next((each for each in self._names if each in (name, f"{parent}:{member}")), None)
         if given and called_by_script(self._sites):
-            self._note(f"absent:{name}", f"`{name}` is not installed here. The script imports it, but never used it.")
+            self._note(f"absent:{name}", f"`{name}` cannot be imported here. The script imports it, but never used it.")
         elif not isinstance(sys.modules.get(parent), _Placeholder):
             return None
         return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]

@@ -44,7 +44,7 @@ class Batches:
     def _capped(self, size: int) -> int:
         if self._cap is None or size <= self._cap:
             return size
-        self._note("batch", f"The batch size was lowered from {size} to {self._cap}.")
+        self._note(f"batch:{size}", f"The batch size was lowered from {size} to {self._cap}.")
         return self._cap
 
     def _shrunk(self, batch: Any) -> Any:

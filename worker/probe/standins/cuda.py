@@ -84,7 +84,7 @@ def _map_factories() -> None:
         wrap(torch.Tensor, name, _on_cpu)
     wrap(torch, "set_default_device", _first_on_cpu)
     wrap(torch, "set_default_tensor_type", lambda original, kind: original(_cpu_type(kind)))
-    wrap(torch, "load", lambda load, file, map_location=None, *rest, **kwargs: load(file, "cpu", *rest, **kwargs))
+    wrap(torch, "load", lambda load, f, map_location=None, *rest, **kwargs: load(f, "cpu", *rest, **kwargs))
     real = torch.Generator
 
     class Generator(real):  # type: ignore[misc,valid-type]

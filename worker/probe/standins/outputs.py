@@ -23,13 +23,18 @@ _makedirs, _lexists = os.makedirs, os.path.lexists
 
 
 def redirect(scratch: Path, note: Note) -> None:
-    own = (f"{scratch}/", "/dev/", "/proc/")
+    own = f"{os.path.realpath(scratch)}/"
 
-    def twin(given: object) -> str | None:
+    def twin(given: object, follow_link: bool = True) -> str | None:
+        """None for the run's own files. A link in the project may lead to the user's real ones."""
         if not isinstance(given, str | os.PathLike):
             return None
         path = os.path.abspath(os.fsdecode(given))
-        return None if f"{path}/".startswith(own) else f"{scratch}/outside{path}"
+        if path.startswith(("/dev/", "/proc/")):
+            return None
+        folder, name = os.path.split(path)
+        path = os.path.realpath(path) if follow_link else os.path.join(os.path.realpath(folder), name)
+        return None if f"{path}/".startswith(own) else f"{own}outside{path}"
 
     def for_reading(given: Any) -> Any:
         path = twin(given)
@@ -54,7 +59,7 @@ def redirect(scratch: Path, note: Note) -> None:
         return original((for_writing if set(mode) & set("wax+") else for_reading)(file), mode, *args, **kwargs)
 
     def remove(original: Callable[..., Any], /, path: Any, *args: Any, **kwargs: Any) -> Any:
-        if kwargs.get("dir_fd") is not None or (target := twin(path)) is None:
+        if kwargs.get("dir_fd") is not None or (target := twin(path, follow_link=False)) is None:
             return original(path, *args, **kwargs)
         return original(target, *args, **kwargs) if _lexists(target) else None
 

@@ -38,12 +38,13 @@ class Supply:
         self._made: dict[str, Data] = {}
 
     def lay_out(self) -> None:
+        self._data = [data for data in self._data if not _has_files(data["place"])]  # none among real ones
         for data in self._data:
             with contextlib.suppress(OSError):  # the script then meets the lack itself
                 if data["kind"] == "folder":
                     os.makedirs(data["place"], exist_ok=True)
                     self._note(f"folder:{data['path']}", f"The missing folder {data['path']} was made.")
-                elif not _has_files(data["place"]):
+                else:
                     for number, (path, label) in enumerate(self._expanded(data)):
                         self._make(data, path, number if label is None else number // data["classes"], label)
 

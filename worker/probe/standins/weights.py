@@ -20,6 +20,7 @@ from .hooks import ImportHooks, Note
 MARK = b"gradmend: a checkpoint with no weights\n"
 
 _COUNTER = re.compile(r"epoch|iter|step|best|loss|acc|score|count", re.IGNORECASE)
+_STATE = re.compile(r"state|model|net|weights|criterion", re.IGNORECASE)
 
 
 class NoWeights(collections.OrderedDict[str, Any]):
@@ -28,7 +29,7 @@ class NoWeights(collections.OrderedDict[str, Any]):
     def __missing__(self, key: object) -> Any:
         if "." in str(key):  # one layer's tensor
             raise KeyError(key)
-        return 0 if _COUNTER.search(str(key)) else NoWeights()
+        return 0 if _COUNTER.search(str(key)) and not _STATE.search(str(key)) else NoWeights()
 
     def pop(self, key: str, default: Any = None) -> Any:
         return super().pop(key, default)
@@ -83,5 +84,7 @@ class Weights:
 
     def _restore(self, restore: Callable[..., Any], owner: object, state_dict: Any, *args: Any, **kwargs: Any) -> Any:
         if self._handed_out and isinstance(state_dict, dict) and not state_dict:  # perhaps a filtered copy
+            name = type(owner).__name__
+            self._note(f"weights:into {name}", f"Loading into `{name}` did nothing.")
             return torch.nn.modules.module._IncompatibleKeys([], [])
         return restore(owner, state_dict, *args, **kwargs)
