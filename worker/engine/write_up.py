@@ -20,7 +20,7 @@ HAZARDS_LISTED = 100
 CURVE_POINTS = 500
 _SIGNS_OF_CUDA = (".cuda(", "'cuda", '"cuda')
 _ON_SYNTHETIC_DATA = (
-    "It trained on synthetic data, so what only your real data brings, such as a short last batch, was not checked."
+    "It trained on synthetic data. What only real data brings, such as a short last batch, was not checked."
 )
 _STAND_IN_CAVEATS = {
     "data": _ON_SYNTHETIC_DATA,
