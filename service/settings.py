@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -42,8 +44,15 @@ class Settings(BaseSettings):
     sweep_seconds: float = Field(600, gt=0, le=86_400)
 
 
-def read_settings(data_dir: Path | None = None) -> tuple[Settings, Limits]:
+@contextmanager
+def reading_settings() -> Iterator[None]:
+    """Turns a setting that is not valid into a StartupError that names its variable."""
     try:
-        return Settings(data_dir=data_dir) if data_dir else Settings(), Limits()
+        yield
     except ValidationError as error:
         raise StartupError(settings_faults(error)) from error
+
+
+def read_settings(data_dir: Path | None = None) -> tuple[Settings, Limits]:
+    with reading_settings():
+        return Settings(data_dir=data_dir) if data_dir else Settings(), Limits()

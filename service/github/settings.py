@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, HttpUrl, ValidationError
+from pydantic import Field, HttpUrl
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from service.settings import StartupError
-from worker.limits import settings_faults
+from service.settings import StartupError, reading_settings
 
 
 @dataclass(frozen=True)
@@ -53,10 +52,8 @@ class GitHubSettings(BaseSettings):
 
 
 def read_settings() -> GitHubSettings:
-    try:
+    with reading_settings():
         return GitHubSettings()
-    except ValidationError as error:
-        raise StartupError(settings_faults(error)) from error
 
 
 def _read_key(file: Path) -> str:

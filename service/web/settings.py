@@ -5,11 +5,10 @@ from __future__ import annotations
 from ipaddress import IPv6Address, ip_address
 from typing import Annotated
 
-from pydantic import Field, IPvAnyNetwork, ValidationError, field_validator
+from pydantic import Field, IPvAnyNetwork, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from service.settings import StartupError
-from worker.limits import settings_faults
+from service.settings import StartupError, reading_settings
 
 
 class WebSettings(BaseSettings):
@@ -33,10 +32,8 @@ class WebSettings(BaseSettings):
 
 
 def read_web_settings() -> WebSettings:
-    try:
+    with reading_settings():
         settings = WebSettings()
-    except ValidationError as error:
-        raise StartupError(settings_faults(error)) from error
     if bool(settings.sso_header) != bool(settings.sso_proxies):
         raise StartupError(
             "Single sign-on needs both GRADMEND_SSO_HEADER, the header that names the user, and GRADMEND_SSO_PROXIES, "
