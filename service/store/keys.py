@@ -54,10 +54,6 @@ class Keys:
         with self._sessions() as session:
             return session.scalar(select(KeyRow).filter_by(secret_hash=digest(secret), revoked_at=None))
 
-    def is_live(self, key_id: str) -> bool:
-        with self._sessions() as session:
-            return session.scalar(select(KeyRow.id).filter_by(id=key_id, revoked_at=None)) is not None
-
     def exist(self) -> bool:
         """Whether a key was ever made."""
         if not self._exist:
