@@ -8,6 +8,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from service.cli.refusal import refusing
+
 
 def check(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Scripts, notebooks or folders.")],
@@ -30,11 +32,8 @@ def check(
     from service.check.run import check_paths
     from service.check.settings import Settings, UsageError
 
-    try:
+    with refusing("check", UsageError):
         result = check_paths(paths, Settings.given(select, ignore, from_torch), fix=fix)
-    except UsageError as error:
-        typer.echo(f"gradmend check: {error}", err=True)
-        raise typer.Exit(2) from error
     typer.echo(FORMATS[output_format](result).encode(errors="backslashreplace"))
     gc.freeze()  # spares the collection at exit
     raise typer.Exit(1 if result.findings else 0)

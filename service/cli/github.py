@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 
 import typer
 
+from service.cli.refusal import refusing
+
 github = typer.Typer(help="Set up the GitHub App.", no_args_is_help=True)
 
 
@@ -29,12 +31,9 @@ def setup(
     from service.github.settings import read_settings
     from service.settings import StartupError
 
-    try:
+    with refusing("github setup", StartupError):
         api_url = str(read_settings().github_api_url).rstrip("/")
         with SetupServer(Registration(name, url, api_url, org, public, into), port) as server:
             typer.echo(f"Open {server.url} in your browser.", err=True)
             link = server.wait_for_registration()
-    except StartupError as error:
-        typer.echo(f"gradmend github setup: {error}", err=True)
-        raise typer.Exit(2) from error
     typer.echo(f"Start `gradmend serve` with the variables in {into / SETTINGS_FILE}, then install the App: {link}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from service.cli.refusal import refusing
 from service.cli.serve import DataDir
 
 if TYPE_CHECKING:
@@ -64,12 +65,9 @@ def _opened(data_dir: Path | None) -> Iterator[Keys]:
     from service.store.database import open_database
     from service.store.keys import Keys, NoSuchKey
 
-    try:
+    with refusing("keys", StartupError, NoSuchKey):
         database = open_database(read_settings(data_dir)[0])
         try:
             yield Keys(database)
         finally:
             database.dispose()
-    except (StartupError, NoSuchKey) as error:
-        typer.echo(f"gradmend keys: {error}", err=True)
-        raise typer.Exit(2) from error

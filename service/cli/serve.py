@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from service.cli.refusal import refusing
+
 DataDir = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Where the job database is kept.", show_default="~/.local/share/gradmend"),
@@ -26,8 +28,5 @@ def serve(
     from service.settings import StartupError
     from service.startup import run_service
 
-    try:
+    with refusing("serve", StartupError):
         run_service(host, port, data, sandboxed=not no_sandbox)
-    except StartupError as error:
-        typer.echo(f"gradmend serve: {error}", err=True)
-        raise typer.Exit(2) from error

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from service.cli.refusal import refusing
+
 
 def worker(
     no_sandbox: Annotated[bool, typer.Option("--no-sandbox", help="Run uploaded code without bubblewrap.")] = False,
@@ -15,9 +17,6 @@ def worker(
     from service.settings import StartupError
     from service.startup import run_worker
 
-    try:
+    with refusing("worker", StartupError):
         status = run_worker(sandboxed=not no_sandbox)
-    except StartupError as error:
-        typer.echo(f"gradmend worker: {error}", err=True)
-        raise typer.Exit(2) from error
     raise typer.Exit(status)
