@@ -82,7 +82,10 @@ class Sending(ExitStack):
         if file and pasted:
             raise InputRefused("two_sources", "There is both a patch file and a pasted patch. Keep one of them.")
         if file:
-            return file.content.read(MAX_PATCH_MB * MB + 1)
+            if len(patch := file.content.read(MAX_PATCH_MB * MB + 1)) > MAX_PATCH_MB * MB:
+                self._files["kept_patch"] = None
+                raise InputRefused("bad_patch", f"The patch is over {MAX_PATCH_MB} MB.")
+            return patch
         return _as_file(self.typed.patch).read() if pasted else None
 
     def _uploads(self, field: str) -> list[_File]:

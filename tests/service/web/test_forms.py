@@ -32,6 +32,14 @@ def test_a_refusal_names_its_cause(forms, files, fields, cause):
     assert cause in alert(forms.send_form(files=files, **fields))
 
 
+def test_a_patch_that_is_too_large_is_dropped_and_the_project_kept(forms):
+    refused = forms.send_form(files=TWO_SCRIPTS | {"patch_file": ("fix.diff", "x" * (5 << 20))}, entry="a.py")
+    assert "The patch is over 4 MB" in alert(refused)
+    assert 'name="kept_patch"' not in refused.text
+    sent = forms.send_form(kept_file=field(refused, "kept_file"), entry="a.py")
+    assert forms.received(sent.headers["location"])["entry"] == "a.py"
+
+
 def test_files_outlast_several_refusals_and_are_dropped_once_used(forms):
     refused = forms.send_form(files=TWO_SCRIPTS | {"patch_file": ("fix.diff", PATCH)}, command="python c.py --lr 1")
     kept = {name: field(refused, name) for name in ("kept_file", "kept_patch")}
