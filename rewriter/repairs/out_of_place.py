@@ -118,4 +118,5 @@ def _caller_relies_on(spot: Spot, target: cst.BaseExpression) -> bool:
     if not isinstance(scope, cst.FunctionDef) or not isinstance(target, cst.Name):
         return False
     is_argument = root_name(target) in {each.name.value for each in scope.params.params}
-    return is_argument and not m.findall(scope, m.Return(value=m.DoNotCare()) | m.Yield())
+    results = m.Return(m.MatchIfTrue(lambda value: value is not None)) | m.Yield()
+    return is_argument and not m.findall(scope, results)

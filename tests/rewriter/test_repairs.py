@@ -43,6 +43,7 @@ def texts(proposals):
         ("y = (x\n     .relu_())\n", "relu_()", "y = (x\n     .relu())\n"),
         ("import torch as t\nt.relu_(x)\n", "t.relu_(x)", "import torch as t\nx = t.relu(x)\n"),
         ("f(a, b, out=c)\n", "f(a, b, out=c)", "c = f(a, b)\n"),
+        ("def f(x):\n    x *= 2\n    return x\n", "x *= 2", "def f(x):\n    x = x * 2\n    return x\n"),
         ("relu(x, inplace=True)\n", "relu(x, inplace=True)", "x = relu(x, inplace=False)\n"),
     ],
 )
@@ -53,7 +54,12 @@ def test_out_of_place(load, before, write, after):
 
 @pytest.mark.parametrize(
     ("source", "write"),
-    [("x.fill_(0)\n", "x.fill_(0)"), ("def mask(w, m):\n    w *= m\n", "w *= m"), ("f().add_(1)\n", "f().add_(1)")],
+    [
+        ("x.fill_(0)\n", "x.fill_(0)"),
+        ("def mask(w, m):\n    if m is None:\n        return\n    w *= m\n", "w *= m"),
+        ("def mask(w, m):\n    w *= m\n", "w *= m"),
+        ("f().add_(1)\n", "f().add_(1)"),
+    ],
 )
 def test_out_of_place_leaves_alone_what_it_would_lose(load, source, write):
     sources = load(source)
