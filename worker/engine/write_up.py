@@ -28,7 +28,7 @@ _STAND_IN_CAVEATS = {
     "weights": "Random weights stood in for pretrained ones.",
     "batch": "It trained with a smaller batch than yours.",
     "shrink": "It trained on smaller images than yours.",
-    "absent": "Some imports fail here, and were let through since they went unused. The script still needs them to start.",
+    "absent": "Some imports fail here, and were let through as unused. The script still needs them to start.",
     "removed": "The script calls functions that other libraries have dropped. The patch leaves those calls.",
 }
 
