@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,6 +13,7 @@ from rewriter.rulekit.source_file import UNPARSABLE
 from rewriter.sources import Sources
 from rewriter.spans import Span
 from rewriter.translation import Change, Unreadable
+from service.whole_files import replace_content
 
 if TYPE_CHECKING:
     from rewriter.notebook import Notebook
@@ -69,21 +69,10 @@ class Script:
         )
 
     def write(self, code: bytes) -> None:
-        """All or nothing, so that a full disk cannot leave half a file."""
         data = self._notebook.with_script(code) if self._notebook else code
-        target = self.path.resolve()
-        temporary = target.with_name(f".{target.name}.{os.getpid()}.gradmend")
         try:
-            if not os.access(target, os.W_OK):
-                raise PermissionError(0, "Permission denied")
-            temporary.write_bytes(data)
-            status = target.stat()
-            temporary.chmod(status.st_mode)
-            with contextlib.suppress(OSError, AttributeError):  # only root may, and only root needs to
-                os.chown(temporary, status.st_uid, status.st_gid)
-            temporary.replace(target)
+            replace_content(self.path, data)
         except OSError as error:
-            temporary.unlink(missing_ok=True)
             raise Unreadable("unwritable", f"cannot be written: {error.strerror}.") from error
 
     def _sources(self, data: bytes) -> Sources:

@@ -15,6 +15,7 @@ from rewriter.sources import Sources
 from service.cli.job_request import JobRequest
 from service.cli.progress import live_progress
 from service.cli.terminal import show_report
+from service.whole_files import replace_content
 from worker.intake import Project, open_project
 from worker.limits import Limits
 from worker.report import Report
@@ -101,7 +102,7 @@ def _write(console: Console, project: Project, report: Report) -> bool:
         for path in files:
             (project.root / path).open("ab").close()  # all or nothing
         for path, content in files.items():
-            (project.root / path).write_bytes(content or b"")
+            replace_content(project.root / path, content or b"")
     except (PatchError, OSError) as error:
         console.print(f"gradmend: the patch is verified, but could not be written: {error}", soft_wrap=True)
         return False
