@@ -11,7 +11,7 @@ from rich.text import Text
 
 from service.causes import ROLES, by_cause
 from service.cli.drawing import averaged, printable, sparkline, underlined
-from worker.report import Edit, Hazard, Place, Report
+from worker.report import Edit, Hazard, Report
 
 CAUSES_SHOWN = 8
 SAVES_SHOWN = 2
@@ -67,9 +67,8 @@ def _show_causes(console: Console, hazards: list[Hazard]) -> None:
         _heading(console, f"Cause: {first.kind}")
         console.print(Padding(Text(printable(first.explanation)), (0, 2), expand=False))
         saved, written, needed = ROLES[first.kind]
-        marks: list[tuple[Place | None, str, str]] = [
-            (each.saved, saved, "cyan") for each in (first, *others)[:SAVES_SHOWN]
-        ]
+        saves = (each.saved for each in (first, *others)[:SAVES_SHOWN] if each.saved)
+        marks = [(place, saved, "cyan") for place in sorted(saves, key=lambda place: (place.unit, place.line))]
         path = None
         for place, label, style in (*marks, (first.written, written, "bold red"), (first.needed, needed, "yellow")):
             if place:
