@@ -47,8 +47,9 @@ def _member(module: str, name: str) -> Any:
     return getattr(importlib.import_module(module), name)
 
 
-def _to_image(values: Any, *_: object, **__: object) -> Any:
-    values = _member("numpy", "asarray")(values)
+def _to_image(arr: Any, *_: object, **__: object) -> Any:
+    """These functions have SciPy's names for their parameters."""
+    values = _member("numpy", "asarray")(arr)
     if values.dtype != "uint8":  # SciPy stretched everything else to the whole range
         low, span = float(values.min()), float(values.max()) - float(values.min())
         values = ((values - low) * (255 / (span or 1)) + 0.5).clip(0, 255).astype("uint8")
@@ -57,13 +58,13 @@ def _to_image(values: Any, *_: object, **__: object) -> Any:
     return _member("PIL.Image", "fromarray")(values)
 
 
-def _read_image(path: object, flatten: bool = False, mode: str | None = None) -> Any:
-    image = _member("PIL.Image", "open")(path)
+def _read_image(name: object, flatten: bool = False, mode: str | None = None) -> Any:
+    image = _member("PIL.Image", "open")(name)
     return _member("numpy", "array")(image.convert("F" if flatten else mode or image.mode))
 
 
-def _resize_image(values: Any, size: Any, interp: str = "bilinear", mode: str | None = None) -> Any:
-    image = _member("PIL.Image", "fromarray")(values.astype("float32")) if mode == "F" else _to_image(values)
+def _resize_image(arr: Any, size: Any, interp: str = "bilinear", mode: str | None = None) -> Any:
+    image = _member("PIL.Image", "fromarray")(arr.astype("float32")) if mode == "F" else _to_image(arr)
     if isinstance(size, int | float):
         share = size / 100 if isinstance(size, int) else size
         size = (image.height * share, image.width * share)
@@ -90,7 +91,7 @@ _GONE: dict[str, dict[str, Callable[[], Any]]] = {
         "imread": lambda: _read_image,
         "imresize": lambda: _resize_image,
         "toimage": lambda: _to_image,
-        "imsave": lambda: lambda path, values, *_: _to_image(values).save(path),
+        "imsave": lambda: lambda name, arr, *_: _to_image(arr).save(name),
     },
     "scipy.ndimage": {"imread": lambda: _read_image},
     "skimage.measure": {
