@@ -100,7 +100,7 @@ def _jobs_a_minute(cases: list[Case], cores: list[int]) -> float:
 def _worker(core: int, broker_url: str, service_url: str) -> Iterator[int]:
     environment = environment_with(GRADMEND_BROKER_URL=broker_url, GRADMEND_SERVICE_URL=service_url)
     command = ["taskset", "--cpu-list", str(core), GRADMEND, "worker"]
-    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             yield process.pid
         finally:

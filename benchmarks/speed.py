@@ -46,8 +46,8 @@ def _check(cases: list[Case]) -> Measurement:
 FIGURES = {
     "warm": Figure("Upload to verified patch, against the crash", "s", 0.6, jobs.warm),
     "cold": Figure("`gradmend fix`, against the crash", "s", 1.8, jobs.cold),
-    "mlp": Figure("Traced MLP step, against `detect_anomaly`", "ms", 1.0, lambda _: [traced_step.mlp_step()]),
-    "resnet": Figure("Traced ResNet-18 step, against plain", "ms", 1.5, lambda _: [traced_step.resnet18_step()]),
+    "mlp": Figure("Traced MLP step, against `detect_anomaly`", "s", 1.0, lambda _: [traced_step.mlp_step()]),
+    "resnet": Figure("Traced ResNet-18 step, against plain", "s", 1.5, lambda _: [traced_step.resnet18_step()]),
     "memory": Figure("Traced ResNet-50 step, against plain", "MB", 2.0, lambda _: [traced_step.resnet50_memory()]),
     "check": Figure("`gradmend check` on 10 times the files", "s", 11, _check),
     "help": Figure("`gradmend --help`, against `python -c pass`", "s", 25, _help),
@@ -71,7 +71,7 @@ def main() -> int:
         ratio = statistics.median(mine / theirs for mine, theirs in pairs)
         holds = ratio >= figure.must_reach if figure.higher_is_better else ratio <= figure.must_reach
         misses += not holds
-        sizes = f"{ours:.3g} {figure.unit} | {baseline:.3g} {figure.unit}"
+        sizes = f"{ours:.4g} {figure.unit} | {baseline:.4g} {figure.unit}"
         print(
             f"| {figure.title} | {sizes} | {ratio:.2f}x | {figure.must_reach}x | {'holds' if holds else 'MISSED'} |",
             flush=True,
