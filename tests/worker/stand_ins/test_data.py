@@ -115,6 +115,15 @@ def test_more_data_never_hides_an_error_at_an_epochs_end(workshop):
     assert (report.verdict, report.reason_code) == ("unverified", "script_error")
 
 
+def test_a_line_may_need_both_files_and_a_gpu(workshop):
+    data = """
+        from pathlib import Path
+        x = torch.stack([torch.tensor(np.load(file)) for file in sorted(Path("/srv/rows").glob("*.npy"))]).cuda()
+        loader = DataLoader(TensorDataset(x, (x[:, 0] > 0.5).long()), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 16)), "/srv/rows/*.npy", "ran on the CPU")
+
+
 def test_real_files_win_even_over_the_settings(workshop, tmp_path):
     data = """
         x = torch.tensor(np.load("x.npy"))

@@ -76,7 +76,9 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
             break
         runner.announce("trace", "Trying stand-ins for what the script lacks")
         after = runner.trial(sources, guess, trace.clock + 4)
-        goes_on = _reach(after) >= _reach(trace) if guess in aimed else _reach(after) > _reach(trace)
+        # Data is often loaded and sent to the GPU on one line.
+        is_telling = guess in aimed or (guess in files and bool(_NEEDS_CUDA.search(after.ending.message)))
+        goes_on = _reach(after) >= _reach(trace) if is_telling else _reach(after) > _reach(trace)
         # A longer epoch only puts an error off, and a file that the script can do without leads round it.
         may_evade = not is_about_a_file if guess in files else bool(trace.clock)
         if may_evade and not _ran_the_failing_line(after, trace):
