@@ -7,6 +7,7 @@ import json
 import os
 import select
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -168,6 +169,8 @@ class Sandbox:
         if process := self._process:
             self._process = None
             watchdog.kill_family(process.pid)
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)  # stopped as it starts, bubblewrap orphans its first child
             with contextlib.suppress(BrokenPipeError), process:
                 pass  # closes the pipes and waits
 
