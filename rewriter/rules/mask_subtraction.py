@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
+from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
 from rewriter.rulekit.calls import number
 from rewriter.rules._evidence import (
     holds,
@@ -24,6 +24,7 @@ FACT = "subtracted-mask"  # the sides, left and right, that were bool tensors
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
+    is_newer = context.old_torch.at_most(1, 1) is False
     for node in file.nodes(ast.BinOp, ast.AugAssign, ast.UnaryOp):
         if not (sides := _sides(node)):
             continue
@@ -35,7 +36,7 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
                 node,
                 "Comparisons now give bool tensors, which cannot be subtracted.",
                 "Invert a mask with `~`, or add `.byte()` to count with it.",
-                partial(_edit, node, masks),
+                None if is_newer and _may_wrap_round(node, masks) else partial(_edit, node, masks),
             )
 
 
@@ -46,6 +47,12 @@ def _sides(node: ast.AST) -> dict[str, ast.expr]:
         case ast.UnaryOp(ast.USub(), operand):
             return {"left": operand}
     return {}
+
+
+def _may_wrap_round(node: ast.AST, masks: list[ast.expr]) -> bool:
+    """In uint8, -1 is 255. Old code computed that too, but newer code never ran, and would mean -1."""
+    sides = _sides(node)
+    return sides["left"] in masks and not isinstance(number(sides.get("right")), float)
 
 
 def _edit(node: ast.AST, masks: list[ast.expr], editor: Editor) -> None:
@@ -72,6 +79,7 @@ def examples() -> Iterator[Example]:
         torch=(1, 0),
     )
     yield fixed("padding = 1 - present", "padding = ~present", facts={FACT: {"1 - present": ["right"]}})
+    yield reported(start + "sign = words.gt(1) - words.lt(1)", torch=(2, 0))
     yield left_alone("padding = 1 - present")
     yield left_alone("sign = 1 - (epoch > 3)")
 

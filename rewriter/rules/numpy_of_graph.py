@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
 
 _ERROR = "Can't call numpy() on Tensor that requires grad"
+_WHOLE_PASSES = ("backward", "step", "eval")
 _MESSAGE = "NumPy cannot read a tensor that needs a gradient."
 
 
@@ -28,7 +29,7 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
             continue
         is_method = called_name(call) == "numpy"
         tensor = receiver(call) if is_method else call.args[0] if len(call.args) == 1 else None
-        if _returns_to_torch(file, call):
+        if _returns_to_torch(file, call, had_graph=not is_method):
             advice = "The result seems to go back into torch, where `.detach()` would cut the gradient. Use torch here."
             yield Hit(call, _MESSAGE, advice)
         elif tensor and (is_method or (file.resolve(call.func) or "").startswith("numpy.")):
@@ -37,12 +38,17 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
             yield Hit(call, _MESSAGE, "Pass `x.detach()`, or collect `x.item()`.")
 
 
-def _returns_to_torch(file: SourceFile, call: ast.Call) -> bool:
-    """Follows the value by name through the whole file, which errs towards yes."""
+def _returns_to_torch(file: SourceFile, call: ast.Call, had_graph: bool) -> bool:
+    """Follows the value by name through the whole file, which errs towards yes.
+
+    `np.sum(losses)` used to add the tensors up, graph and all, so it must not leave the file unseen either.
+    """
     reached, names = {file.statement(call)}, set[str]()
     while True:
         nodes = [node for statement in reached for node in _own_nodes(statement)]
         if any(_enters_torch(file, node) for node in nodes if node not in set(ast.walk(call))):
+            return True
+        if had_graph and any(_leaves_the_file(file, statement) for statement in reached):
             return True
         written = {name for node in nodes if (name := _name_written(file, node))}
         if written <= names:
@@ -65,6 +71,15 @@ def _enters_torch(file: SourceFile, node: ast.AST) -> bool:
     dotted = file.resolve(node.func) if isinstance(node, ast.Call) else None
     makes_tensor = bool(dotted and dotted.startswith("torch.") and dotted.lower().endswith(("tensor", "from_numpy")))
     return makes_tensor or called_name(node) in ("backward", "new_tensor")
+
+
+def _leaves_the_file(file: SourceFile, statement: ast.stmt) -> bool:
+    """What a function returns after its own training or evaluation is only a figure."""
+    function = file.names.scope(statement)
+    if not isinstance(statement, ast.Return) or not isinstance(function, ast.FunctionDef):
+        return False
+    is_called_here = any(called_name(call) == function.name for call in file.nodes(ast.Call))
+    return not is_called_here and not any(called_name(node) in _WHOLE_PASSES for node in ast.walk(function))
 
 
 def _name_written(file: SourceFile, node: ast.AST) -> str | None:
@@ -98,6 +113,7 @@ def examples() -> Iterator[Example]:
         "blurred = blur(fake.numpy())\nloss = critic(torch.from_numpy(blurred))",
         facts={RAISED: {"fake.numpy()": _ERROR}},
     )
+    yield reported("def penalty(terms):\n    return np.sum(terms)", facts={RAISED: {"np.sum(terms)": _ERROR}})
     yield left_alone("print(labels.numpy())")
 
 

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Edit, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
 from rewriter.rulekit.calls import bound
 from rewriter.rulekit.origins import first_result
+
+if TYPE_CHECKING:
+    from rewriter.rulekit.editor import Editor
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
@@ -24,14 +28,19 @@ def _edit(file: SourceFile, call: ast.Call) -> Edit | None:
     given, solution = bound(call, ["input", "A"]) or {}, first_result(file, call, "solution")
     if len(given) != 2 or solution is None or not isinstance(call.func, ast.Attribute):
         return None
-    return lambda editor: editor.replace(
-        solution(editor), editor.name("torch.linalg.solve", call) + "({0}, {1})", given["A"], given["input"]
-    )
+
+    def edit(editor: Editor) -> None:
+        takes_vectors = file.resolve(call.func) == "torch.gesv"
+        targets = f"{editor.name('torch.column_stack', call)}([{{1}}])" if takes_vectors else "{1}"
+        template = f"{editor.name('torch.linalg.solve', call)}({{0}}, {targets})"
+        editor.replace(solution(editor), template, given["A"], given["input"])
+
+    return edit
 
 
 def examples() -> Iterator[Example]:
     yield fixed("x, _ = torch.solve(b, a)", "x = torch.linalg.solve(a, b)")
-    yield fixed("x = torch.gesv(b, a)[0].t()", "x = torch.linalg.solve(a, b).t()")
+    yield fixed("x = torch.gesv(b, a)[0].t()", "x = torch.linalg.solve(a, torch.column_stack([b])).t()")
     yield reported("x, lu = torch.solve(b, a)\nprint(lu)")
     yield left_alone("x = np.linalg.solve(a, b)")
 
@@ -40,7 +49,8 @@ RULE = Rule(
     id="old-solve",
     summary="`torch.solve`, `torch.gesv`",
     why="`solve(B, A)` returned the solution and the LU factors. `linalg.solve(A, B)` takes its arguments the other "
-    "way round and returns the solution alone. Code that uses the factors is reported.",
+    "way round and returns the solution alone. `gesv` also took a vector, and gave a column for it. Code that uses "
+    "the factors is reported.",
     changed_in="torch 1.13",
     effect="error",
     fix="safe",

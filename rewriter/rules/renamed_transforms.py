@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
-from rewriter.rulekit.calls import argument, called_name
+from rewriter.rulekit.calls import argument, variable
 from rewriter.rulekit.renaming import moved_names
 
 _MOVES = {
@@ -18,11 +18,18 @@ _MOVES = {
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     for hit in moved_names(file, _MOVES, "was removed"):
-        call = file.call_of(hit.node)
-        if call and called_name(call) == "Scale" and _is_oblong(file, call) and context.old_torch.at_most(0, 2):
+        if context.old_torch.at_most(0, 2) and any(_is_oblong(file, call) for call in _scale_calls(file, hit.node)):
             yield hit._replace(advice="Use `Resize`, and swap the pair: it used to be width, then height.", edit=None)
         else:
             yield hit
+
+
+def _scale_calls(file: SourceFile, renamed: ast.AST) -> list[ast.Call]:
+    """Those that renaming this attribute or import would turn into `Resize`."""
+    calls = file.calls(*(name for name in _MOVES if name.endswith(".Scale")))
+    if isinstance(renamed, ast.alias):
+        return [call for call in calls if variable(call.func) == (renamed.asname or renamed.name)]
+    return [call for call in calls if call.func is renamed]
 
 
 def _is_oblong(file: SourceFile, call: ast.Call) -> bool:
@@ -39,6 +46,7 @@ def examples() -> Iterator[Example]:
         "from torchvision.transforms import Compose\nfrom torchvision.transforms import Resize as Scale",
     )
     yield reported(head + "resize = T.Scale((128, 64))", torch=(0, 2))
+    yield reported("from torchvision.transforms import Scale\nresize = Scale((128, 64))", torch=(0, 2))
     yield left_alone("from . import transforms\nresize = transforms.Scale(64)")
 
 

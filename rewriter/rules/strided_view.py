@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
-from rewriter.rulekit.calls import called_name, variable
+from rewriter.rulekit.calls import called_name, keyword, variable
 from rewriter.rules._evidence import (
     COMPARISONS,
     RAISED,
@@ -64,6 +64,10 @@ def _is_written(file: SourceFile, node: ast.AST) -> bool:
         return isinstance(parent.ctx, ast.Store) or _is_written(file, parent)
     if isinstance(parent, ast.Attribute) and parent.attr == "data":
         return _is_written(file, parent)
+    if isinstance(parent, ast.keyword):
+        return parent.arg == "out"
+    if isinstance(parent, ast.Call) and parent.args[:1] == [node] and file.resolve(parent.func):
+        return (called_name(parent) or "").endswith("_") or keyword(parent, "inplace") is not None
     return (isinstance(parent, ast.AugAssign) and parent.target is node) or (next_method(file, node) or "")[-1:] == "_"
 
 
@@ -78,6 +82,7 @@ def examples() -> Iterator[Example]:
     facts = {RAISED: {"x.view(-1)": "view size is not compatible"}}
     yield fixed("flat = x.view(-1)", "flat = x.reshape(-1)", facts=facts)
     yield reported("flat = x.view(-1)\nflat[0] = 1", facts=facts)
+    yield reported("nn.init.normal_(x.view(-1))", facts=facts)
     yield left_alone("flat = x.view(-1)")
 
 

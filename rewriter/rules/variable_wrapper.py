@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
-from rewriter.rulekit.calls import called_name, is_unpacking, keyword
+from rewriter.rulekit.calls import called_name, is_unpacking, keyword, variable
 from rewriter.rules._evidence import (
     receiver,
 )
@@ -41,7 +41,7 @@ def _is_outside_graph(file: SourceFile, node: ast.expr) -> bool:
     if called_name(node) in _CONVERSIONS and (inner := receiver(node)):
         return _is_outside_graph(file, inner)
     if not isinstance(node, ast.Call):
-        return isinstance(node, ast.Attribute) and node.attr == "data"
+        return isinstance(node, ast.Attribute) and node.attr == "data" and variable(node.value) != "self"
     dotted = file.resolve(node.func) or ""
     # `FloatTensor(tensor)` is an alias that stays in the graph.
     may_alias = dotted.endswith("Tensor") and len(node.args) == 1 and not isinstance(node.args[0], ast.List)
@@ -58,6 +58,7 @@ def examples() -> Iterator[Example]:
     yield fixed(head + "state = Variable(torch.zeros(2).float())", head + "state = torch.zeros(2).float()")
     yield fixed(head + "w = Variable(torch.ones(2), requires_grad=True)", head + "w = torch.ones(2).requires_grad_()")
     yield reported(head + "state = Variable(state)")
+    yield reported(head + "state = Variable(self.data)")
     yield left_alone("from sympy import Variable\nx = Variable('x')")
 
 

@@ -23,7 +23,7 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         if not isinstance(line, ast.Assign) or flag not in line.targets or not is_constant(line.value, False):
             continue
         name = variable(flag.value)
-        can_edit = context.old_torch.at_most(0, 3) and len(line.targets) == 1
+        can_edit = context.old_torch.at_most(0, 3) and len(line.targets) == 1 and _can_rebind(file, flag.value)
         if name != "self" and any(module.startswith("torch") for module in _imports(file)):
             yield Hit(
                 line,
@@ -32,6 +32,14 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
                 "Use `.detach()`.",
                 partial(_detach, line, name) if name and can_edit else None,
             )
+
+
+def _can_rebind(file: SourceFile, tensor: ast.expr) -> bool:
+    """The flag was cleared for every holder of the tensor, and a new binding serves only this name."""
+    if not isinstance(tensor, ast.Name):
+        return True
+    is_borrowed = not all(file.names.assigned(each) for each in file.names.bindings(tensor.id, tensor))
+    return not is_borrowed or any(use.lineno > tensor.lineno for use in file.names.uses(tensor.id, tensor))
 
 
 def _imports(file: SourceFile) -> Iterator[str]:
@@ -46,6 +54,7 @@ def examples() -> Iterator[Example]:
     start = "future = net(Variable(following, volatile=True)).max(1)[0]\n"
     yield fixed(start + "future.volatile = False", start + "future = future.detach()", torch=(0, 3))
     yield reported("future.volatile = False")
+    yield reported("for target in targets:\n    target.volatile = False", torch=(0, 3))
     yield left_alone("self.volatile = False")
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 from pathlib import Path
 
 import pytest
+import torch
 
-from rewriter.rulekit import Example, Rule, SourceFile
+from rewriter.rulekit import Context, Example, Rule, SourceFile
 from rewriter.rulekit.applying import apply_rules
 from rewriter.rulekit.finding import findings_in
 from rewriter.rulekit.reference import page
@@ -35,6 +37,20 @@ def test_examples_show_both_a_finding_and_a_lookalike(rule: Rule) -> None:
     assert "left alone" in outcomes
     assert ("reported" if rule.fix == "report" else "fixed") in outcomes
     assert rule.fix != "report" or "fixed" not in outcomes
+
+
+@pytest.mark.parametrize("module", [torch.nn, torch.nn.functional], ids=lambda module: module.__name__)
+def test_a_positional_size_average_is_never_left_to_overrule_the_reduction(module) -> None:
+    rules = [rule for rule in all_rules() if rule.id == "loss-reduction"]
+    losses = [name for name in dir(module) if name.lower().endswith(("loss", "entropy", "logits", "kl_div"))]
+    signatures = {name: list(inspect.signature(getattr(module, name)).parameters) for name in set(losses) - {"loss"}}
+    positions = {name: each.index("size_average") for name, each in signatures.items() if "size_average" in each}
+    assert len(positions) > 15
+    for name, position in positions.items():
+        for count in (position, position + 1):
+            code = f"import torch\n{module.__name__}.{name}({'x, ' * count}reduce=False)"
+            (finding,) = findings_in(SourceFile("train.py", code.encode()), Context(), rules)
+            assert (finding.edit is not None) == (count == position), code
 
 
 def test_ids_are_unique() -> None:
