@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import libcst.matchers as m
+
 from rewriter.document import spot_at
 from rewriter.draft import Draft, Proposal
 from rewriter.sources import Sources
 from rewriter.spans import Stack, parting_depth
-from rewriter.syntax import is_bare_call
+
+_BARE_CALL = m.SimpleStatementLine([m.Expr(m.Call())])
 
 
 def propose(sources: Sources, first: Stack, second: Stack) -> Iterator[Proposal]:
@@ -16,5 +19,5 @@ def propose(sources: Sources, first: Stack, second: Stack) -> Iterator[Proposal]
     for stack in (second, first):
         for span in stack[max(parting_depth(first, second), 0) :]:
             spot = spot_at(sources, span)
-            if spot and is_bare_call(spot.statement) and len(spot.document.siblings(spot.statement)) > 1:
+            if spot and m.matches(spot.statement, _BARE_CALL) and len(spot.document.siblings(spot.statement)) > 1:
                 yield Draft().remove(spot).propose("drop-backward", spot, "This loss already goes backward once.")

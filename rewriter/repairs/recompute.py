@@ -10,7 +10,6 @@ from rewriter.dataflow import can_run_at, flow
 from rewriter.document import Document, Spot, spot_at
 from rewriter.draft import Draft, Proposal, carried, commented, copied
 from rewriter.faults import Outdated
-from rewriter.jumps import jumps_out_of
 from rewriter.sources import Sources
 from rewriter.spans import Stack, parting_depth
 
@@ -51,7 +50,6 @@ def _repeating(made: list[Spot], first_use: Spot, uses: list[Spot]) -> Iterator[
         if (
             statements in seen
             or first_use.statement in statements
-            or any(jump for each in statements for jump in jumps_out_of(each))
             or not (same_scope or can_run_at(statements, first_use))
         ):
             continue

@@ -48,6 +48,7 @@ class Rule(NamedTuple):
     screen: tuple[str, ...]  # a file that holds none of these strings is skipped; empty skips no file
     find: Callable[[SourceFile, Context], Iterable[Hit]]
     examples: Callable[[], Iterable[Example]]  # a function, so that `check` does not pay for them
+    needs_known_age: bool = False  # nearly every script has it, so a mere guess at its age is no cause
 
     @property
     def is_needed(self) -> bool:

@@ -36,6 +36,11 @@ def unreached(context: Context, file: SourceFile, node: ast.AST) -> bool:
     return not context.reached(file.span(node))
 
 
+def is_guarded(file: SourceFile, node: ast.AST) -> bool:
+    """Whether it lies in a `try`, where the author may have seen its error coming."""
+    return any(isinstance(each, ast.Try) and each.handlers for each in file.ancestors(node))
+
+
 def is_trial(context: Context) -> bool:
     return TRIAL in context.facts
 
@@ -135,6 +140,16 @@ def restate(editor: Editor, statement: ast.stmt, code: str) -> None:
 
     new = cst.ensure_type(cst.parse_statement(code), cst.SimpleStatementLine).body[0]
     editor.with_draft(statement, lambda draft, spot: draft.change(spot, lambda _: new))
+
+
+def first_after_imports(file: SourceFile) -> ast.stmt:
+    """In a file that has other statements too."""
+
+    def opens_the_file(statement: ast.stmt) -> bool:
+        is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+        return is_text or isinstance(statement, ast.Import | ast.ImportFrom)
+
+    return next(each for each in file.tree.body if not opens_the_file(each))
 
 
 def unused_name(file: SourceFile, wanted: str) -> str:

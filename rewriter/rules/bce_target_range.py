@@ -11,6 +11,7 @@ from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, lef
 from rewriter.rulekit.calls import argument
 from rewriter.rules._evidence import (
     RAISED,
+    first_after_imports,
     raised,
     seen,
 )
@@ -48,14 +49,8 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
 def _write_out(call: ast.Call, sides: list[ast.expr], reduction: str, editor: Editor) -> None:
     file = editor.file
     if not file.names.is_bound_anywhere(_NAME):
-        first = next(each for each in file.tree.body if not _opens_the_file(each) or call in ast.walk(each))
-        editor.insert_before(first, _FORMULA.lstrip())
+        editor.insert_before(first_after_imports(file), _FORMULA.lstrip())
     editor.replace(call, f"{_NAME}({{0}}, {{1}}){_REDUCTIONS[reduction]}", *sides)
-
-
-def _opens_the_file(statement: ast.stmt) -> bool:
-    is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    return is_text or isinstance(statement, ast.Import | ast.ImportFrom)
 
 
 def examples() -> Iterator[Example]:

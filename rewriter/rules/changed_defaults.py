@@ -52,4 +52,5 @@ RULE = Rule(
     screen=("BatchNorm", "Adam", "BCELoss", "binary_cross_entropy"),
     find=find,
     examples=examples,
+    needs_known_age=True,
 )

@@ -21,6 +21,14 @@ _MOVES = {
     "numpy.string_": "numpy.bytes_",
     "numpy.product": "numpy.prod",
     "numpy.round_": "numpy.round",
+    "numpy.bool8": "numpy.bool_",
+    "numpy.int0": "numpy.intp",
+    "numpy.alltrue": "numpy.all",
+    "numpy.sometrue": "numpy.any",
+    "numpy.cumproduct": "numpy.cumprod",
+    "numpy.trapz": "numpy.trapezoid",
+    "numpy.mat": "numpy.asmatrix",
+    **{f"numpy.math.{name}": f"math.{name}" for name in ("factorial", "ceil", "floor", "sqrt", "log", "exp", "pi")},
 }
 
 

@@ -16,7 +16,7 @@ _GRID = {"range": "value_range"}
 _GEOMETRY = {"resample": "interpolation", "fillcolor": "fill"}
 _RENAMED = {
     "torchvision.utils.make_grid": _GRID,
-    "torchvision.utils.save_image": _GRID,
+    "torchvision.utils.save_image": {**_GRID, "filename": "fp"},
     "torchvision.transforms.RandomRotation": _GEOMETRY,
     "torchvision.transforms.RandomAffine": _GEOMETRY,
     "torchvision.transforms.functional.rotate": _GEOMETRY,
@@ -52,8 +52,8 @@ def examples() -> Iterator[Example]:
 
 RULE = Rule(
     id="torchvision-keywords",
-    summary="`range=`, `resample=`, `fillcolor=` in torchvision",
-    why="They are now `value_range=`, `interpolation=` and `fill=`, with the same values.",
+    summary="`range=`, `filename=`, `resample=`, `fillcolor=` in torchvision",
+    why="They are now `value_range=`, `fp=`, `interpolation=` and `fill=`, with the same values.",
     changed_in="torchvision 0.14",
     effect="error",
     fix="safe",

@@ -28,7 +28,9 @@ FILES_READ_AHEAD = 3
 # What these make integer used to be float, so until they are mended the other facts about dtypes mislead.
 _FIRST = ("integer-full", "integer-arange")
 # What these see may be true of guessed data alone.
-_ABOUT_VALUES = ("bce-target-range", "grey-normalize")
+_ABOUT_VALUES = ("bce-target-range", "grey-normalize", "distribution-support", "batch-norm-rank")
+# A wrong stand-in raises the same errors, as Gym's new interface does in old code.
+_LAST = ("ragged-array",)
 _ABOUT_DTYPES = (
     *("integer-division", "negative-floor-division", "integer-scaling", "float-clamp-bound", "bce-shapes"),
     *("byte-mask", "byte-mask-inversion", "mask-sum", "mask-subtraction"),
@@ -114,8 +116,9 @@ def _get_further(runner: Runner, outcome: Outcome, reference: Reference) -> bool
     if trace.ending.kind != "error":
         return _apply(outcome, findings) or fitting.guess_at_need(runner, outcome.sources, trace)
     # A run that stopped early saw only some of the values at each place, so silent changes wait if they can.
+    sure = [finding for finding in findings if not _is_silent_and_needs_run(finding) and finding.rule.id not in _LAST]
     return (
-        _apply(outcome, [finding for finding in findings if not _is_silent_and_needs_run(finding)])
+        _apply(outcome, sure)
         or _mend_logging(runner, outcome, trace)
         or fitting.guess_at_need(runner, outcome.sources, trace)
         or _apply(outcome, [finding for finding in findings if finding.reached])

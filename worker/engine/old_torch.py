@@ -19,7 +19,6 @@ from worker.run_plan import RunPlan
 from worker.trace import Trace
 
 PLACES_LISTED = 6
-_ONLY_IF_DATED = ("changed-defaults",)  # nearly every script has these, so a mere guess at its age is no cause
 _ROUNDING_RULES = ("integer-division", "python2-division")
 
 
@@ -102,7 +101,7 @@ def _left_over(era: Era, sources: Sources, trace: Trace) -> list[Finding]:
     for context in era.guesses(trace) if era.is_old else ():
         for finding in era.findings(sources, context._replace(facts={**context.facts, "trial": {}})):
             key = (finding.rule.id, finding.span)
-            if finding.rule.id in _ONLY_IF_DATED and not era.torch.highest:
+            if finding.rule.needs_known_age and not era.torch.highest:
                 continue
             if finding.rule.effect == "silent" and (key not in found or not found[key].edit):
                 found[key] = finding

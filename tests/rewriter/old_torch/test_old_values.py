@@ -20,13 +20,14 @@ NOT_RECORDED = {
     "needs torch 0.4 or earlier": (
         *("concatenated-scalars", "dropout-default", "integer-arange", "multinomial-count", "numpy-of-graph"),
         *("reinforce", "retain-variables", "scalar-index", "scalar-key", "size-average-attribute", "upsample-corners"),
-        *("volatile", "volatile-cleared"),
+        *("volatile", "volatile-cleared", "variable-type", "batch-norm-rank"),
     ),
-    "needs Python 2": ("python2-division", "python2-names"),
+    "needs Python 2": ("python2-division", "python2-names", "implicit-relative-import"),
+    "needs an old NumPy": ("numpy-arguments", "ragged-array"),
     "came after torch 1.4": ("cuda-amp",),
     "needs a download": ("pretrained-weights",),
     "its examples compute no number": (
-        *("dead-import", "grey-normalize"),
+        *("dead-import", "grey-normalize", "dataset-attributes", "distribution-support", "sampler-source"),
         *("model-urls", "save-image-layout", "saved-variables", "torchvision-keywords", "zero-gradients"),
     ),
 }

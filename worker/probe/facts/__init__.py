@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from types import CodeType, TracebackType
+import os
+from types import CodeType, FrameType, TracebackType
 
 from ..coverage import Coverage
 from ..options import Options
@@ -35,4 +36,13 @@ class Facts:
         """A bare `except:` may swallow the error of a removed API, and take a path that it never used to."""
         if (place := (traceback.tb_frame.f_code, traceback.tb_lasti)) not in self._raised_at:
             self._raised_at.add(place)
-            self.ledger.note("raised", f"{type(error).__name__}: {error}"[:500], self._sites.of_traceback(traceback))
+            site = self._sites.of_traceback(traceback)
+            self.ledger.note("raised", f"{type(error).__name__}: {error}"[:500], site)
+            if isinstance(error, ModuleNotFoundError) and _lies_beside(error.name or "", traceback.tb_frame):
+                self.ledger.note("sibling-module", error.name or "", site)
+
+
+def _lies_beside(name: str, frame: FrameType) -> bool:
+    beside = os.path.join(os.path.dirname(frame.f_code.co_filename), name)
+    is_there = os.path.isfile(f"{beside}.py") or os.path.isfile(f"{beside}/__init__.py")
+    return is_there and bool(frame.f_globals.get("__package__"))

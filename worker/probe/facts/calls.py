@@ -43,11 +43,21 @@ def install(ledger: Ledger, sites: Sites) -> None:
             ledger.note("joined-scalars", "only" if ranks == {0} else "some")
         return original(*args, **kwargs)
 
+    def check_rank(check: Callable[..., None], layer: object, batch: torch.Tensor) -> None:
+        try:
+            check(layer, batch)
+        except ValueError:
+            ledger.note("norm-rank", str(batch.dim()), getattr(layer, _BUILT_AT, 0))
+            raise
+
+    for norm in (torch.nn.BatchNorm1d, torch.nn.BatchNorm2d, torch.nn.BatchNorm3d):
+        wrap(norm, "_check_input_dim", check_rank)
     wrap(functional, "interpolate", interpolate)
     wrap(functional, "binary_cross_entropy", cross_entropy)
     wrap(torch, "lstsq", least_squares)
     wrap(torch, "cat", concatenate)
-    after(torch.nn.Upsample, "__init__", lambda layer: vars(layer).update({_BUILT_AT: sites.here()}))
+    for kind in (torch.nn.Upsample, torch.nn.modules.batchnorm._BatchNorm):
+        after(kind, "__init__", lambda layer: vars(layer).update({_BUILT_AT: sites.here()}))
 
 
 def _named(names: tuple[str, ...], args: tuple[Any, ...]) -> dict[str, Any]:

@@ -1,0 +1,86 @@
+"""`dataset.train_data` and `dataset.train_labels`."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
+from rewriter.rules._evidence import RAISED, is_guarded
+
+if TYPE_CHECKING:
+    from rewriter.rulekit.editor import Editor
+
+_NAMES = {"train_data": "data", "test_data": "data", "train_labels": "targets", "test_labels": "targets"}
+_ERROR = re.compile(r"'\w*(CIFAR|MNIST)\w*' object has no (attribute|setter)", re.IGNORECASE)
+_CIFAR = ("torchvision.datasets.CIFAR10", "torchvision.datasets.CIFAR100")
+
+
+def find(file: SourceFile, context: Context) -> Iterator[Hit]:
+    nodes = [node for node in file.attributes(*_NAMES) if not _has_fallback(file, node)]
+    # All of one dataset's are renamed together: a write to the old name would raise nothing, and do nothing.
+    failed = {_dataset(file, node) for node in nodes if _has_failed(file, context, node)}
+    for node in nodes:
+        is_old_cifar = _is_cifar(file, node.value) and context.old_torch.at_most(1, 0) is not False
+        if _dataset(file, node) in failed or is_old_cifar:
+            new = _NAMES[node.attr]
+            yield Hit(node, f"`{node.attr}` was renamed.", f"Use `{new}`.", partial(_rename, node, new))
+
+
+def _dataset(file: SourceFile, node: ast.Attribute) -> tuple[str, ast.AST | None]:
+    return file.code(node.value), _class_of(file, node)
+
+
+def _class_of(file: SourceFile, node: ast.AST) -> ast.ClassDef | None:
+    return next((each for each in file.ancestors(node) if isinstance(each, ast.ClassDef)), None)
+
+
+def _has_fallback(file: SourceFile, node: ast.Attribute) -> bool:
+    return is_guarded(file, node) or f"hasattr({file.code(node.value)}," in file.text
+
+
+def _has_failed(file: SourceFile, context: Context, node: ast.Attribute) -> bool:
+    error, owner = str(context.fact(RAISED, file, node)), _class_of(file, node)
+    bases = [file.resolve(base) or "" for base in owner.bases] if owner and file.code(node.value) == "self" else []
+    is_subclass = any(base.startswith("torchvision.datasets.") for base in bases)
+    return f"'{node.attr}'" in error and (is_subclass or bool(_ERROR.search(error)))
+
+
+def _is_cifar(file: SourceFile, node: ast.expr) -> bool:
+    value = file.names.value(node)
+    return isinstance(value, ast.Call) and file.resolve(value.func) in _CIFAR
+
+
+def _rename(node: ast.Attribute, new: str, editor: Editor) -> None:
+    editor.rename(node, new)
+
+
+def examples() -> Iterator[Example]:
+    head = "from torchvision import datasets\nphotos = datasets.CIFAR10('.')\n"
+    yield fixed(head + "photos.train_labels = noisy", head + "photos.targets = noisy")
+    yield fixed(
+        "part.train_data = part.train_data[:99]\npart.train_labels = few",
+        "part.data = part.data[:99]\npart.targets = few",
+        facts={RAISED: {"part.train_data": "'CIFAR10' object has no attribute 'train_data'"}},
+    )
+    yield left_alone(
+        "rows = args.train_data",
+        facts={RAISED: {"args.train_data": "'Namespace' object has no attribute 'train_data'"}},
+    )
+
+
+RULE = Rule(
+    id="dataset-attributes",
+    summary="`train_data`, `train_labels`, `test_data` and `test_labels` of CIFAR and MNIST",
+    why="They are now `data` and `targets`. CIFAR has lost the old names, and ignores what is written to them. MNIST "
+    "still reads them, and refuses a write.",
+    changed_in="torchvision 0.2.2",
+    effect="error",
+    fix="needs-fact",
+    screen=tuple(_NAMES),
+    find=find,
+    examples=examples,
+)

@@ -1,0 +1,71 @@
+"""`np.array` of rows that differ in shape, and an array of one element stored as a number."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
+from rewriter.rulekit.calls import argument, called_name
+from rewriter.rules._evidence import RAISED, raised
+
+if TYPE_CHECKING:
+    from rewriter.rulekit.editor import Editor
+
+
+def find(file: SourceFile, context: Context) -> Iterator[Hit]:
+    if RAISED not in context.facts:
+        return
+    for call in file.calls("numpy.array", "numpy.asarray"):
+        if raised(context, file, call, "inhomogeneous shape") and not argument(call, 1, "dtype"):
+            message = "NumPy no longer makes an array of objects from rows that differ in shape."
+            yield Hit(call, message, "Pass `dtype=object`.", partial(_of_objects, call))
+    for statement in file.nodes(ast.Assign, ast.AugAssign):
+        targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+        has_failed = any(
+            raised(context, file, target, "setting an array element with a sequence")
+            and not raised(context, file, target, "inhomogeneous shape")
+            for target in targets
+            if isinstance(target, ast.Subscript)
+        )
+        if has_failed and called_name(statement.value) != "squeeze":
+            message = "NumPy no longer stores an array of one element as a number."
+            yield Hit(statement, message, "Squeeze it first.", partial(_squeeze, statement.value))
+
+
+def _of_objects(call: ast.Call, editor: Editor) -> None:
+    editor.set_keyword(call, "dtype", editor.name("builtins.object", call))
+
+
+def _squeeze(value: ast.expr, editor: Editor) -> None:
+    editor.replace(value, f"{editor.name('numpy.squeeze', value)}({{0}})", value)
+
+
+def examples() -> Iterator[Example]:
+    yield fixed(
+        "memory = np.array(steps)",
+        "memory = np.array(steps, dtype=object)",
+        facts={RAISED: {"np.array(steps)": "The requested array has an inhomogeneous shape"}},
+    )
+    yield fixed(
+        "priority[at] = error",
+        "priority[at] = np.squeeze(error)",
+        facts={RAISED: {"priority[at]": "setting an array element with a sequence."}},
+    )
+    yield left_alone("memory = np.array(steps)")
+
+
+RULE = Rule(
+    id="ragged-array",
+    summary="`np.array` of unequal rows; an array stored in one element",
+    why="Replay memories often hold a state, an action and a reward in one row. `fix` edits these last, once no "
+    "stand-in can be the cause.",
+    changed_in="NumPy 1.24, 2.4",
+    effect="error",
+    fix="needs-fact",
+    screen=(),
+    find=find,
+    examples=examples,
+)
