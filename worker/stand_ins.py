@@ -11,7 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 DEFAULT_SAMPLES = 128
 MOST_VALUES = 1 << 28
 
-DataKind = Literal["images", "masks", "array", "labels", "text", "list", "celeba", "weights", "folder"]
+DataKind = Literal[
+    "images", "masks", "array", "labels", "text", "list", "celeba", "public", "archive", "weights", "folder"
+]
 
 
 class Data(BaseModel):
@@ -19,7 +21,7 @@ class Data(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    path: str = Field(min_length=1, max_length=1000, pattern=r"^[^\x00]+$")  # a file, or a pattern with `*`
+    path: str = Field(min_length=1, max_length=1000, pattern=r"^[^\x00]+$")  # a file, or a pattern with `*` or `**`
     kind: DataKind
     shape: tuple[PositiveInt, ...] = ()  # of an image, as channels, height and width; of an array, one row's
     count: Annotated[int, Field(gt=0, le=1_000_000)] | None = None  # files or rows; unset, it fits the batch size
@@ -48,8 +50,12 @@ class StandIns(BaseModel):
 
     data: tuple[Data, ...] = ()
     samples: int | None = DEFAULT_SAMPLES  # in each made-up training set; None is the true size, where that is known
+    is_enlarged: bool = False  # `samples` was raised, since the script ended too soon
     batch: int | None = None  # the largest batch size
+    step_share: float = 1  # of each optimizer's learning rate
     shrink: int = 1  # of the images that loaders give, only every so many rows and columns are kept
+    resize: int = 1  # what the image sizes that the script names are divided by
+    short_epochs: bool = False  # a loader gives about `samples`, however long its dataset is
     cuda: Literal["off", "mapped", "claimed"] = "off"  # claimed: `is_available()` tells the script yes as well
     old_gym: bool = False
     absent: tuple[str, ...] = ()  # modules and names that may be imported, and end the run when they are used

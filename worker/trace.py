@@ -164,6 +164,7 @@ class Miss(BaseModel):
     path: Annotated[str, Field(min_length=1, max_length=950, pattern=r"^[^\x00]+$")]
     site: Site
     exists: bool = False  # as an empty folder
+    is_public: bool = False  # its name is that of a public dataset's file, whose format the probe knows
 
 
 class Trace(BaseModel):

@@ -19,11 +19,14 @@ FEWEST_VALUES = 12
 OPENING_VALUES = 10
 UNREPEATED_ROUNDS = 2
 UPDATES_TO_SEE_NOISE = 7
+SMALL_STEPS = 0.03  # of the usual ones
 NOISE_MARGIN = 20  # times the untrained loss's whole range
 
 
 class Rerun(Protocol):
-    def __call__(self, frozen: tuple[str, ...], one_batch: bool = False, updates: int | None = None) -> Trace:
+    def __call__(
+        self, frozen: tuple[str, ...], one_batch: bool = False, updates: int | None = None, step_share: float = 1
+    ) -> Trace:
         """The same script, with these learners' updates undone."""
 
 
@@ -67,7 +70,7 @@ def check(traced: Trace, plain: Trace, rerun: Rerun) -> Check:
         is_flat = not falls(values) and bool(others or not falls([-value for value in values]))  # only games may rise
         if plain.has_made_up_data and is_flat and (fall := _on_one_batch(objective, others, everyone, rerun)):
             frozen = ", with the other players frozen" if others else ""
-            findings.append(f"{name} falls from {fall[0]:.4g} to {fall[1]:.4g} on one repeated batch{frozen}.")
+            findings.append(f"{name} {fall}{frozen}.")
             continue
         if not falls(values) and others:  # in a game, a player may lose ground and still learn
             values, setting = objective.values(rerun(others)), ", with the other players frozen"
@@ -88,15 +91,20 @@ def check(traced: Trace, plain: Trace, rerun: Rerun) -> Check:
     return Check(name="losses", status="passed", detail=" ".join(findings))
 
 
-def _on_one_batch(
-    objective: Objective, others: tuple[str, ...], everyone: tuple[str, ...], rerun: Rerun
-) -> tuple[float, float] | None:
-    """From what and to what the loss falls. The first rounds are left out: their draws were not yet repeated."""
+def _on_one_batch(objective: Objective, others: tuple[str, ...], everyone: tuple[str, ...], rerun: Rerun) -> str | None:
+    """How the loss falls. The first rounds are left out: their draws were not yet repeated."""
+    said = "falls from {:.4g} to {:.4g} on one repeated batch"
     values = objective.values(rerun(others, one_batch=True))[UNREPEATED_ROUNDS:]
     if descends(values):
-        return values[0], values[-1]
+        return said.format(values[0], values[-1])
     still = objective.values(rerun(everyone, one_batch=True, updates=UPDATES_TO_SEE_NOISE))[UNREPEATED_ROUNDS:]
-    return (still[-1], values[-1]) if ends_below(values, still) else None
+    if ends_below(values, still):
+        return said.format(still[-1], values[-1])
+    if not still or len(values) < FEWEST_VALUES or np.ptp(still) > np.ptp(values) / NOISE_MARGIN:
+        return None  # the batch could not be repeated
+    # Steps that suit a real batch can overshoot on a few samples.
+    values = objective.values(rerun(others, one_batch=True, step_share=SMALL_STEPS))[UNREPEATED_ROUNDS:]
+    return f"{said.format(values[0], values[-1])}, in smaller steps" if descends(values) else None
 
 
 def _objectives(traced: Trace) -> list[Objective]:

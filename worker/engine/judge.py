@@ -34,6 +34,9 @@ class _Reading(NamedTuple):
         return sum((approach.adjustment for approach in self.approaches), Adjustment())
 
 
+_MASKING = ("batch", "resize", "weights", "data")
+
+
 def judge(runner: Runner, original: Sources, patched: Sources) -> Outcome:
     outcome, modern = Outcome(patched), Outcome(original)
     plan = runner.plan()
@@ -145,7 +148,7 @@ def _remaining_hazard(outcome: Outcome, trace: Trace, was_stale: bool) -> str | 
 def _hidden_by_stand_ins(original: Trace, patched: Trace) -> str | None:
     """Two batch sizes get one cap, two datasets the same images, and any pretrained weights random ones."""
     before, after = (
-        {key: text for key, text in trace.stand_ins.items() if key.startswith(("batch", "weights", "data"))}
+        {key: text for key, text in trace.stand_ins.items() if key.startswith(_MASKING)}
         for trace in (original, patched)
     )
     return next((({**before, **after})[key] for key in sorted(before.keys() ^ after.keys())), None)

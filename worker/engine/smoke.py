@@ -123,11 +123,14 @@ def _rerunner(runner: Runner, outcome: Outcome, trace: Trace) -> losses.Rerun:
     on_one_batch = min(max(affordable, losses.FEWEST_VALUES + 5), FEWEST_RERUN_UPDATES)
 
     @functools.cache
-    def rerun(frozen: tuple[str, ...], one_batch: bool = False, updates: int | None = None) -> Trace:
+    def rerun(
+        frozen: tuple[str, ...], one_batch: bool = False, updates: int | None = None, step_share: float = 1
+    ) -> Trace:
         by_hand = any(name.startswith("tensor:") for name in frozen)
         plan = runner.plan(outcome.seed, updates or (on_one_batch if one_batch else usual))
+        plan = replace(plan, freeze=frozen, traced=by_hand, slopes=not one_batch, one_batch=one_batch)
         return runner.run(
-            outcome.sources, replace(plan, freeze=frozen, traced=by_hand, slopes=not one_batch, one_batch=one_batch)
+            outcome.sources, plan, runner.stand_ins.changed(step_share=step_share * runner.stand_ins.step_share)
         )
 
     return rerun

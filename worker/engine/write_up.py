@@ -27,7 +27,9 @@ _STAND_IN_CAVEATS = {
     "dataset": _ON_SYNTHETIC_DATA,
     "weights": "Random weights stood in for pretrained ones.",
     "batch": "It trained with a smaller batch than yours.",
+    "rate": "It trained with lower learning rates than yours.",
     "shrink": "It trained on smaller images than yours.",
+    "resize": "It trained on smaller images than yours.",
     "absent": "Some imports fail here, and were let through as unused. The script still needs them to start.",
     "removed": "The script calls functions that other libraries have dropped. The patch leaves those calls.",
 }

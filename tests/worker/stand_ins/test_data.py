@@ -1,4 +1,5 @@
 import io
+import textwrap
 
 import numpy as np
 import pytest
@@ -95,6 +96,22 @@ def test_a_loss_that_the_synthetic_data_cannot_teach_must_fall_on_one_repeated_b
     report = mend(workshop, source)
     assert report.verdict == verdict, report.reason
     assert ("one repeated batch" in report.checks[1].detail) == (verdict == "verified")
+
+
+def test_a_loss_that_overshoots_on_one_repeated_batch_must_fall_in_smaller_steps(workshop):
+    source = """
+        import numpy as np, torch
+        rows, weight = torch.tensor(np.load("x.npy")), torch.full((16,), 0.5, requires_grad=True)
+        optimizer = torch.optim.SGD([weight], lr=1)
+        for epoch in range(4):
+            for x in torch.utils.data.DataLoader(rows, 8):
+                optimizer.zero_grad()
+                (weight.abs().sum() + (x * 0).sum()).backward()
+                optimizer.step()
+    """
+    report = mend(workshop, textwrap.dedent(source))
+    assert report.verdict == "clean", report.reason
+    assert "in smaller steps" in report.checks[1].detail
 
 
 def test_celebas_attribute_list_names_images_that_are_made_up_too(workshop):

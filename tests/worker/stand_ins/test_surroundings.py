@@ -113,8 +113,13 @@ def test_a_logger_that_feeds_the_training_is_blamed(workshop):
 
 
 def test_functions_that_other_libraries_dropped_are_supplied_and_reported(workshop):
-    report = mend(workshop, with_own_data("import time\nfrom PIL import Image\ntime.clock(), Image.ANTIALIAS"))
-    assert_repaired(report, "time.clock", "PIL.Image.ANTIALIAS")
+    setup = """
+        import inspect, time
+        from PIL import Image
+        time.clock(), Image.ANTIALIAS
+        assert inspect.getargspec(lambda rate: 0).args == ["rate"]
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "time.clock", "PIL.Image.ANTIALIAS", "getargspec")
 
 
 def test_old_gym_code_runs_on_the_real_simulator(workshop):
@@ -138,6 +143,25 @@ def test_a_slow_step_gets_a_smaller_batch_in_the_loader_and_in_its_option(worksh
     batch = "time.sleep(0.7 * (len(x) > 16))\nx = x + torch.zeros(options.batchSize, 4)"
     report = mend(workshop, {"train.py": with_own_data(setup, batch=batch), "gradmend.toml": "budget.updates = 60"})
     assert_repaired(report, "The batch size was lowered from 32")
+
+
+def test_a_batch_size_in_the_code_or_its_settings_is_lowered_with_the_rate_of_sgd(workshop):
+    setup = 'import json, time\nBATCH_SIZE = json.load(open("run.json"))["train"]["batch_size"]\nmb_size = 32'
+    batch = "time.sleep(0.7 * (len(x) > 16))\nx = x + torch.zeros(BATCH_SIZE, 4) + torch.zeros(mb_size, 4)"
+    source = with_own_data(setup, batch=batch).replace("Adam", "SGD").replace("lr=0.003", "lr=0.1")
+    files = {"train.py": source, "run.json": '{"train": {"batch_size": 32}}', "gradmend.toml": "budget.updates = 60"}
+    assert_repaired(mend(workshop, files), "The batch size was lowered from 32", "Learning rates were lowered")
+
+
+def test_an_image_size_is_lowered_where_the_script_has_no_loader(workshop):
+    data = """
+        import time
+        image_size = 64
+        images = torch.randn(40, 2, 4, 1, 1).expand(-1, -1, -1, image_size, image_size)
+        loader = [(x, (x[:, 0, 0, 0] > 0).long()) for x in images]
+    """
+    source = classifier(data, 4, batch="time.sleep(1.5 * (x.shape[-1] > 32))\nx = x.mean((2, 3))")
+    assert_repaired(mend(workshop, source), "`image_size` was lowered from 64 to 32")
 
 
 def test_a_script_may_ask_for_the_size_of_its_terminal(workshop):

@@ -22,7 +22,6 @@ README_BYTES = 200_000
 _ENDED = (ReasonCode.SCRIPT_ERROR, ReasonCode.EXITED_EARLY, ReasonCode.NEVER_TRAINS)
 _DOES_NOT_LEARN = (ReasonCode.LOSS_NOT_FINITE, ReasonCode.LOSS_UNDECIDED)
 _WANTS_ARGUMENTS = re.compile(r"^usage:|^Usage:|Missing (option|argument)|sys\.argv\[", re.MULTILINE)
-_NO_NETWORK = re.compile(r"URLError|gaierror|ConnectionError|name resolution|Network is unreachable|offline", re.I)
 _BRING_DATA = "Put a few real files in the project, or mount them with `--dataset`"
 
 
@@ -41,7 +40,7 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
         return problem
     if not trace.clock and _WANTS_ARGUMENTS.search(trace.output + trace.ending.traceback):
         return problem._replace(reason=f"{cause} {_arguments_advice(runner, outcome.sources.root, trace)}")
-    if _NO_NETWORK.search(f"{trace.ending.error} {trace.ending.message}"):
+    if missing_files.lacks_a_network(trace):
         advice = "Runs have no network. Put what it downloads in the project, or mount it with `--dataset`."
         return problem._replace(reason=f"{cause} {advice}")
     return _about_files(problem, cause, trace, outcome, runner) or _about_others(problem, cause, trace)
@@ -83,6 +82,8 @@ def _about_others(problem: Problem, cause: str, trace: Trace) -> Problem:
         "cuda": "the CPU for CUDA",
         "batch": "the smaller batch",
         "shrink": "the smaller images",
+        "resize": "the lowered image size",
+        "epoch": "the shorter epochs",
     }
     if used := [text for kind, text in kinds.items() if any(key.partition(":")[0] == kind for key in trace.stand_ins)]:
         return problem._replace(reason=f"{problem.reason} A stand-in may be the cause: {', '.join(used)}.")

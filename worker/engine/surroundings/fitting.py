@@ -11,12 +11,15 @@ from rewriter.sources import Sources
 from worker.checks.runs import WANTED_UPDATES
 from worker.engine.runner import Runner
 from worker.engine.surroundings import missing_files, shapes
+from worker.engine.surroundings.guess import Guess, always
 from worker.engine.surroundings.pacing import MOST_SAMPLES, SMALLEST_BATCH, fit_to_time, sized
 from worker.stand_ins import StandIns
 from worker.trace import Trace
 
 BATCH_AFTER_A_KILL = 4
+SHARE_AFTER_DIVERGING = 0.1
 GUESSES_FOR_ONE_ERROR = 24
+NAMED_FILE_GUESSES = 3  # those for the file that the error names come first
 GUESSING_ENDS_AT = 0.5  # of the job's time
 GUESSING_FOR_ONE_ERROR = 0.15
 LONG_RUN = 0.2  # of a run's time limit
@@ -37,14 +40,16 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         if not can_help or (now.batch and now.batch <= cap):
             return False
         runner.stand_ins = sized(now.changed(batch=cap), cap)
-    elif ending.kind == "error" and now.cuda == "off" and _NEEDS_CUDA.search(ending.message):
+    elif ending.kind == "error" and now.cuda == "off" and _needs_cuda(trace):
         runner.stand_ins = now.changed(cuda="mapped")
     elif ending.by_itself and trace.has_made_up_data and now.samples and 0 < trace.clock < WANTED_UPDATES:
-        if now.samples >= MOST_SAMPLES or now in runner.discarded:
+        if now.samples >= MOST_SAMPLES or now.is_enlarged:
             return False
         # Its few epochs are over too soon. More data is tried once.
-        runner.stand_ins = now.changed(samples=now.samples * math.ceil(1.5 * WANTED_UPDATES / trace.clock))
-        runner.discarded.add(runner.stand_ins)
+        samples = now.samples * math.ceil(1.5 * WANTED_UPDATES / trace.clock)
+        runner.stand_ins = now.changed(samples=samples, is_enlarged=True)
+    elif ending.kind == "not_finite" and trace.clock and now.step_share == 1 and _has_a_smaller_batch(trace):
+        runner.stand_ins = now.changed(step_share=SHARE_AFTER_DIVERGING)
     elif ending.unimportable == "gym" and not now.old_gym:  # Gymnasium may be there
         runner.stand_ins = now.changed(old_gym=True)
     elif ending.unimportable and ending.unimportable not in now.absent and not _is_own(sources, ending.unimportable):
@@ -58,38 +63,46 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     """For a run that failed: tries other stand-ins, and keeps the first with which the script gets further."""
     if trace.ending.kind not in _CAN_BE_MENDED or (trace.ending.by_itself and trace.clock):
         return False
-    now, given = runner.stand_ins, runner.setup.settings.data
-    files = list(missing_files.guesses(now, given, trace, sources))
-    aimed = list(shapes.from_the_error(now, given, trace))
-    blind = [*_other_settings(runner, sources, trace), *shapes.others(now, given, trace)]
-    if trace.clock and trace.seconds > LONG_RUN * runner.limits.run_seconds:  # the data has served so far
-        blind = []
-    blind[:0] = _uncapped(runner, trace)
-    candidates = dict.fromkeys([*files, *aimed, *blind])
-    # Where the error names the cause, another error on the same line is progress too.
-    aimed += files[:3] if any(miss.path in trace.ending.message for miss in trace.misses) else []
-    is_about_a_file = _is_about_a_file(trace, sources)
+    now, guesses = runner.stand_ins, dict[StandIns, Guess]()
+    for guess in _guesses(runner, sources, trace):
+        if guess.stand_ins != now and guess.stand_ins not in runner.discarded:
+            guesses.setdefault(guess.stand_ins, guess)
     ends_at = min(GUESSING_ENDS_AT, runner.time_spent + GUESSING_FOR_ONE_ERROR)
-    untried = (guess for guess in candidates if guess != now and guess not in runner.discarded)
-    for guess in itertools.islice(untried, GUESSES_FOR_ONE_ERROR):
+    for guess in itertools.islice(guesses.values(), GUESSES_FOR_ONE_ERROR):
         if runner.time_spent > ends_at:
             break
         runner.announce("trace", "Trying stand-ins for what the script lacks")
-        after = runner.trial(sources, guess, trace.clock + 4)
-        # Data is often loaded and sent to the GPU on one line.
-        is_telling = guess in aimed or (guess in files and bool(_NEEDS_CUDA.search(after.ending.message)))
-        goes_on = _reach(after) >= _reach(trace) if is_telling else _reach(after) > _reach(trace)
-        # A longer epoch only puts an error off, and a file that the script can do without leads round it.
-        may_evade = not is_about_a_file if guess in files else bool(trace.clock)
-        if may_evade and not _ran_the_failing_line(after, trace):
-            continue
-        if goes_on and _how_it_ended(after) != _how_it_ended(trace):
+        after = runner.trial(sources, guess.stand_ins, trace.clock + 4)
+        if guess.helped(trace, after):
             runner.discarded.add(now)
-            runner.stand_ins = guess
+            runner.stand_ins = guess.stand_ins
             if after.ending.kind == "paused":
                 fit_to_time(runner, sources, after)
             return True
     return False
+
+
+def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
+    """Likeliest first."""
+    now, given, has_trained = runner.stand_ins, runner.setup.settings.data, bool(trace.clock)
+    is_named = any(miss.path in trace.ending.message for miss in trace.misses)
+    is_about_a_file = is_named or _ends_for_lack_of_a_file(trace, sources)
+    for at, files in enumerate(missing_files.guesses(now, given, trace, sources)):
+        # Data is often loaded and sent to the GPU on one line.
+        yield Guess(files, not is_about_a_file, always if is_named and at < NAMED_FILE_GUESSES else _needs_cuda)
+    yield from (Guess(each, has_trained, always) for each in shapes.from_the_error(now, given, trace))
+    blind = list(_uncapped(runner, trace))
+    if not has_trained or trace.seconds <= LONG_RUN * runner.limits.run_seconds:  # else the data has served so far
+        blind += [*_other_settings(runner, sources, trace), *shapes.others(now, given, trace)]
+    yield from (Guess(each, has_trained) for each in blind)
+
+
+def _has_a_smaller_batch(trace: Trace) -> bool:
+    return any(key.startswith("batch:") for key in trace.stand_ins)
+
+
+def _needs_cuda(trace: Trace) -> bool:
+    return bool(_NEEDS_CUDA.search(trace.ending.message))
 
 
 def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
@@ -97,6 +110,10 @@ def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
     now, kinds = runner.stand_ins, {key.partition(":")[0] for key in trace.stand_ins}
     if "shrink" in kinds:
         yield now.changed(shrink=1)
+    if "resize" in kinds:
+        yield now.changed(resize=1)
+    if "epoch" in kinds:
+        yield now.changed(short_epochs=False)
     if "batch" in kinds and trace.ending.error in ("RuntimeError", "ValueError", "IndexError"):
         yield now.changed(batch=runner.setup.settings.budget.batch_size)
 
@@ -112,25 +129,12 @@ def _other_settings(runner: Runner, sources: Sources, trace: Trace) -> Iterable[
         yield now.changed(samples=None)  # it may count on the true size
 
 
-def _is_about_a_file(trace: Trace, sources: Sources) -> bool:
-    """Whether the run ended as scripts do on purpose when a file is missing, so that this line need not run again."""
+def _ends_for_lack_of_a_file(trace: Trace, sources: Sources) -> bool:
+    """Whether it ended on purpose or in a download, as scripts do then. Such a line need not run again."""
     ending = trace.ending
     lines = (sources.line(span.path, span.line) for span in trace.stack(ending.site)[-1:])
     on_purpose = ending.kind != "error" or any(line.lstrip().startswith(("raise", "assert")) for line in lines)
-    return on_purpose or any(miss.path in ending.message for miss in trace.misses)
-
-
-def _ran_the_failing_line(after: Trace, before: Trace) -> bool:
-    stack = before.stack(before.ending.site)
-    return bool(stack) and all(span.line in after.lines.get(span.path, ()) for span in stack)
-
-
-def _reach(trace: Trace) -> tuple[int, int]:
-    return trace.clock, sum(map(len, trace.lines.values()))
-
-
-def _how_it_ended(trace: Trace) -> object:
-    return trace.ending.kind, trace.ending.message, trace.stack(trace.ending.site), trace.clock
+    return on_purpose or missing_files.lacks_a_network(trace)
 
 
 def _is_own(sources: Sources, name: str) -> bool:

@@ -15,14 +15,24 @@ LINES_TO_THE_ERROR = 12
 USUAL_SIDE = 128
 CELEBA_SHAPE = (3, 218, 178)
 
-_IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".webp", ".gif")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".webp", ".gif")
 _ARRAYS = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".csv", ".pkl", ".pickle")
 _ARCHIVES = (".npz", ".mat", ".h5", ".hdf5")
 _CHECKPOINTS = (".pth", ".pt", ".tar", ".ckpt", ".pyt", ".model", ".bin", ".t7")
 _TEXTS = (".txt", ".tokens")
 _LISTS = (".lst", ".list", ".flist")
-LINES = ("{name}.png {label}", "{name}.png", "{name}")
-_SUFFIX_IN_SOURCE = re.compile(rf"""({"|".join(each[1:] for each in (*_IMAGES, *_ARRAYS[:5]))})['"]""", re.IGNORECASE)
+_PACKED = (".zip", ".tar.gz", ".tgz")
+_TABLES = (".csv", ".json")
+LINES = ("{name}.png {label}", "{name}.png", "{name}", "{name}.png {name}.png", "{name}.png,{label}", "{name} {label}")
+_TABLE_LINES = ("{name}.png,{label}", "{name},{label}", "{name}.png,{name}.png", "{name}.png")
+_READS_IMAGES = re.compile(r"PIL|cv2|imread|Image|_loader\(")
+_NO_NETWORK = re.compile(
+    r"URLError|gaierror|ConnectionError|name resolution|Network is unreachable|offline|\b(wget|curl)\b", re.IGNORECASE
+)
+_FILE_NAMES = re.compile(r"name|file|path|im(a?ge?)s?(_?id)?$|^id$", re.IGNORECASE)
+_SUFFIX_IN_SOURCE = re.compile(
+    rf"""({"|".join(each[1:] for each in (*IMAGE_SUFFIXES, *_ARRAYS[:5]))})['"]""", re.IGNORECASE
+)
 _MADE_UP = re.compile(r"\d|\d{5}\.\w+")  # the names of made-up folders and files
 _MASKS = re.compile(r"mask|label|annot|seg|ground|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
 _LABELS = re.compile(r"label|target|class|(?<![a-z])(y|gt)(?![a-z])", re.IGNORECASE)
@@ -42,6 +52,10 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
         yield from (_with(now, given, _with_keys(data, miss, trace, sources)) for data in found)
 
 
+def lacks_a_network(trace: Trace) -> bool:
+    return bool(_NO_NETWORK.search(f"{trace.ending.error} {trace.ending.message}"))
+
+
 def _is_blamed(miss: Miss, trace: Trace) -> bool:
     """Whether the error names the path, or is raised just below the look."""
     looked, failed = trace.stack(miss.site)[-1:], trace.stack(trace.ending.site)[-1:]
@@ -55,14 +69,18 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
     folder, name = posixpath.split(path)
     suffix = posixpath.splitext(name)[1].lower()
     lists = [Data(path=path, kind="list", line=line) for line in LINES]
-    if miss.how == "classes":
+    if miss.is_public and miss.how != "write":
+        yield Data(path=path, kind="public")
+    elif miss.how == "read" and name.endswith(_PACKED):
+        yield Data(path=path, kind="archive")
+    elif miss.how == "classes":
         yield _files(f"{path}/*/*.png", trace)
     elif miss.how == "list":
         for each in _suffixes_named(trace, miss, sources):
             yield from (_files(f"{path}/{depth}*{each}", trace) for depth in ("", "*/"))
     elif miss.how == "glob":
         plain = re.sub(r"\[!?(.)[^]]*\]", r"\1", path.replace("**", "*")).replace("?", "0")
-        if posixpath.splitext(plain)[1].lower() in (*_IMAGES, *_ARRAYS):
+        if posixpath.splitext(plain)[1].lower() in (*IMAGE_SUFFIXES, *_ARRAYS):
             yield _files(plain, trace)
         elif plain.endswith("*"):
             stem = plain.removesuffix(".*")
@@ -74,8 +92,13 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
     elif miss.how == "checkpoint" or suffix in _CHECKPOINTS:
         yield Data(path=path, kind="weights")
         yield from [array_for(path)] if miss.how == "checkpoint" and suffix in (".pt", ".pth") else []
-    elif suffix in _IMAGES or (suffix in _ARRAYS and now.data and re.search(r"\d{5}", name)):
-        yield _files(posixpath.join(folder, f"*{suffix}"), trace)
+    elif suffix in IMAGE_SUFFIXES or (suffix in _ARRAYS and now.data and re.search(r"\d{5}", name)):
+        yield from _named_files(miss, posixpath.join(folder, f"*{suffix}"), now, trace)
+    elif suffix in _TABLES:
+        tables = [Data(path=path, kind="list", line=line) for line in _TABLE_LINES]
+        if _READS_IMAGES.search(_source_at(trace, miss, sources)):
+            yield from tables if suffix == ".csv" else lists[1:3]
+        yield from [array_for(path)] if suffix == ".csv" else []
     elif suffix in _ARRAYS:
         yield array_for(path)
     elif re.fullmatch(r".*attr.*celeba.*\.txt|.*celeba.*attr.*\.txt", name, re.IGNORECASE):
@@ -87,12 +110,25 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
         if re.search(r"loadtxt|genfromtxt|read_csv", reader):
             yield from (array_for(path).model_copy(update={"separator": each}) for each in _separators(reader))
         text = Data(path=path, kind="text")
-        yield from [*lists, text] if re.search(r"PIL|cv2|imread|Image", reader) else [text, *lists]
+        yield from [*lists, text] if _READS_IMAGES.search(reader) else [text, *lists]
+
+
+def _named_files(miss: Miss, pattern: str, now: StandIns, trace: Trace) -> Iterator[Data]:
+    """For a file that no listing gave. A second one in a folder nearby shows that a real list names them."""
+    folder, name = posixpath.split(pattern)
+    for data in now.data[::-1] if not _MADE_UP.fullmatch(posixpath.basename(miss.path)) else ():
+        shared = posixpath.commonprefix([f"{folder}/", data.path]).rpartition("/")[0]
+        if shared and data.kind == _files(pattern, trace).kind and posixpath.basename(data.path) == name:
+            yield data.model_copy(update={"path": f"{shared}/**/{name}"})
+            break
+    yield _files(pattern, trace)
 
 
 def array_for(path: str, key: str | None = None) -> Data:
     if _LABELS.search(key or posixpath.basename(path)):
         return Data(path=path, kind="labels", key=key)
+    if key and path.endswith(_TABLES) and _FILE_NAMES.search(key):
+        return Data(path=path, kind="list", key=key, line=LINES[1])
     return Data(path=path, kind="array", shape=(16,), key=key)
 
 
@@ -106,7 +142,7 @@ def _with_keys(data: Data, miss: Miss, trace: Trace, sources: Sources) -> list[D
 
 
 def _files(pattern: str, trace: Trace) -> Data:
-    if not pattern.lower().endswith(_IMAGES):
+    if not pattern.lower().endswith(IMAGE_SUFFIXES):
         return array_for(pattern)
     side = max(64, *trace.sizes) if trace.sizes else USUAL_SIDE
     if "celeba" in pattern.lower() and side <= CELEBA_SHAPE[2]:
@@ -129,10 +165,17 @@ def _with(now: StandIns, given: tuple[Data, ...], additions: list[Data]) -> Stan
     def is_replaced(old: Data) -> bool:
         folder = posixpath.dirname(old.path)
         deeper = "*" in posixpath.basename(old.path) and any(new.path.startswith(f"{folder}/*/") for new in additions)
-        return old not in given and (deeper or any(old.path == new.path for new in additions))
+        return old not in given and (deeper or any(_covers(new, old) for new in additions))
 
     kept = [old for old in now.data if not is_replaced(old)]
-    return now.changed(data=tuple(dict.fromkeys([*kept, *additions])))
+    is_listed = any("**" in new.path for new in additions)  # and such a list is as long as the real dataset
+    return now.changed(data=tuple(dict.fromkeys([*kept, *additions])), short_epochs=now.short_epochs or is_listed)
+
+
+def _covers(new: Data, old: Data) -> bool:
+    folder, is_deep, name = new.path.partition("**")
+    is_within = bool(is_deep) and "**" in old.path and old.path.startswith(folder) and old.path.endswith(name)
+    return old.path == new.path or is_within
 
 
 def _separators(source: str) -> list[str]:
@@ -147,4 +190,4 @@ def _source_at(trace: Trace, miss: Miss, sources: Sources) -> str:
 def _suffixes_named(trace: Trace, miss: Miss, sources: Sources) -> list[str]:
     """The file that lists a folder usually names the extensions that it keeps."""
     named = [f".{each}" for each in _SUFFIX_IN_SOURCE.findall(_source_at(trace, miss, sources))]
-    return list(dict.fromkeys([*sorted(named, key=lambda each: each.lower() not in _IMAGES), ".png"]))[:3]
+    return list(dict.fromkeys([*sorted(named, key=lambda each: each.lower() not in IMAGE_SUFFIXES), ".png"]))[:3]

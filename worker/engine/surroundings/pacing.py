@@ -8,6 +8,7 @@ from worker.stand_ins import StandIns
 from worker.trace import Trace
 
 FEWEST_BATCHES, MOST_BATCHES = 8, 24  # in an epoch, so that even a slow trace meets its end
+LONG_EPOCH = 4 * MOST_BATCHES
 FEWEST_SAMPLES, MOST_SAMPLES = 16, 6144
 SMALLEST_BATCH = 2  # BatchNorm refuses one sample
 SMALLEST_SIDE = 32
@@ -36,8 +37,19 @@ def fit_to_time(runner: Runner, sources: Sources, trace: Trace) -> None:
     if now.samples and guess.samples and (each := trace.epoch * trace.batch // now.samples) > 1:
         guess = now.changed(samples=max(guess.samples // each, 4))  # the script makes several of each, as from a text
     if trace.has_made_up_data and guess != now:
-        after = runner.run(sources, runner.plan(updates=1), guess, may_pause=True)
-        runner.stand_ins = now if _breaks(after, trace) else guess
+        trace = _kept_unless_it_breaks(runner, sources, guess, trace)
+    if trace.has_made_up_data and trace.epoch > LONG_EPOCH and now.samples and not now.short_epochs:
+        # The files do not set its length.
+        _kept_unless_it_breaks(runner, sources, sized(now, trace.batch, batches).changed(short_epochs=True), trace)
+
+
+def _kept_unless_it_breaks(runner: Runner, sources: Sources, guess: StandIns, trace: Trace) -> Trace:
+    """Returns a run with the stand-ins that now hold."""
+    after = runner.run(sources, runner.plan(updates=1), guess, may_pause=True)
+    if _breaks(after, trace):
+        return trace
+    runner.stand_ins = guess
+    return after
 
 
 def _lighter(now: StandIns, trace: Trace, excess: float) -> list[StandIns]:
@@ -49,7 +61,16 @@ def _lighter(now: StandIns, trace: Trace, excess: float) -> list[StandIns]:
     batches = [sized(now.changed(batch=cap), cap) for cap in caps if cap >= fitting][:3:2]
     factors = [each for each in (8, 4, 2) if each > now.shrink and trace.side // each >= SMALLEST_SIDE]
     factors = [each for each in factors if (each / now.shrink) ** 2 < 2 * excess and excess > WORTH_SHRINKING]
-    return [*batches, *(now.changed(shrink=each) for each in factors)]
+    return [*batches, *(now.changed(shrink=each) for each in factors), *_resized(now, trace, excess)]
+
+
+def _resized(now: StandIns, trace: Trace, excess: float) -> list[StandIns]:
+    """For a script that sizes its layers by a setting, or has no loader."""
+    side = trace.side or max(trace.sizes, default=0)
+    if now.shrink > 1 or excess <= WORTH_SHRINKING or not any(side <= each <= 2 * side for each in trace.sizes):
+        return []
+    factors = [each for each in (4, 2) if side // each >= SMALLEST_SIDE and each**2 < 2 * excess]
+    return [now.changed(resize=now.resize * each) for each in factors]
 
 
 def _breaks(after: Trace, before: Trace) -> bool:

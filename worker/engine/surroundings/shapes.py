@@ -16,6 +16,7 @@ _CHANNELS = re.compile(r"expected input\[[\d, ]+\] to have (\d+) channels, but g
 _PRODUCT = re.compile(r"shapes cannot be multiplied \(\d+x(\d+) and (\d+)x\d+\)")
 _WIDTH = re.compile(r"must be equal to input_size. Expected (\d+), got (\d+)")
 _KEY = re.compile(r"""['"]([\w/ -]+?)( is not a file in the archive)?['"]( doesn't exist)?\)?"?$""")
+_COLUMN = re.compile(r"'(?:DataFrame|Series|Pandas)' object has no attribute '(\w+)'")
 
 Change = Callable[[Data], Data]
 
@@ -31,19 +32,24 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
             yield from _each_way(now, guessed, partial(_with_channels, channels=wanted))
     if sizes := _PRODUCT.search(message):
         yield from _each_way(now, guessed, partial(_resized, had=int(sizes[1]), wanted=int(sizes[2])))
-    if trace.ending.error == "KeyError" and (key := _KEY.search(message)):
-        for path in dict.fromkeys(data.path for data in guessed if data.kind in ("array", "labels")):
-            others = [data for data in now.data if data.path != path or data.key]
-            added = array_for(path, key[1])
-            yield now.changed(data=(*others, _update(added, shape=()) if path.endswith(".csv") else added))
+    key = _KEY.search(message) if trace.ending.error == "KeyError" else _COLUMN.search(message)
+    for path in dict.fromkeys(data.path for data in guessed if _may_have_keys(data)) if key else ():
+        others = [data for data in now.data if data.path != path or data.key]
+        added = array_for(path, key and key[1])
+        yield now.changed(data=(*others, _update(added, shape=()) if path.endswith(".csv") else added))
+
+
+def _may_have_keys(data: Data) -> bool:
+    return data.kind in ("array", "labels") or (data.kind == "list" and data.path.endswith(".csv"))
 
 
 def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[StandIns]:
     guessed = _guessed(now, given, trace)
     pictures = [data for data in guessed if data.kind in ("images", "masks")]
     arrays = [data for data in guessed if data.kind == "array"]
-    for line in LINES:
-        yield _changed(now, [data for data in guessed if data.kind == "list"], partial(_update, line=line))
+    # An error within torch comes after the data was read.
+    lists = [data for data in guessed if data.kind == "list" and trace.ending.error != "RuntimeError"]
+    yield from (_changed(now, lists, partial(_update, line=line)) for line in LINES)
     for side in dict.fromkeys([*trace.sizes[:3], *_SIDES]):
         yield _changed(now, pictures, partial(_with_side, side=side))
     yield from _each_way(now, pictures, lambda data: _with_channels(data, 4 - data.shape[0]))
@@ -81,6 +87,7 @@ def _of_another_kind(data: Data) -> Data:
     fields: dict[str, dict[str, object]] = {
         "images": {"kind": "masks", "shape": (1, *data.shape[1:])},
         "masks": {"classes": 1},  # black and white
+        "text": {"kind": "list"},
         "array": {"kind": "labels", "shape": ()},
         "labels": {"shape": (data.classes,)},  # one-hot
     }

@@ -13,13 +13,14 @@ from ..options import Options
 from ..patching import wrap
 from ..sites import Sites
 from ..workspace import KEPT
-from . import cuda, loggers, old_gym, outputs, removed
+from . import cuda, downloads, loggers, old_arguments, old_gym, outputs, rates, removed
 from .absent import AbsentPackages
 from .batches import Batches
 from .datasets import VisionDatasets
 from .hooks import ImportHooks, called_by_script
 from .inert import Inert
 from .misses import Misses
+from .sizes import NamedSizes
 from .supply import Supply
 from .weights import Weights
 
@@ -27,7 +28,9 @@ from .weights import Weights
 class StandIns:
     def __init__(self, options: Options, sites: Sites, scratch: Path, stop: Callable[..., NoReturn]) -> None:
         wanted = options.stand_ins
-        self.batches = Batches(wanted["batch"], wanted["shrink"], self.note)
+        self._named = NamedSizes(wanted["batch"], wanted["resize"], sites, self.note)
+        most_samples = wanted["samples"] if wanted["short_epochs"] else None
+        self.batches = Batches(self._named, wanted["shrink"], most_samples, self.note)
         self._used: dict[str, str] = {}
         self._asked_for_cuda = False
         self._logged: set[int] = set()
@@ -54,13 +57,18 @@ class StandIns:
         self._misses.install(self._hooks)
         self._absent.install()
         self.batches.install()
+        self._named.install(self._hooks)
+        downloads.install(self._hooks, self._sites, self.note)
         Inert._on_call.append(lambda: self._logged.add(self._sites.here()))
         loggers.install(self._hooks, self._sites, self.note)
         removed.install(self._hooks, self.note)
+        old_arguments.install(self._hooks, self._sites, self.note)
         Weights(self._options.weights_folder, self.note).install(self._hooks)
         VisionDatasets(wanted["samples"], self.note).install(self._hooks)
         stacks.install(self.note, self._hooks.when_imported)
         wrap(torch.cuda, "is_available", self._ask_for_cuda)
+        if wanted["batch"] or wanted["step_share"] < 1:
+            rates.install(wanted["step_share"], lambda: self._named.batch_share, self.note)
         if wanted["old_gym"]:
             old_gym.install(self._hooks, self.note)
         if wanted["cuda"] != "off":
@@ -78,5 +86,5 @@ class StandIns:
             "asked_for_cuda": self._asked_for_cuda,
             "batch": self.batches.largest,
             "side": self.batches.side,
-            "sizes": self.batches.sizes,
+            "sizes": self._named.sides,
         }

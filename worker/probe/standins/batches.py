@@ -1,10 +1,8 @@
-"""The batch size that the script asks for, a cap on it, and smaller images where that is not enough."""
+"""What data loaders give: smaller batches, smaller images where that is not enough, and shorter epochs."""
 
 from __future__ import annotations
 
-import argparse
 import inspect
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,46 +11,31 @@ from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 
 from ..patching import wrap
 from .hooks import Note
-
-_SMALLEST_IMAGE = 16
-# An option is lowered along with the loaders, since scripts also size their labels and noise by it.
-_BATCH_OPTION = re.compile(r"batch_?(size|sz)|(^|_)(bs|bsz|batch)$", re.IGNORECASE)
-_SIZE_OPTION = re.compile(
-    r"^size$|(im(a?ge?)?|load|fine|input|patch|pic)_?(size|[hw]$)|crop|height|resol|^scale$", re.I
-)
+from .sizes import SMALLEST_SIDE, NamedSizes
 
 
 class Batches:
-    def __init__(self, cap: int | None, shrink: int, note: Note) -> None:
+    def __init__(self, named: NamedSizes, shrink: int, most_samples: int | None, note: Note) -> None:
         self.side = 0  # the shorter one of the images that loaders give
-        self.sizes: list[int] = []  # options that may be the side of an image
-        self._cap, self._shrink, self._note = cap, shrink, note
+        self._named, self._shrink, self._most_samples, self._note = named, shrink, most_samples, note
         self._of_loaders: list[tuple[bool, int]] = []
-        self._of_options: list[int] = []
         self._signature = inspect.signature(DataLoader.__init__)
 
     @property
     def largest(self) -> int:
         """Of the loaders that shuffle, if there are any: the others usually evaluate."""
-        return max(self._of_loaders)[1] if self._of_loaders else max(self._of_options, default=0)
+        return max(self._of_loaders)[1] if self._of_loaders else self._named.batch
 
     def install(self) -> None:
         wrap(DataLoader, "__init__", self._build_loader)
         wrap(_BaseDataLoaderIter, "__next__", lambda fetch, batches: self._shrunk(fetch(batches)))
-        wrap(argparse.ArgumentParser, "parse_known_args", self._parse)
-
-    def _capped(self, size: int) -> int:
-        if self._cap is None or size <= self._cap:
-            return size
-        self._note(f"batch:{size}", f"The batch size was lowered from {size} to {self._cap}.")
-        return self._cap
 
     def _shrunk(self, batch: Any) -> Any:
         if type(batch) in (list, tuple):
             return type(batch)(map(self._shrunk, batch))
         if type(batch) is dict:
             return {key: self._shrunk(value) for key, value in batch.items()}
-        if not isinstance(batch, torch.Tensor) or batch.dim() < 3 or (side := min(batch.shape[-2:])) < _SMALLEST_IMAGE:
+        if not isinstance(batch, torch.Tensor) or batch.dim() < 3 or (side := min(batch.shape[-2:])) < SMALLEST_SIDE:
             return batch
         self.side = self.side or side
         if self._shrink == 1:
@@ -64,16 +47,16 @@ class Batches:
         given = self._signature.bind(*args, **kwargs)
         size = given.arguments.get("batch_size", 1)
         if type(size) is int and given.arguments.get("batch_sampler") is None:
-            size = given.arguments["batch_size"] = self._capped(size)
-            self._of_loaders.append((bool(given.arguments.get("shuffle")), size))
+            size = given.arguments["batch_size"] = self._named.capped(size)
+            is_shuffled = bool(given.arguments.get("shuffle")) or given.arguments.get("sampler") is not None
+            self._of_loaders.append((is_shuffled, size))
+            if self._most_samples:
+                self._shorten(given.arguments["dataset"], max(self._most_samples // (1 if is_shuffled else 4), size))
         build(*given.args, **given.kwargs)
 
-    def _parse(self, parse: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        options, rest = parse(*args, **kwargs)
-        for name, value in list(getattr(options, "__dict__", {}).items()):
-            if type(value) is int and _BATCH_OPTION.search(name):
-                setattr(options, name, self._capped(value))
-                self._of_options.append(self._capped(value))
-            elif type(value) is int and _SIZE_OPTION.search(name) and 16 <= value <= 1024 and len(self.sizes) < 20:
-                self.sizes.append(value)
-        return options, rest
+    def _shorten(self, dataset: Any, most: int) -> None:
+        """By its own length, so that whatever the script works out from that agrees with the loader."""
+        if not hasattr(type(dataset), "__len__") or len(dataset) <= 2 * most:
+            return
+        self._note("epoch", "Each epoch was cut short: its loader gave only the first samples.")
+        wrap(type(dataset), "__len__", lambda length, each: most if each is dataset else length(each))

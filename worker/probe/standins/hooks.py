@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import sys
 from collections.abc import Callable
@@ -51,6 +52,11 @@ class ImportHooks:
 
             spec.loader.exec_module = execute_and_change  # type: ignore[method-assign]
         return spec
+
+
+def member(module: str, name: str) -> Any:
+    """From a library that is imported only now, since the probe cannot count on it."""
+    return functools.reduce(getattr, name.split("."), importlib.import_module(module))
 
 
 def called_by_script(sites: Sites) -> bool:

@@ -22,6 +22,7 @@ _IF_MISSING = (
     *("matplotlib", "mpl_toolkits", "pylab", "seaborn", "plotly", "dominate", "graphviz", "torchviz", "tensorboard"),
     *("tqdm", "progress", "progressbar", "termcolor", "colorama", "tabulate", "prettytable", "terminaltables"),
     *("torchsummary", "torchinfo", "setproctitle", "IPython", "coloredlogs"),
+    *("bokeh", "torchsummaryX", "pytorch_model_summary", "hiddenlayer", "colorlog", "pyfiglet", "texttable"),
 )
 _PLOTTING = ("figure", "subplots", "subplot", "plot", "imshow", "scatter", "hist", "title", "savefig", "show", "close")
 
@@ -33,6 +34,15 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
         for name in names:
             setattr(owner, name, lambda *_, **__: note("logger:matplotlib", "Plots were neither shown nor saved."))
 
+    def close_windows(cv2: object) -> None:
+        def no_key(*_: object, **__: object) -> int:
+            note("logger:cv2", "OpenCV's windows were not shown.")
+            return -1
+
+        for name in ("imshow", "namedWindow", "waitKey", "destroyAllWindows"):
+            setattr(cv2, name, no_key)
+
+    hooks.when_imported("cv2", close_windows)
     hooks.when_imported("matplotlib", lambda module: setattr(module, "use", lambda *_, **__: None))
     hooks.when_imported("matplotlib.pyplot", lambda module: silence(module, "show", "pause", "savefig", "draw"))
     hooks.when_imported("matplotlib.figure", lambda module: silence(module.Figure, "show", "savefig"))

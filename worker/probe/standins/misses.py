@@ -9,6 +9,7 @@ import os
 import pathlib
 import site
 import sys
+import tarfile
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -17,6 +18,7 @@ import torch
 
 from ..patching import wrap
 from ..sites import Sites, all_frames
+from . import public_files
 from .hooks import ImportHooks
 from .supply import Supply
 
@@ -48,6 +50,7 @@ class Misses:
     def install(self, hooks: ImportHooks) -> None:
         # Not a function, which would become a method where a class keeps it.
         builtins.open = io.open = partial(self._open, builtins.open)
+        vars(tarfile)["bltn_open"] = builtins.open
         wrap(os, "stat", partial(self._looking, "check"))
         for group in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
             group.add(os.stat)
@@ -69,7 +72,13 @@ class Misses:
         self._is_busy = True
         lasting = [(how, path, site) for (how, path), site in self._found.items() if _is_lacking(how, path)]
         return [
-            {"how": how, "path": self._spelled(path), "site": site, "exists": os.path.isdir(path)}
+            {
+                "how": how,
+                "path": self._spelled(path),
+                "site": site,
+                "exists": os.path.isdir(path),
+                "is_public": public_files.writer_for(path) is not None,
+            }
             for how, path, site in lasting
         ]
 

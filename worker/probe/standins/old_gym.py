@@ -18,7 +18,45 @@ def install(hooks: ImportHooks, note: Note) -> None:
         importlib.import_module("gymnasium")
         twins = {name.replace("gymnasium", "gym", 1): module for name, module in sys.modules.items()}
         sys.modules.update({name: module for name, module in twins.items() if name.partition(".")[0] == "gym"})
-    hooks.when_imported("gym", lambda gym: wrap(gym, "make", partial(_make, gym, note)))
+    hooks.when_imported("gym", partial(_adapt, note))
+
+
+def _adapt(note: Note, gym: Any) -> None:
+    wrap(gym, "make", partial(_make, gym, note))
+    vars(gym).setdefault("undo_logger_setup", lambda: None)
+    vars(gym.wrappers).setdefault("Monitor", lambda env, *_, **__: env)  # it records videos
+    gym.envs.registration.EnvSpec.timestep_limit = property(lambda spec: spec.max_episode_steps)
+
+    # The bases of the script's own wrappers. Those that `make` adds lie below the adapter, and keep the new form.
+    def for_the_script(base: type, name: str, old: Callable[..., Any]) -> None:
+        def either(new: Callable[..., Any], wrapper: object, /, *args: Any, **kwargs: Any) -> Any:
+            return (old if _is_over_the_adapter(wrapper) else new)(wrapper, *args, **kwargs)
+
+        wrap(base, name, either)
+
+    for_the_script(
+        gym.ObservationWrapper, "reset", lambda wrapper, **_: _hook(wrapper, "observation")(wrapper.env.reset())
+    )
+    for_the_script(gym.ObservationWrapper, "step", partial(_step, 0, "observation"))
+    for_the_script(gym.RewardWrapper, "step", partial(_step, 1, "reward"))
+    for_the_script(
+        gym.ActionWrapper, "step", lambda wrapper, action: wrapper.env.step(_hook(wrapper, "action")(action))
+    )
+
+
+def _is_over_the_adapter(layer: Any) -> bool:
+    return "env" in vars(layer) and (type(layer.env).__module__ == __name__ or _is_over_the_adapter(layer.env))
+
+
+def _hook(wrapper: Any, name: str) -> Any:
+    """Up to Gym 0.9, a wrapper's methods began with an underscore."""
+    return getattr(wrapper, f"_{name}" if hasattr(type(wrapper), f"_{name}") else name)
+
+
+def _step(position: int, hook: str, wrapper: Any, action: object) -> tuple[Any, ...]:
+    result = list(wrapper.env.step(action))
+    result[position] = _hook(wrapper, hook)(result[position])
+    return tuple(result)
 
 
 def _make(gym: Any, note: Note, make: Callable[..., Any], name: str, *args: Any, **options: Any) -> Any:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import fnmatch
-import importlib
 import itertools
 import os
-import pickle
 import re
+import shutil
+import tempfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,7 +17,7 @@ from typing import Any
 import torch
 
 from ..tensors import Unwatched
-from . import synthetic
+from . import public_files, synthetic, tables
 from .hooks import Note
 from .weights import MARK
 
@@ -28,6 +28,7 @@ MOST_ON_DEMAND = 20_000
 SAMPLES_WITHOUT_A_TRUE_SIZE = 4096
 LINES_FOR_A_SAMPLE = 10
 
+_MADE_UP_NAME = re.compile(r"\d{5}\.\w+")
 _HELD_OUT = re.compile(r"(?<![a-z])(val|valid|validation|test|eval|dev)(set|ing)?(?![a-z])", re.IGNORECASE)
 
 
@@ -38,13 +39,14 @@ class Supply:
         self._made: dict[str, Data] = {}
 
     def lay_out(self) -> None:
-        self._data = [data for data in self._data if not _has_files(data["place"])]  # none among real ones
         for data in self._data:
+            data["is_among_real_files"] = _has_files(data["place"])
+        for data in (each for each in self._data if not each["is_among_real_files"]):
             with contextlib.suppress(OSError):  # the script then meets the lack itself
                 if data["kind"] == "folder":
                     os.makedirs(data["place"], exist_ok=True)
                     self._note(f"folder:{data['path']}", f"The missing folder {data['path']} was made.")
-                else:
+                elif "**" not in data["path"]:  # those are made as they are read
                     for number, (path, label) in enumerate(self._expanded(data)):
                         self._make(data, path, number if label is None else number // data["classes"], label)
 
@@ -52,14 +54,17 @@ class Supply:
         """Called before each read. A script may name a file that no listing gave it, such as an image's mask."""
         if not self._data:
             return
-        data = next((each for each in self._data if _may_hold(each, path)), None)
+        has_list = any(each["kind"] == "list" for each in self._data)
+        data = next((each for each in self._data if _may_hold(each, path, has_list)), None)
         if data and path not in self._made and len(self._made) < MOST_ON_DEMAND:
             digits = re.findall(r"\d+", os.path.basename(path))
+            number = int(digits[0][-9:]) if digits else zlib.crc32(os.fsencode(path))
             with contextlib.suppress(OSError):
-                self._make(data, path, int(digits[0][-9:]) if digits else zlib.crc32(os.fsencode(path)), None)
+                self._make(data, path, number, None)
         if (data := self._made.get(path)) is not None and data["kind"] != "weights":
+            what = {"public": "samples", "archive": "contents"}.get(data["kind"], data["kind"])
             shape = f" of shape {'x'.join(map(str, data['shape']))}" if data["shape"] else ""
-            self._note(f"data:{data['path']}", f"{data['path']} is missing. Synthetic {data['kind']}{shape} stood in.")
+            self._note(f"data:{data['path']}", f"{data['path']} is missing. Synthetic {what}{shape} stood in.")
 
     def _count(self, data: Data) -> int:
         return int(data["count"] or max(self._samples // (4 if _HELD_OUT.search(data["path"]) else 1), 1))
@@ -105,10 +110,14 @@ class Supply:
                 file.write_text(synthetic.text(count * LINES_FOR_A_SAMPLE))
             case "celeba":
                 file.write_text(synthetic.celeba_attributes(count))
-            case "list":
-                lines = (data["line"].replace("{name}", f"{at:05}") for at in range(count))
-                labelled = (line.replace("{label}", str(at % data["classes"])) for at, line in enumerate(lines))
-                file.write_text("".join(f"{line}\n" for line in labelled))
+            case "list" if not data["key"]:
+                tables.save_list(file, tables.lines(data, count))
+            case "public":
+                public_files.write(file, data["path"], count)
+            case "archive":  # an empty one: what the script then misses is made up in turn
+                with tempfile.TemporaryDirectory() as empty:
+                    kind = "zip" if file.suffix == ".zip" else "gztar"
+                    shutil.move(shutil.make_archive(str(file), kind, empty), file)
             case "images":
                 # Folders that are no classes of one set, as the two sides of a translation, each get their own look.
                 domain = (
@@ -123,9 +132,8 @@ class Supply:
             case _:
                 row = number if "*" in data["path"] else slice(None)  # each of many files holds one sample
                 rows = synthetic.SCENES if "*" in data["path"] else count
-                _save_arrays(
-                    file, {each["key"] or "data": _array(each, rows)[row] for each in siblings}, data["separator"]
-                )
+                arrays = {each["key"] or "data": tables.array(each, rows)[row] for each in siblings}
+                tables.save(file, arrays, data["separator"])
 
 
 def _image_shape(data: Data) -> tuple[int, ...]:
@@ -136,10 +144,12 @@ def _has_files(pattern: str) -> bool:
     return "*" in pattern and any(Path("/").glob(pattern.lstrip("/")))
 
 
-def _may_hold(data: Data, path: str) -> bool:
-    folder, name = os.path.split(data["place"])
+def _may_hold(data: Data, path: str, has_list: bool) -> bool:
+    folder, name = os.path.split(data["place"].replace("/**/", "*/"))
     is_image = data["kind"] in ("images", "masks") and path.lower().endswith(IMAGE_SUFFIXES)
     fits = is_image or Path(path).suffix == Path(name).suffix
+    # Among real files, such as a README's pictures, only those that a made-up list names.
+    fits &= not data["is_among_real_files"] or (has_list and bool(_MADE_UP_NAME.fullmatch(os.path.basename(path))))
     return "*" in name and fits and fnmatch.fnmatchcase(os.path.dirname(path), folder)
 
 
@@ -149,34 +159,3 @@ def _link(cached: Path, path: str) -> None:
     except OSError:
         with open(path, "xb") as file:
             file.write(cached.read_bytes())
-
-
-def _array(data: Data, count: int) -> Any:
-    if data["kind"] == "labels":
-        return synthetic.labels(count, data["classes"], tuple(data["shape"])).numpy().astype(data["dtype"] or "int64")
-    values = synthetic.rows(count, data["classes"], tuple(data["shape"]))
-    scale = {"uint8": 255, "int64": 10}.get(data["dtype"], 1)
-    return (values * scale).numpy().astype(data["dtype"] or "float32")
-
-
-def _save_arrays(file: Path, arrays: dict[str, Any], separator: str) -> None:
-    numpy, first = importlib.import_module("numpy"), next(iter(arrays.values()))
-    is_one = list(arrays) == ["data"]
-    match file.suffix:
-        case ".npy":
-            numpy.save(file, first)
-        case ".npz":
-            numpy.savez(file, **arrays)
-        case ".mat":
-            importlib.import_module("scipy.io").savemat(file, arrays)
-        case ".h5" | ".hdf5":
-            with importlib.import_module("h5py").File(file, "w") as archive:
-                archive.update(arrays)
-        case ".pt" | ".pth":
-            tensors = {key: torch.as_tensor(values) for key, values in arrays.items()}
-            torch.save(tensors["data"] if is_one else tensors, file)
-        case ".pkl" | ".pickle" | ".p":
-            file.write_bytes(pickle.dumps(first if is_one else arrays))
-        case _:
-            table = numpy.column_stack([values.reshape(len(values), -1) for values in arrays.values()])
-            numpy.savetxt(file, table, "%.6g", separator, header="" if is_one else separator.join(arrays), comments="")

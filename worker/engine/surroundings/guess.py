@@ -1,0 +1,41 @@
+"""Other stand-ins to try for a run that failed, each with the rule by which its trial is judged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from worker.stand_ins import StandIns
+from worker.trace import Trace
+
+
+class Guess(NamedTuple):
+    stand_ins: StandIns
+    # A longer epoch only puts an error off, and a file that the script can do without leads round it.
+    may_evade: bool
+    # Whether the way that the trial ends is progress, even on the line that failed before.
+    is_telling: Callable[[Trace], bool] = lambda _: False
+
+    def helped(self, before: Trace, after: Trace) -> bool:
+        if self.may_evade and not _ran_the_failing_line(after, before):
+            return False
+        goes_on = _reach(after) > _reach(before) or (_reach(after) == _reach(before) and self.is_telling(after))
+        return goes_on and _how_it_ended(after) != _how_it_ended(before)
+
+
+def always(_: Trace) -> bool:
+    """For a guess that the error itself points to: any other ending is progress."""
+    return True
+
+
+def _ran_the_failing_line(after: Trace, before: Trace) -> bool:
+    stack = before.stack(before.ending.site)
+    return bool(stack) and all(span.line in after.lines.get(span.path, ()) for span in stack)
+
+
+def _reach(trace: Trace) -> tuple[int, int]:
+    return trace.clock, sum(map(len, trace.lines.values()))
+
+
+def _how_it_ended(trace: Trace) -> object:
+    return trace.ending.kind, trace.ending.message, trace.stack(trace.ending.site), trace.clock

@@ -1,0 +1,42 @@
+"""A download to a file does nothing. The script then misses the file, and it is made up like any other."""
+
+from __future__ import annotations
+
+import urllib.request
+from collections.abc import Callable
+from typing import Any
+
+from ..patching import wrap
+from ..sites import Sites
+from .hooks import ImportHooks, Note, called_by_script
+
+_SKIPPED = "The script's downloads, and its checks of them, were skipped."
+
+
+def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
+    def skip(owner: object, name: str, answer: object = None) -> None:
+        def instead(real: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+            if not called_by_script(sites):
+                return real(*args, **kwargs)
+            note("download", _SKIPPED)
+            return answer
+
+        wrap(owner, name, instead)
+
+    def retrieve(real: Callable[..., Any], url: str, filename: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if not filename or not str(url).startswith(("http", "ftp")) or not called_by_script(sites):
+            return real(url, filename, *args, **kwargs)
+        note("download", _SKIPPED)
+        return filename, None
+
+    def for_vision(datasets: Any) -> None:
+        for name in ("download_url", "download_and_extract_archive", "download_file_from_google_drive"):
+            skip(datasets.utils, name)
+        skip(datasets.utils, "check_integrity", True)
+        # A subclass with a constructor of its own calls these.
+        for kind in (datasets.MNIST, datasets.CIFAR10, datasets.SVHN):
+            skip(kind, "download")
+            skip(kind, "_check_exists" if kind is datasets.MNIST else "_check_integrity", True)
+
+    wrap(urllib.request, "urlretrieve", retrieve)
+    hooks.when_imported("torchvision.datasets", for_vision)

@@ -1,0 +1,103 @@
+"""The files of public datasets, for scripts that read them without torchvision: the true format, made-up contents."""
+
+from __future__ import annotations
+
+import gzip
+import importlib
+import os
+import pickle
+import re
+import struct
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from . import synthetic
+
+Writer = Callable[[Path, str, int], None]  # the file to write, the path that it stands for, and how many samples
+
+_CIFAR_PARTS = 5
+
+
+def writer_for(path: str) -> Writer | None:
+    return next((writer for name, writer in _WRITERS.items() if re.search(f"(^|/)({name})$", path, re.I)), None)
+
+
+def write(file: Path, path: str, count: int) -> None:
+    if (writer := writer_for(path)) is None:
+        raise OSError(f"{path} is not a file of a known dataset")
+    writer(file, path, count)
+    if path.endswith(".gz"):
+        file.write_bytes(gzip.compress(file.read_bytes(), 1, mtime=0))
+
+
+def _samples(count: int, shape: tuple[int, ...] = (1, 28, 28), classes: int = 10) -> tuple[Any, Any]:
+    pixels, labels = synthetic.images(count, classes, shape)
+    return pixels.squeeze(1).numpy(), labels.numpy()
+
+
+def _idx(file: Path, path: str, count: int) -> None:
+    values = _samples(count)["labels" in os.path.basename(path)].astype("uint8")
+    file.write_bytes(struct.pack(f">{values.ndim + 1}I", 0x800 + values.ndim, *values.shape) + values.tobytes())
+
+
+def _processed(file: Path, _path: str, count: int) -> None:
+    torch.save(tuple(map(torch.from_numpy, _samples(count))), file)
+
+
+def _three_splits(file: Path, _path: str, count: int) -> None:
+    pixels, labels = _samples(count)
+    file.write_bytes(pickle.dumps([((pixels.reshape(count, -1) / 256).astype("float32"), labels)] * 3))
+
+
+def _keras(file: Path, _path: str, count: int) -> None:
+    pixels, labels = _samples(count)
+    importlib.import_module("numpy").savez(file, x_train=pixels, y_train=labels, x_test=pixels, y_test=labels)
+
+
+def _python2_pickle(table: dict[str, object]) -> bytes:
+    """Its keys are Python 2 strings, which the reader's `encoding` turns into text or leaves as bytes."""
+    keys = {key: pickle.SHORT_BINSTRING + bytes([len(key)]) + key.encode() for key in table}
+    items = b"".join(keys[key] + pickle.dumps(value, 3)[2:-1] + pickle.SETITEM for key, value in table.items())
+    return pickle.PROTO + b"\x03" + pickle.EMPTY_DICT + items + pickle.STOP
+
+
+def _cifar(file: Path, path: str, count: int) -> None:
+    classes = 100 if "cifar-100" in path else 10
+    count = -(-count // _CIFAR_PARTS) if "data_batch" in path else count
+    pixels, labels = _samples(count, (3, 32, 32), classes)
+    names = [f"class{number}" for number in range(classes)]
+    table = {
+        "data": pixels.reshape(count, -1),
+        "filenames": [f"{number:05}.png" for number in range(count)],
+        **dict.fromkeys(("label_names", "fine_label_names"), names),
+        **({"labels": labels.tolist()} if classes == 10 else {"fine_labels": labels.tolist()}),
+        **({"coarse_labels": (labels // 5).tolist()} if classes == 100 else {}),
+    }
+    file.write_bytes(_python2_pickle(table))
+
+
+def _svhn(file: Path, _path: str, count: int) -> None:
+    pixels, labels = _samples(count, (3, 32, 32))
+    table = {"X": pixels.transpose(2, 3, 1, 0), "y": (labels[:, None] + 1).astype("uint8")}
+    importlib.import_module("scipy.io").savemat(file, table)
+
+
+def _dsprites(file: Path, _path: str, count: int) -> None:
+    pixels, _ = _samples(count, (1, 64, 64))
+    factors = synthetic.rows(count, 10, (6,)).numpy()
+    table = {"latents_values": factors.astype("float64"), "latents_classes": factors.round().astype("int64")}
+    importlib.import_module("numpy").savez(file, imgs=(pixels > 127).astype("uint8"), **table)
+
+
+_WRITERS: dict[str, Writer] = {
+    r"[\w-]*(images[-.]idx3|labels[-.]idx1)-ubyte(\.gz)?": _idx,
+    r"processed/(training|test)\.pt": _processed,
+    r"mnist\.pkl(\.gz)?": _three_splits,
+    r"mnist\.npz": _keras,
+    r"data_batch_\d|test_batch|batches\.meta|cifar-100-python/(train|test|meta)": _cifar,
+    r"\w*(train|test|extra)_32x32\.mat": _svhn,
+    r"dsprites_ndarray\w*\.npz": _dsprites,
+}

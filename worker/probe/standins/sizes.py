@@ -1,0 +1,121 @@
+"""Batch and image sizes that the script names: in options, in YAML and JSON settings, and as numbers in its code.
+
+They are lowered along with the loaders, since scripts also size their labels, noise and layers by them.
+"""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import importlib.machinery
+import json
+import re
+import runpy
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..patching import wrap
+from ..sites import Sites
+from .hooks import ImportHooks, Note, called_by_script
+
+SMALLEST_SIDE, LARGEST_SIDE = 16, 1024
+SIDES_KEPT = 20
+
+_BATCH = re.compile(r"batch_?(size|sz)|(^|_)(bs|bsz|mb_?size)$|^((train|val|test|eval)_)?batch$", re.IGNORECASE)
+_SIDE = re.compile(r"(im(a?ge?)?|load|fine|patch|pic|crop)_?(size|height|width|[hw]$)", re.IGNORECASE)
+# In code, these words mostly mean something else.
+_SIDE_AS_A_SETTING = re.compile(r"^size$|input_?(size|width|[hw]$)|crop|height|resol|^scale$", re.IGNORECASE)
+
+
+class NamedSizes:
+    def __init__(self, cap: int | None, divisor: int, sites: Sites, note: Note) -> None:
+        self.sides: list[int] = []
+        self.batch_share = 1.0  # what the cap has left of the largest batch
+        self._cap, self._divisor, self._sites, self._note = cap, divisor, sites, note
+        self._batches: list[tuple[bool, int]] = []
+        self._is_parsing = False
+
+    @property
+    def batch(self) -> int:
+        """A setting's, if there is one: a number in the code may be a default that is never used."""
+        return max(self._batches, default=(False, 0))[1]
+
+    def install(self, hooks: ImportHooks) -> None:
+        wrap(argparse.ArgumentParser, "parse_known_args", self._parse)
+        wrap(json, "load", self._read)
+        for name in ("load", "safe_load", "full_load", "unsafe_load"):
+            hooks.when_imported("yaml", lambda yaml, name=name: wrap(yaml, name, self._read))  # type: ignore[misc]
+        vars(runpy)["compile"] = lambda source, path, _mode: self._compile(source, path)
+        wrap(importlib.machinery.SourceFileLoader, "source_to_code", self._load)
+
+    def capped(self, size: int) -> int:
+        if self._cap is None or size <= self._cap:
+            return size
+        self._note(f"batch:{size}", f"The batch size was lowered from {size} to {self._cap}.")
+        self.batch_share = min(self.batch_share, self._cap / size)
+        return self._cap
+
+    def _lowered(self, name: str, value: Any, is_setting: bool) -> Any:
+        if type(value) is not int:
+            return value
+        if _BATCH.search(name):
+            self._batches.append((is_setting, self.capped(value)))
+            return self.capped(value)
+        is_side = _SIDE.search(name) or (is_setting and _SIDE_AS_A_SETTING.search(name))
+        if not is_side or not SMALLEST_SIDE <= value <= LARGEST_SIDE:
+            return value
+        if self._divisor > 1 and value // self._divisor >= SMALLEST_SIDE:
+            self._note(f"resize:{name}={value}", f"`{name}` was lowered from {value} to {value // self._divisor}.")
+            value //= self._divisor
+        self.sides += [value] * (len(self.sides) < SIDES_KEPT)
+        return value
+
+    def _lower_within(self, settings: object, depth: int = 4) -> None:
+        for name, value in list(settings.items()) if isinstance(settings, dict) and depth else ():
+            settings[name] = self._lowered(str(name), value, is_setting=True)  # type: ignore[index]
+            self._lower_within(value, depth - 1)
+
+    def _parse(self, parse: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        is_outermost = not self._is_parsing  # a subcommand has a parser of its own
+        self._is_parsing = True
+        try:
+            options, rest = parse(*args, **kwargs)
+        finally:
+            self._is_parsing = not is_outermost
+        if is_outermost:
+            self._lower_within(getattr(options, "__dict__", None), 1)
+        return options, rest
+
+    def _read(self, read: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        settings = read(*args, **kwargs)
+        if called_by_script(self._sites):
+            self._lower_within(settings)
+        return settings
+
+    def _load(self, build: Callable[..., Any], loader: object, source: Any, path: Any, *args: Any, **kw: Any) -> Any:
+        if self._sites.path_of(str(path)):
+            return self._compile(source, str(path))
+        return build(loader, source, path, *args, **kw)
+
+    def _compile(self, source: Any, path: str) -> Any:
+        """Only the values of constants change, so every line and column stays as it is."""
+        tree = ast.parse(source, path)
+        is_changed = False
+        for name, node in _named_values(tree):
+            if isinstance(node, ast.Constant) and (value := self._lowered(name, node.value, False)) is not node.value:
+                node.value, is_changed = value, True
+        return compile(tree if is_changed else source, path, "exec", dont_inherit=True)
+
+
+def _named_values(tree: ast.AST) -> Iterator[tuple[str, ast.expr | None]]:
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign(targets=[target]) | ast.AnnAssign(target=target):
+                yield getattr(target, "id", None) or getattr(target, "attr", ""), node.value
+            case ast.keyword(arg=str(name)):
+                yield name, node.value
+            case ast.arguments():
+                yield from zip((each.arg for each in node.args[::-1]), node.defaults[::-1], strict=False)
+            case ast.Dict():
+                keys = (str(key.value) if isinstance(key, ast.Constant) else "" for key in node.keys)
+                yield from zip(keys, node.values, strict=True)
