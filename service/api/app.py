@@ -9,7 +9,7 @@ import anyio
 from fastapi import FastAPI
 
 from service import web
-from service.api import internal, jobs, probes, uploads
+from service.api import internal, jobs, probes, uploads, viewer
 from service.api.auth import KeyGuard, needs_key
 from service.api.guards import BodyLimit, LoopbackGuard
 from service.api.metrics import CountRequests, Metrics
@@ -45,6 +45,7 @@ def create_app(backend: Backend) -> FastAPI:
         title="gradmend",
         version=version("gradmend"),
         description=_DESCRIPTION,
+        docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
@@ -59,6 +60,6 @@ def create_app(backend: Backend) -> FastAPI:
     app.add_middleware(DatabaseOutage)
     app.add_middleware(CountRequests, metrics=app.state.metrics)
     web.mount(app, backend)
-    for router in (uploads.router, jobs.router, internal.router, probes.router):
+    for router in (uploads.router, jobs.router, internal.router, probes.router, viewer.router):
         app.include_router(router)
     return app

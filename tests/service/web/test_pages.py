@@ -219,3 +219,11 @@ def test_the_html_file_needs_nothing_beside_it(open_page, folder, tmp_path):
     expect(page.get_by_role("button", name="Copy the patch")).to_be_visible()
     assert download(page, "Download the patch") == ("gradmend.patch", report.patch_bytes())
     assert download(page, "Repaired file") == ("train.py", repaired(SCRIPT.encode()))
+
+
+def test_the_api_can_be_tried_at_docs_with_nothing_from_another_host(open_page, url):
+    page = open_page(f"{url}/docs")
+    page.get_by_text("Check the service and its database").click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text('"ok"')
