@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 
 import httpx
 from alembic.migration import MigrationContext
-from pydantic import ValidationError
 from sqlalchemy.exc import SQLAlchemyError
 
 from service.settings import Settings, StartupError, read_settings
@@ -17,7 +16,6 @@ from service.store.database import cause_of, connect, revisions, sqlite_file
 from worker import service_client
 from worker.celery_app import BrokerUnavailable, JobQueue
 from worker.gpus import GpusUnusable, find_gpus
-from worker.limits import settings_faults
 from worker.roster import CPU, GPU
 from worker.sandbox import sandbox_problem
 from worker.sandbox.equipment import Offer
@@ -64,10 +62,10 @@ def _torch() -> Finding:
 
 def _pythons() -> Finding:
     try:
-        offer = Offer()
+        offer = Offer.read(StartupError)
         pythons = {name: offer.python(name) for name in ("default", *offer.environments)}
-    except ValidationError as error:
-        return Finding("MISSING", settings_faults(error))
+    except StartupError as error:
+        return Finding("MISSING", str(error))
     except InputRefused as refusal:
         return Finding("MISSING", f"GRADMEND_ENVIRONMENTS: {refusal}")
     return Finding("ok", ", ".join(f"{name} at {python.executable}" for name, python in pythons.items()))

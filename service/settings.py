@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, HttpUrl, PositiveInt, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, HttpUrl, PositiveInt
 
-from worker.limits import Limits, settings_faults
+from worker.limits import Limits
+from worker.settings import EnvironmentSettings
 
 
 class StartupError(Exception):
@@ -22,9 +20,7 @@ def _default_data_dir() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share", "gradmend")
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="GRADMEND_", env_ignore_empty=True, frozen=True)
-
+class Settings(EnvironmentSettings):
     data_dir: Path = Field(default_factory=_default_data_dir)
     database_url: str | None = Field(None, repr=False)  # unset: SQLite in `data_dir`
     broker_url: str | None = Field(None, repr=False)  # unset: `serve` runs the jobs itself
@@ -44,15 +40,6 @@ class Settings(BaseSettings):
     sweep_seconds: float = Field(600, gt=0, le=86_400)
 
 
-@contextmanager
-def reading_settings() -> Iterator[None]:
-    """Turns a setting that is not valid into a StartupError that names its variable."""
-    try:
-        yield
-    except ValidationError as error:
-        raise StartupError(settings_faults(error)) from error
-
-
 def read_settings(data_dir: Path | None = None) -> tuple[Settings, Limits]:
-    with reading_settings():
-        return Settings(data_dir=data_dir) if data_dir else Settings(), Limits()
+    given = {"data_dir": data_dir} if data_dir else {}
+    return Settings.read(StartupError, **given), Limits.read(StartupError)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from pydantic import PositiveFloat, PositiveInt, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import PositiveFloat, PositiveInt
+
+from worker.settings import EnvironmentSettings
 
 
-class Limits(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="GRADMEND_", env_ignore_empty=True, frozen=True)
-
+class Limits(EnvironmentSettings):
     upload_mb: PositiveInt = 200
     unpacked_mb: PositiveInt = 1024
     files: PositiveInt = 50_000
@@ -21,8 +20,3 @@ class Limits(BaseSettings):
     disk_mb: PositiveInt = 4096
     output_mb: PositiveInt = 64
     threads: PositiveInt = 1
-
-
-def settings_faults(error: ValidationError) -> str:
-    """What is wrong, by the names of the environment variables."""
-    return " ".join(f"GRADMEND_{str(fault['loc'][0]).upper()}: {fault['msg']}." for fault in error.errors())

@@ -12,7 +12,7 @@ from worker.gpus import GpusUnusable, find_gpus
 from worker.intake import Project, resolve_entry
 from worker.intake.command import starts_a_program
 from worker.intake.patch import check_patch
-from worker.sandbox.equipment import EVERY_GPU, Dataset, Equipment, Offer, Python, from_environment
+from worker.sandbox.equipment import EVERY_GPU, Dataset, Equipment, Offer, Python
 from worker.task_spec import Choice, Device, InputRefused, TaskSpec, checked_torch_version
 
 
@@ -65,7 +65,7 @@ class JobRequest:
     def equipment(self, project: Project) -> Equipment:
         if self.device == "cuda":
             _need_a_gpu()
-        offer, gpu = from_environment(Offer), None if self.device == "cpu" else EVERY_GPU
+        offer, gpu = Offer.read(), None if self.device == "cpu" else EVERY_GPU
         datasets = tuple(Dataset.parse(each, project.root) for each in self.dataset or ())
         for outer, inner in itertools.permutations(datasets, 2):
             if Path(inner.place).is_relative_to(outer.place):

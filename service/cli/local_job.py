@@ -20,7 +20,6 @@ from worker.intake import Project, open_project
 from worker.limits import Limits
 from worker.report import Report
 from worker.sandbox import Sandbox, sandbox_problem
-from worker.sandbox.equipment import from_environment
 from worker.task_spec import InputRefused
 
 REFUSED = 2
@@ -33,7 +32,7 @@ def run_job(request: JobRequest) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the sandbox is cleared away
     try:
         with tempfile.TemporaryDirectory(prefix="gradmend-") as scratch:
-            limits = from_environment(Limits)
+            limits = Limits.read()
             project = open_project(request.path, Path(scratch), limits)
             request.check(project)
             return _hand_over(console, request, project, _mend(console, request, project, limits))

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, HttpUrl
-from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from service.settings import StartupError, reading_settings
+from service.settings import StartupError
+from worker.settings import EnvironmentSettings
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,7 @@ class Credentials:
     webhook_secret: str = field(repr=False)
 
 
-class GitHubSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="GRADMEND_", env_ignore_empty=True, frozen=True)
-
+class GitHubSettings(EnvironmentSettings):
     github_app_id: str | None = Field(None, pattern=r"^[0-9]+$")
     github_private_key_file: Path | None = None
     github_webhook_secret: str | None = Field(None, repr=False)
@@ -52,8 +50,7 @@ class GitHubSettings(BaseSettings):
 
 
 def read_settings() -> GitHubSettings:
-    with reading_settings():
-        return GitHubSettings()
+    return GitHubSettings.read(StartupError)
 
 
 def _read_key(file: Path) -> str:

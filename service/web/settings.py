@@ -6,14 +6,13 @@ from ipaddress import IPv6Address, ip_address
 from typing import Annotated
 
 from pydantic import Field, IPvAnyNetwork, field_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import NoDecode
 
-from service.settings import StartupError, reading_settings
+from service.settings import StartupError
+from worker.settings import EnvironmentSettings
 
 
-class WebSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="GRADMEND_", env_ignore_empty=True, frozen=True)
-
+class WebSettings(EnvironmentSettings):
     sign_in_hours: float = Field(168, gt=0, le=24 * 366)
     share_days: int = Field(30, ge=1, le=3660)  # the longest that a share link may last
     sso_header: str | None = Field(None, pattern=r"^[A-Za-z0-9-]+$")  # in which the proxy names the user
@@ -32,8 +31,7 @@ class WebSettings(BaseSettings):
 
 
 def read_web_settings() -> WebSettings:
-    with reading_settings():
-        settings = WebSettings()
+    settings = WebSettings.read(StartupError)
     if bool(settings.sso_header) != bool(settings.sso_proxies):
         raise StartupError(
             "Single sign-on needs both GRADMEND_SSO_HEADER, the header that names the user, and GRADMEND_SSO_PROXIES, "

@@ -9,7 +9,7 @@ from pathlib import Path
 from worker.engine.workshop import Workshop
 from worker.limits import Limits
 from worker.report import Report
-from worker.sandbox.equipment import Offer, from_environment
+from worker.sandbox.equipment import Offer
 from worker.sandbox.spares import Spares
 from worker.task import Engine
 from worker.task_spec import ProgressListener, TaskSpec
@@ -18,7 +18,7 @@ from worker.task_spec import ProgressListener, TaskSpec
 @contextmanager
 def warm_engine(limits: Limits, sandboxed: bool, slots: Sequence[str | None]) -> Iterator[Engine]:
     """Raises InputRefused if the operator's environments cannot be used."""
-    offer = from_environment(Offer)
+    offer = Offer.read()
     with closing(Spares(limits, sandboxed, offer.usual_equipment(), slots)) as spares:
 
         def mend(

@@ -11,18 +11,17 @@ import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-from pydantic import DirectoryPath, ValidationError, field_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import DirectoryPath, Field, field_validator
+from pydantic_settings import NoDecode
 
 from worker.intake.project_settings import read_project_settings
-from worker.limits import settings_faults
+from worker.settings import EnvironmentSettings
 from worker.task_spec import InputRefused
 
 EVERY_GPU = "all"
 
-_Settings = TypeVar("_Settings", bound=BaseSettings)
 _OLDEST_PYTHON = [3, 11]  # before it, code objects know no columns
 _DESCRIBE = """
 import importlib.util, json, site, sys
@@ -32,12 +31,10 @@ print(json.dumps([sys.version_info[:2], sys.executable, folders + sys.path[1:], 
 """
 
 
-class Offer(BaseSettings):
+class Offer(EnvironmentSettings):
     """What the operator offers to jobs."""
 
-    model_config = SettingsConfigDict(env_prefix="GRADMEND_", env_ignore_empty=True, frozen=True)
-
-    environments: Annotated[dict[str, str], NoDecode] = {}  # name=/path/to/python, with commas between
+    environments: Annotated[dict[str, str], NoDecode] = Field(default_factory=dict)  # name=/path/to/python,other=...
     weights_dir: DirectoryPath | None = None
 
     @field_validator("environments", mode="before")
@@ -126,10 +123,3 @@ class Equipment:
     gpu: str | None = None  # the N of /dev/nvidiaN, or EVERY_GPU
     datasets: tuple[Dataset, ...] = ()
     weights: Path | None = None
-
-
-def from_environment(settings: type[_Settings]) -> _Settings:
-    try:
-        return settings()
-    except ValidationError as error:
-        raise InputRefused("usage", settings_faults(error)) from error
