@@ -11,8 +11,6 @@ from dataclasses import dataclass
 import libcst as cst
 
 from rewriter.document import Document, Spot
-from rewriter.draft import Draft
-from rewriter.syntax import name_of_torch
 
 _FILLING = ("append", "extend", "insert", "update")
 
@@ -66,22 +64,3 @@ def can_run_at(statements: list[cst.BaseStatement], spot: Spot) -> bool:
     known = local_names(document, spot.scope) | local_names(document, document.module) | set(document.imports)
     known |= set(dir(builtins)) | {name for statement in statements for name in flow(statement).writes}
     return all(name in known for statement in statements for name in flow(statement).reads if "." not in name)
-
-
-def torch_at(spot: Spot, draft: Draft) -> str:
-    """The name of the torch module in this file. If it has none, the draft gets an import."""
-    document = spot.document
-    if name := name_of_torch(document):
-        return name
-    body = document.module.body
-    imports = [each for each in body if isinstance(each, cst.SimpleStatementLine) and _imports(each)]
-    added = [cst.parse_statement("import torch")]
-    if imports:
-        draft.insert_after(spot.at(imports[-1]), added)
-    else:
-        draft.insert_before(spot.at(body[1 if document.module.get_docstring() else 0]), added)
-    return "torch"
-
-
-def _imports(line: cst.SimpleStatementLine) -> bool:
-    return isinstance(line.body[0], cst.Import | cst.ImportFrom)

@@ -110,7 +110,3 @@ def _may_be_tensor(document: Document, node: cst.BaseExpression) -> bool:
 def is_imported(document: Document, node: cst.CSTNode) -> bool:
     """Whether the expression names a module, or something in one, such as `F` or `torch.nn.functional`."""
     return is_variable(node) and root_name(node) in document.imports
-
-
-def name_of_torch(document: Document) -> str | None:
-    return next((name for name, module in document.imports.items() if module == "torch"), None)

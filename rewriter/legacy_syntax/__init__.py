@@ -11,6 +11,7 @@ from rewriter.translation import Change, Translation, Unreadable, parse
 
 __all__ = [
     "EXPLANATIONS",
+    "PRINT_TO_FILE",
     "Change",
     "Translation",
     "Unreadable",
@@ -19,7 +20,7 @@ __all__ = [
     "translate_or_refuse",
 ]
 
-_PRINT_TO_FILE = re.compile(rb"print[ \t]*>>")  # Python 3 parses this, as a shift
+PRINT_TO_FILE = re.compile(rb"print[ \t]*>>")  # Python 3 parses this, as a shift
 _MOST_BYTES = 1 << 20  # fissix is written in Python, and takes seconds on this much
 
 
@@ -42,7 +43,7 @@ def translate_or_refuse(data: bytes, path: str = "") -> Translation | None:
     objection = None
     try:
         parse(source)
-        if not _PRINT_TO_FILE.search(source):
+        if not PRINT_TO_FILE.search(source):
             return declared
     except Unreadable as error:
         if error.code != "syntax_error":

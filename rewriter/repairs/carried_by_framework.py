@@ -7,10 +7,11 @@ from collections.abc import Iterator
 import libcst as cst
 import libcst.matchers as m
 
+from rewriter.carriers import groups
 from rewriter.document import spot_at
 from rewriter.draft import Draft, Proposal, commented
 from rewriter.faults import Carried
-from rewriter.repairs.carried_state import detached, groups
+from rewriter.repairs.carried_state import detached
 from rewriter.sources import Sources
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rewriter.dataflow import local_names, torch_at
+from rewriter.dataflow import local_names
 from rewriter.document import spot_at
 from rewriter.draft import Draft, Proposal, commented
 from rewriter.faults import EarlyWrite
+from rewriter.importing import torch_at
 from rewriter.repairs.restrict import backward_call
 from rewriter.sources import Sources
 from rewriter.syntax import keyword, receiver

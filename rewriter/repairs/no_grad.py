@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import libcst as cst
 import libcst.matchers as m
 
-from rewriter.dataflow import torch_at
 from rewriter.document import spots_outwards
 from rewriter.draft import Draft, Proposal, carried
 from rewriter.faults import Write
+from rewriter.importing import torch_at
 from rewriter.sources import Sources
 
 RULE = "write-under-no-grad"

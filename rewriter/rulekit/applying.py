@@ -12,6 +12,7 @@ import libcst as cst
 
 from rewriter.document import Document, Spot, open_document
 from rewriter.draft import Draft, Proposal
+from rewriter.importing import add_import
 from rewriter.rulekit.context import Context
 from rewriter.rulekit.editor import Editor
 from rewriter.rulekit.finding import findings_in
@@ -101,7 +102,7 @@ def _render(file: SourceFile, twins: Twins, document: Document, findings: list[F
     draft, module = Draft(), Spot(document, document.module)
     try:
         for package in sorted({package for editor in editors for package in editor.imports}):
-            _import(package, draft, module)
+            add_import(package, module, draft)
         for _, step in sorted((step for editor in editors for step in editor.steps()), key=lambda step: step[0]):
             step(draft)
         data = draft.propose("", module, "").files.get(file.path, file.data)
@@ -117,22 +118,3 @@ def _compiles(data: bytes, flags: int = 0) -> bool:
     except UNPARSABLE:
         return False
     return True
-
-
-def _import(package: str, draft: Draft, module: Spot) -> None:
-    """After the imports that open the file, so that it comes before every use."""
-    body = module.document.module.body
-    start = end = 0 if module.document.module.get_docstring() is None else 1
-    while end < len(body) and _is_import(body[end]):
-        end += 1
-    added = [cst.parse_statement(f"import {package}")]
-    if end > start:
-        draft.insert_after(module.at(body[end - 1]), added)
-    else:
-        draft.insert_before(module.at(body[start]), added)
-
-
-def _is_import(statement: cst.BaseStatement) -> bool:
-    return isinstance(statement, cst.SimpleStatementLine) and all(
-        isinstance(each, cst.Import | cst.ImportFrom) for each in statement.body
-    )

@@ -64,7 +64,7 @@ def read_job(job: JobDep, backend: BackendDep) -> Job:
 )
 def read_patch(job: JobDep) -> Response:
     """The exact bytes, for `git apply`. Empty if the verdict is `clean`; 404 `no_patch` for the other verdicts."""
-    report = Job.of(job).report
+    report = job.report
     if job.state == JobState.CANCELLED:
         raise ApiError(404, "no_patch", "The job was cancelled, so it has no patch.")
     if report is None:

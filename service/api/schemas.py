@@ -35,8 +35,7 @@ class Job(BaseModel):
 
     @classmethod
     def of(cls, row: JobRow, notice: str | None = None) -> Job:
-        report = Report.model_validate_json(row.report_json) if row.report_json else None
-        return cls(id=row.id, state=JobState(row.state), report=report, notice=notice)
+        return cls(id=row.id, state=JobState(row.state), report=row.report, notice=notice)
 
 
 class JobSummary(BaseModel):

@@ -14,6 +14,7 @@ from rewriter.rulekit.finding import findings_in, is_suppressed
 from rewriter.rules import all_rules
 from rewriter.sources import Sources
 from rewriter.translation import Change, Unreadable
+from rewriter.version_pins import pinned
 from service.check import walk
 from service.check.catalogue import UNREADABLE
 from service.check.result import Problem, Result
@@ -32,7 +33,7 @@ def check_paths(paths: Sequence[Path], given: Settings, *, fix: bool) -> Result:
 
 def _projects(paths: Sequence[Path], given: Settings) -> dict[tuple[Path, OldTorch | None, Settings], set[Path]]:
     """A project is the files that share their nearest pin of torch and their nearest settings."""
-    pin_in = functools.cache(lambda folder: old_version.pinned(Sources(folder)))
+    pin_in = functools.cache(lambda folder: pinned(Sources(folder)))
     settings_in, matcher = functools.cache(read_settings), functools.cache(walk.matcher)
     projects: dict[tuple[Path, OldTorch | None, Settings], set[Path]] = defaultdict(set)
     seen: set[Path] = set()

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from rewriter.legacy_syntax import translate_or_refuse
+from rewriter.legacy_syntax import PRINT_TO_FILE, translate_or_refuse
 from rewriter.rulekit import SourceFile
 from rewriter.rulekit.source_file import UNPARSABLE
 from rewriter.sources import Sources
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     from rewriter.notebook import Notebook
 
 _MOST_BYTES = 4 * 1024 * 1024  # of code: a syntax tree can take hundreds of times the size of its source
-_PRINT_TO_FILE = re.compile(rb"print[ \t]*>>")  # Python 2, though Python 3 parses it
 
 
 class Place(NamedTuple):
@@ -79,7 +77,7 @@ class Script:
         return Sources(self.path.parent, {self.name: data})
 
     def _parse(self) -> SourceFile:
-        if not _PRINT_TO_FILE.search(self._code):
+        if not PRINT_TO_FILE.search(self._code):
             with contextlib.suppress(*UNPARSABLE):
                 return SourceFile(self.name, self._code)
         data = self._code

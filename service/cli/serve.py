@@ -13,6 +13,7 @@ DataDir = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Where the job database is kept.", show_default="~/.local/share/gradmend"),
 ]
+NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Run uploaded code without bubblewrap.")]
 
 
 def serve(
@@ -21,9 +22,9 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 takes a free one.")] = 8000,
     data: DataDir = None,
-    no_sandbox: Annotated[bool, typer.Option("--no-sandbox", help="Run uploaded code without bubblewrap.")] = False,
+    no_sandbox: NoSandbox = False,
 ) -> None:
-    """Serve the REST API. Without GRADMEND_BROKER_URL, it also runs the jobs."""
+    """Serve the web form and the REST API. Without GRADMEND_BROKER_URL, it also runs the jobs."""
     # Imported late, so that `gradmend --help` is quick.
     from service.settings import StartupError
     from service.startup import run_service

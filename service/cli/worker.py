@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Annotated
-
 import typer
 
 from service.cli.refusal import refusing
+from service.cli.serve import NoSandbox
 
 
-def worker(
-    no_sandbox: Annotated[bool, typer.Option("--no-sandbox", help="Run uploaded code without bubblewrap.")] = False,
-) -> None:
+def worker(no_sandbox: NoSandbox = False) -> None:
     """Run the jobs from GRADMEND_BROKER_URL for the service at GRADMEND_SERVICE_URL."""
     # Imported late, so that `gradmend --help` is quick.
     from service.settings import StartupError

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from service.web.view.text import showable
+
 MOST_BYTES = 65_000  # a comment or a check's text takes 65,535, and this leaves room for a marker
 
 _LONGEST_LINE = 1500
 _LONGEST_LIST_BYTES = 12_000
 _LEFT_OUT = "_Some of this is left out, since GitHub limits the length._"
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CODE_SPAN = re.compile(r"`([^`]+)`")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#]|^[-+=]")
 _NUMBERED = re.compile(r"^\d+(?=[.)](?: |$))")
@@ -20,7 +21,7 @@ _LINKED = re.compile(r"@|#(?=\d)|:(?=//)|\bwww(?=\.)|\bgh(?=-\d)", re.IGNORECASE
 
 def plain(raw: str, longest: int = _LONGEST_LINE) -> str:
     """One line, for where no Markdown is read."""
-    line = _CONTROL.sub("\ufffd", " ".join(raw.split()))
+    line = showable(" ".join(raw.split()))
     return line if len(line) <= longest else line[: longest - 1] + "…"
 
 
@@ -37,7 +38,7 @@ def code(raw: str) -> str:
 
 
 def block(raw: str, language: str = "text") -> str:
-    content = _CONTROL.sub("\ufffd", raw.replace("\r\n", "\n").replace("\r", "\n")).removesuffix("\n")
+    content = showable(raw.replace("\r\n", "\n").replace("\r", "\n")).removesuffix("\n")
     fence = _fence(content, shortest=3)
     return f"{fence}{language}\n{content}\n{fence}"
 
@@ -45,7 +46,7 @@ def block(raw: str, language: str = "text") -> str:
 def survives_copying(data: bytes) -> bool:
     """Whether `block` shows these very bytes."""
     content = data.decode(errors="surrogateescape")
-    return not _CONTROL.search(content) and "\ufeff" not in content
+    return showable(content) == content and "\ufeff" not in content
 
 
 def bullets(title: str, items: Iterable[str]) -> str:

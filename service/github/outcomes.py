@@ -35,10 +35,7 @@ class Offer:
 
 def outcomes_of(run: RunRow, jobs: JobStore) -> list[Outcome]:
     stored = ((entry, jobs.get(entry.job_id) if entry.job_id else None) for entry in run.entries)
-    return [
-        Outcome(entry, Report.model_validate_json(job.report_json) if job and job.report_json else None)
-        for entry, job in stored
-    ]
+    return [Outcome(entry, job.report if job else None) for entry, job in stored]
 
 
 def offer_of(run: RunRow, outcomes: Sequence[Outcome]) -> Offer | None:

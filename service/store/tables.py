@@ -11,7 +11,7 @@ from sqlalchemy import JSON, BigInteger, DateTime, Dialect, ForeignKey, Index, I
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from sqlalchemy.types import TypeDecorator
 
-from worker.report import Verdict
+from worker.report import Report, Verdict
 from worker.task_spec import Choice, Device
 
 
@@ -107,6 +107,10 @@ class JobRow(Base):
     traceback: Mapped[str | None] = mapped_column(deferred=True)
     patch: Mapped[bytes | None] = mapped_column(deferred=True)
     report_json: Mapped[str | None] = mapped_column(deferred=True)
+
+    @property
+    def report(self) -> Report | None:
+        return Report.model_validate_json(self.report_json) if self.report_json else None
 
     def is_visible_to(self, owner: str | None) -> bool:
         return self.owner == owner

@@ -48,10 +48,10 @@ class Results:
 
     def _result(self, job_id: str) -> Result:
         job = self._backend.jobs.get(job_id)
-        if job is None or job.report_json is None:
+        if job is None or (report := job.report) is None:
             raise ApiError(*NO_SUCH_JOB)
         with self._sources(job) as sources:
-            return result_of(Report.model_validate_json(job.report_json), sources)
+            return result_of(report, sources)
 
     @contextmanager
     def _sources(self, job: JobRow) -> Iterator[Sources]:

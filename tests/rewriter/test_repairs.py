@@ -113,9 +113,9 @@ def test_recompute_takes_along_what_a_sum_starts_from(load):
 
 
 def test_no_grad_imports_torch_if_it_must(load):
-    sources = load("from torch import nn\nfor p in ps:\n    p -= g\n")
+    sources = load("from torch import nn\nfor p in ps:\n    p -= g\nimport os\n")
     assert texts(no_grad.propose(sources, Write(at(sources, "p -= g")))) == [
-        "from torch import nn\nimport torch\nwith torch.no_grad():\n    for p in ps:\n        p -= g\n"
+        "from torch import nn\nimport torch\nwith torch.no_grad():\n    for p in ps:\n        p -= g\nimport os\n"
     ]
 
 

@@ -12,13 +12,14 @@ from typing import Any
 
 from rewriter.imports import imported_files
 from rewriter.legacy_syntax import asks_for_python2, translate
-from rewriter.old_version import old_torch, pinned
+from rewriter.old_version import old_torch
 from rewriter.rulekit import Context, Finding, OldTorch, Rule, SourceFile, Version
 from rewriter.rulekit.finding import findings_in
 from rewriter.rulekit.source_file import UNPARSABLE
 from rewriter.rules import all_rules
 from rewriter.sources import Sources
 from rewriter.spans import Span
+from rewriter.version_pins import pinned
 from worker.task_spec import TaskSpec
 from worker.trace import Trace
 

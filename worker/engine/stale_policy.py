@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from rewriter import carriers
 from rewriter.draft import Proposal
 from rewriter.faults import Carried, Edge, Outdated, Variable
 from rewriter.repairs import carried_by_framework, carried_state, detach, recompute, skip_batch
@@ -116,7 +117,7 @@ class _Stale:
         def proposals(sources: Sources) -> Iterator[Proposal]:
             carried = self._carried()
             yield from carried_by_framework.detach(sources, carried)
-            for group in carried_state.groups(sources, carried) if reset else ():
+            for group in carriers.groups(sources, carried) if reset else ():
                 yield from carried_state.reset(sources, carried, group, only_if_unread=True)
             if self._first.chained:
                 yield from carried_state.detach(sources, carried)
@@ -135,7 +136,7 @@ class _Stale:
         carried = self._carried()
         consumers = tuple(stack for edge in self._edges for stack in edge.consumers)
         approaches = []
-        groups = carried_state.growing_lists if empty else carried_state.groups
+        groups = carriers.growing_lists if empty else carriers.groups
         for group in groups(self._sources, carried):
             rewinds = tuple(Rewind(v.depth, v.expression, carried.needed, consumers, empty) for v in group)
             approaches.append(

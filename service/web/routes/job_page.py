@@ -18,7 +18,6 @@ from service.web.typed import Typed
 from service.web.view.downloads import Download, patch_of
 from service.web.view.live import live_of
 from service.web.visitors import identify, own_job
-from worker.report import Report
 from worker.task_spec import Progress
 
 router = page_router()
@@ -34,10 +33,6 @@ class Viewing:
     @property
     def path(self) -> str:
         return share_path(self.share.token) if self.share else f"/jobs/{self.job.id}"
-
-    @property
-    def report(self) -> Report | None:
-        return Report.model_validate_json(self.job.report_json) if self.job.report_json else None
 
 
 def _viewing(request: Request, site: SiteDep) -> Viewing:
@@ -68,13 +63,13 @@ def show_progress(request: Request, site: SiteDep, viewing: ViewingDep) -> Respo
 
 @router.get("/patch")
 def download_patch(viewing: ViewingDep) -> Response:
-    report = viewing.report
+    report = viewing.job.report
     return _attachment(patch_of(report) if report else None, "This job has no patch.")
 
 
 @router.get("/files")
 def download_files(site: SiteDep, viewing: ViewingDep) -> Response:
-    report = viewing.report
+    report = viewing.job.report
     files = site.results.repaired_files(viewing.job, report) if report and report.patch else None
     return _attachment(files, "This job has no verified patch, so there are no repaired files.")
 
