@@ -20,3 +20,4 @@ class Limits(EnvironmentSettings):
     disk_mb: PositiveInt = 4096
     output_mb: PositiveInt = 64
     threads: PositiveInt = 1
+    lanes: PositiveInt = 2

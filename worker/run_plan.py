@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from rewriter.spans import Stack
@@ -54,7 +54,7 @@ class RunPlan:
     seed: int = 0
     patience: float | None = None  # seconds after which fewer updates will do; None runs to `updates` exactly
     enough: int = 60  # how few
-    seconds: float = math.inf  # a limit below the usual one
+    seconds: float = field(default=math.inf, compare=False)  # a limit below the usual one, against hangs
     traced: bool = True
     lenient: bool = False  # carry out writes that torch refuses
     old_code: bool = False  # gather the facts that legacy rules need

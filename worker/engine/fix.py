@@ -5,16 +5,17 @@ from __future__ import annotations
 import contextlib
 
 from rewriter.diffs import make_diff
-from rewriter.repairs import retain_graph, split_lines
+from rewriter.repairs import split_lines
 from rewriter.sources import Sources
-from rewriter.survey import survey
 from worker.checks.runs import Problem, problem_of
-from worker.engine import diagnosis, smoke
+from worker.engine import diagnosis, retains, smoke
 from worker.engine.fault import Fault
+from worker.engine.foresight import Foresight
 from worker.engine.modernise import modernised_reference
 from worker.engine.outcome import Outcome, Step
-from worker.engine.runner import OutOfTime, Reference, Runner
-from worker.engine.search import find_edit
+from worker.engine.runner import Reference, Runner
+from worker.engine.search import Search
+from worker.engine.tracing import OutOfTime
 from worker.report import Alternative, ReasonCode
 from worker.run_plan import RunPlan
 from worker.task_spec import Choice
@@ -51,6 +52,7 @@ class _Repair:
         self._outcome = Outcome(original)
         self._doubts: list[str] = []
         self._stale_passes: list[tuple[Sources, Trace]] = []
+        self._foresight = Foresight(runner, choose, self._stale_passes)
 
     def run(self) -> Outcome:
         outcome, plan = self._outcome, self._runner.plan()
@@ -81,15 +83,16 @@ class _Repair:
                 self._runner.announce(
                     "trace", f"Tracing after edit {len(outcome.steps)}" if outcome.steps else "Tracing the script"
                 )
-                baseline = modernised_reference(self._runner, outcome, plan)
+                baseline = modernised_reference(self._runner, outcome, plan, self._foresight.from_glimpse)
                 outcome.trace, outcome.plain, outcome.seed = baseline.trace, None, plan.seed
                 outcome.sightings.append((outcome.sources, baseline.trace))
             trace = outcome.trace
             assert trace is not None
-            faults = diagnosis.faults(outcome.sources, trace, self._choose, was_stale=bool(self._stale_passes))
-            if not faults or not trace.clock:
-                self._drop_needless_retains(trace, plan)
-                return problem_of(trace, self._runner.limits)
+            if not (faults := self._faults(trace)) or not trace.clock:
+                if not self._drop_needless_retains(trace):
+                    return problem_of(trace, self._runner.limits)
+                baseline = None
+                continue
             if faults[0].question:
                 self.open_question = faults[0]
                 choices = " or ".join(f"`--choose {choice}`" for choice in self.other_choices())
@@ -102,18 +105,27 @@ class _Repair:
             if step and step.match and step.fidelity == "exact" and baseline.trace.ending.well:
                 outcome.trace = step.match.trace  # still the same training, so the reference stands
                 continue
+            if step and step.match and not self._faults(step.match.trace):
+                self._drop_needless_retains(step.match.trace)  # now, so that one trace checks both edits
             baseline = None
         return Problem(ReasonCode.NO_REPAIR, f"Faults remain after {MOST_EDITS} edits. Apply these and run again.")
+
+    def _faults(self, trace: Trace) -> list[Fault]:
+        return diagnosis.faults(self._outcome.sources, trace, self._choose, was_stale=bool(self._stale_passes))
 
     def _edit(self, faults: list[Fault], baseline: Reference, trace: Trace) -> Step | None:
         """For the first fault, or else the next of its kind: one edit may have to come before another."""
         for fault in [each for each in faults if each.kind == faults[0].kind and not each.question][:3]:
-            if step := find_edit(self._runner, self._outcome, fault, baseline, trace):
-                self._doubts += [fault.doubt] if fault.doubt else []
-                if fault.kind == "stale-graph":
-                    self._stale_passes.append((self._outcome.sources, trace))
-                self._outcome.apply(step)
-                return step
+            search = Search(self._runner, self._outcome, fault, baseline, trace)
+            for approach, promising in search.screened():
+                self._foresight.from_screening(promising, baseline, trace)
+                if step := search.attempt(approach, promising.proposal):
+                    self._doubts += [fault.doubt] if fault.doubt else []
+                    if fault.kind == "stale-graph":
+                        self._stale_passes.append((self._outcome.sources, trace))
+                    self._outcome.apply(step)
+                    return step
+                self._runner.tracing.expect_nothing()
         return None
 
     def _make_room(self, fault: Fault, trace: Trace) -> bool:
@@ -129,25 +141,10 @@ class _Repair:
             self._outcome.apply(Step(proposal, self._outcome.sources))
         return proposal is not None
 
-    def _drop_needless_retains(self, trace: Trace, plan: RunPlan) -> None:
-        """Those on a pass that went through a stale graph, unless a pass that never ran might need them."""
-        outcome, traced = self._outcome, self._outcome.sources
-        places = {
-            sources.locate(stack[-1], traced)[:2]
-            for sources, faulty in self._stale_passes
-            for crossing in faulty.crossings
-            for site in crossing.needed
-            if (stack := faulty.stack(site))
-        }
-        needed = {trace.stack(site)[-1:] for site, is_needed in trace.retaining.items() if is_needed}
-        for (span,) in {trace.stack(site)[-1:] for site in trace.retaining if trace.stack(site)} - needed:
-            ran = trace.lines.get(span.path, set())
-            unreached = any(each.kind == "backward" and each.line not in ran for each in survey(traced, span.path))
-            if span[:2] in places and not unreached:
-                for proposal in retain_graph.remove(outcome.sources, (traced.locate(span, outcome.sources),)):
-                    outcome.apply(Step(proposal, outcome.sources))
-        if outcome.sources is not traced:
-            outcome.trace = self._runner.run(outcome.sources, plan)
+    def _drop_needless_retains(self, trace: Trace) -> bool:
+        for step in (steps := retains.dropping_needless(self._outcome.sources, trace, self._stale_passes)):
+            self._outcome.apply(step)
+        return bool(steps)
 
     def _no_repair(self, fault: Fault) -> Problem:
         tried = f" The last one tried: {self._outcome.dropped[-1][1]}" if self._outcome.dropped else ""

@@ -16,7 +16,8 @@ from worker.engine.hazards import hazards_of
 from worker.engine.matching import Match, match, match_in_any_order_of_draws
 from worker.engine.modernise import modernised_reference
 from worker.engine.outcome import Outcome
-from worker.engine.runner import OutOfTime, Reference, Runner
+from worker.engine.runner import Reference, Runner
+from worker.engine.tracing import OutOfTime
 from worker.report import Check, ReasonCode
 from worker.run_plan import Adjustment, RunPlan
 from worker.trace import Trace

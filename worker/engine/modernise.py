@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from rewriter.document import read_ahead
@@ -37,12 +37,22 @@ _ABOUT_DTYPES = (
 )
 
 
-def modernised_reference(runner: Runner, outcome: Outcome, plan: RunPlan) -> Reference:
+def modernised_reference(
+    runner: Runner, outcome: Outcome, plan: RunPlan, foresee: Callable[[Reference], None] | None = None
+) -> Reference:
     """Edits `outcome.sources` until no rule has more to do, and returns their trace."""
+
+    def unless_a_rule_applies(glimpse: Reference) -> None:
+        era = outcome.era if runner.old_code else None
+        if foresee and not (
+            era and any(each.edit for each in era.findings(glimpse.sources, era.context(glimpse.trace)))
+        ):
+            foresee(glimpse)
+
     if outcome.era is None:
         outcome.era = era_of(outcome.sources, runner.spec)
         runner.paths = outcome.era.paths
-        runner.imports = slow_imports(files_of(outcome.sources, runner.paths))
+        runner.tracing.imports = slow_imports(files_of(outcome.sources, runner.paths))
         _apply_what_the_source_decides(outcome)
         # This process would only wait while the first run lasts.
         threading.Thread(
@@ -51,7 +61,9 @@ def modernised_reference(runner: Runner, outcome: Outcome, plan: RunPlan) -> Ref
     errors: Counter[object] = Counter()
     for runs in itertools.count(1):
         runner.old_code |= outcome.era.is_old
-        reference = runner.first_look(outcome.sources, replace(plan, enough=runner.plan().enough))
+        reference = runner.first_look(
+            outcome.sources, replace(plan, enough=runner.plan().enough), foresee and unless_a_rule_applies
+        )
         trace = outcome.trace = reference.trace
         runner.is_fitted |= runs >= MOST_RUNS
         if (runs <= MOST_RUNS or trace.ending.kind == "paused") and fitting.meet_plain_need(

@@ -20,39 +20,42 @@ PROPOSALS_TRIED = 30  # for each approach
 SCREENING_UPDATES = 3  # past the fault's first showing: most wrong edits fail within them
 
 
-def find_edit(runner: Runner, outcome: Outcome, fault: Fault, baseline: Reference, trace: Trace) -> Step | None:
-    """`trace` is of `outcome.sources`, which trains exactly like `baseline`."""
-    sources = outcome.sources
+@dataclasses.dataclass(frozen=True)
+class Search:
+    runner: Runner
+    outcome: Outcome
+    fault: Fault
+    baseline: Reference
+    trace: Trace  # of `outcome.sources`, which trains exactly like `baseline`
 
-    def attempt(approach: Approach, proposal: Proposal, updates: int | None) -> Match | None:
+    def screened(self) -> Iterator[tuple[Approach, Step]]:
+        """Edits that pass a short run. One that mends the whole fault comes before one that mends a part."""
+        fault = self.fault
+        for approach in fault.approaches:
+            partial = []
+            for proposal in itertools.islice(_distinct(approach, self.outcome.sources), PROPOSALS_TRIED):
+                if step := self.attempt(approach, proposal, fault.first_at + SCREENING_UPDATES):
+                    assert step.match is not None
+                    if not fault.tensors or sum(_relief(self.trace, step.match.trace)) >= fault.tensors:
+                        yield approach, step
+                    else:
+                        partial.append((approach, step))
+            yield from partial
+
+    def attempt(self, approach: Approach, proposal: Proposal, updates: int | None = None) -> Step | None:
+        """Over the baseline's whole run, or its first `updates`."""
+        runner, sources = self.runner, self.outcome.sources
         runner.announce("repair", f"Trying {proposal.rule} at {proposal.place.path}:{proposal.place.line}")
         edited = sources.with_files(proposal.files)
         if approach.adjustment:
-            original = dataclasses.replace(baseline, sources=sources)
+            original = dataclasses.replace(self.baseline, sources=sources)
             found = match_in_any_order_of_draws(runner, original, approach.adjustment, edited, updates)
         else:
-            found = match(runner, baseline, edited, updates)
-        if objection := _objection(found, fault, approach, trace):
-            outcome.dropped.append((Step(proposal, sources), objection))
+            found = match(runner, self.baseline, edited, updates)
+        if objection := _objection(found, self.fault, approach, self.trace):
+            self.outcome.dropped.append((Step(proposal, sources), objection))
             return None
-        return found
-
-    def promising(approach: Approach) -> Iterator[Proposal]:
-        """Those that pass a short run. An edit that mends the whole fault comes before one that mends a part."""
-        partial = []
-        for proposal in itertools.islice(_distinct(approach, sources), PROPOSALS_TRIED):
-            if found := attempt(approach, proposal, fault.first_at + SCREENING_UPDATES):
-                if not fault.tensors or sum(_relief(trace, found.trace)) >= fault.tensors:
-                    yield proposal
-                else:
-                    partial.append(proposal)
-        yield from partial
-
-    for approach in fault.approaches:
-        for proposal in promising(approach):
-            if found := attempt(approach, proposal, None):
-                return Step(proposal, sources, approach.fidelity, approach.meaning, fault.kind, found)
-    return None
+        return Step(proposal, sources, approach.fidelity, approach.meaning, self.fault.kind, found)
 
 
 def _distinct(approach: Approach, sources: Sources) -> Iterator[Proposal]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import replace
 
+from rewriter.sources import Sources
 from worker.checks import losses, runs
 from worker.checks.gradients import compare
 from worker.checks.runs import Problem, problem_of
@@ -28,9 +28,11 @@ def plan_that_shows_more(runner: Runner, outcome: Outcome, plan: RunPlan) -> Run
     assert outcome.trace is not None
     unexplained = runner.spec.traceback is not None and not reproduction.reproduced(runner.spec.traceback, outcome)
     runner.announce("verify", "Training on plain torch")
-    length = LENGTH_WITH_TRACEBACK if unexplained else PLAIN_RUN_LENGTH
-    longer = replace(runner.plan(plan.seed), updates=max(plan.updates, int(length * runner.limits.run_updates)))
-    plain = outcome.plain = runner.run(outcome.sources, replace(longer, traced=False, enough=RunPlan.enough))
+    seeds = range(plan.seed + 1, 1 + (6 if unexplained else 1 if outcome.steps else 2))
+    others = [_other_seed(runner, seed, outcome.trace.clock) for seed in seeds]
+    longer = _plain(runner, plan, LENGTH_WITH_TRACEBACK if unexplained else PLAIN_RUN_LENGTH)
+    runner.expect((outcome.sources, each) for each in [longer, *(others if outcome.trace.seed_matters else ())])
+    plain = outcome.plain = runner.run(outcome.sources, longer)
     was_traced_that_far = plan.patience is None and plan.updates >= plain.clock + 10
     if plain.ending.kind == "error" and plain.clock >= outcome.trace.clock and not was_traced_that_far:
         return runner.plan(plan.seed, plain.clock + 10)
@@ -39,17 +41,33 @@ def plan_that_shows_more(runner: Runner, outcome: Outcome, plan: RunPlan) -> Run
     if covering := old_torch.plan_that_covers(runner, outcome, plan):
         return covering
 
-    seeds = 6 if unexplained else 1 if outcome.steps else 2
-    for seed in range(plan.seed + 1, seeds + 1) if plain.seed_matters else ():
-        runner.announce("verify", f"Tracing with seed {seed}")
-        other = runner.run(outcome.sources, runner.plan(seed, min(UPDATES_ON_OTHER_SEEDS, outcome.trace.clock)))
+    for short in others if plain.seed_matters else ():
+        runner.announce("verify", f"Tracing with seed {short.seed}")
+        other = runner.run(outcome.sources, short)
         if other.faulty or old_torch.shows_more(outcome, other) or other.ending.kind == "error":
-            return runner.plan(seed)
+            return runner.plan(short.seed)
         for path, lines in other.lines.items():
             outcome.trace.lines.setdefault(path, set()).update(lines)
         if [value for _, value in other.losses] == [value for _, value in outcome.trace.losses[: len(other.losses)]]:
             break  # the script sets its own seed
     return None
+
+
+def first_runs(runner: Runner, sources: Sources, plan: RunPlan, so_far: Trace) -> list[tuple[Sources, RunPlan]]:
+    """What `plan_that_shows_more` will most likely ask for, going by the start of a trace."""
+    plans = [_plain(runner, plan, PLAIN_RUN_LENGTH)]
+    if so_far.seed_matters and plan.seed == 0:
+        plans.append(_other_seed(runner, 1, plan.enough))
+    return [(sources, each) for each in plans]
+
+
+def _plain(runner: Runner, plan: RunPlan, length: float) -> RunPlan:
+    updates = max(plan.updates, int(length * runner.limits.run_updates))
+    return replace(runner.plan(plan.seed), updates=updates, traced=False, enough=RunPlan.enough)
+
+
+def _other_seed(runner: Runner, seed: int, traced_updates: int) -> RunPlan:
+    return runner.plan(seed, min(UPDATES_ON_OTHER_SEEDS, traced_updates))
 
 
 def conclude(runner: Runner, outcome: Outcome, doubts: list[str], matches: list[Match] | None = None) -> Outcome:
@@ -122,7 +140,6 @@ def _rerunner(runner: Runner, outcome: Outcome, trace: Trace) -> losses.Rerun:
     usual = min(outcome.plain.clock, max(trace.clock, runner.limits.run_updates), max(affordable, FEWEST_RERUN_UPDATES))
     on_one_batch = min(max(affordable, losses.FEWEST_VALUES + 5), FEWEST_RERUN_UPDATES)
 
-    @functools.cache
     def rerun(
         frozen: tuple[str, ...], one_batch: bool = False, updates: int | None = None, step_share: float = 1
     ) -> Trace:

@@ -9,11 +9,12 @@ from pathlib import Path
 from worker.engine.fix import fix
 from worker.engine.judge import judge
 from worker.engine.outcome import Outcome
-from worker.engine.runner import OutOfTime, Runner
+from worker.engine.runner import Runner
 from worker.engine.saved_files import SavedFiles
 from worker.engine.setup import set_up
 from worker.engine.smoke import out_of_time
 from worker.engine.surroundings.advice import advised
+from worker.engine.tracing import OutOfTime
 from worker.engine.write_up import write_up
 from worker.intake.copying import copy_project
 from worker.report import Environment, Report
@@ -47,7 +48,10 @@ class Workshop:
         runner = Runner(self._sandbox, setup, on_progress, cancelled)
         runner.announce("start", "Starting torch")
         files = SavedFiles(project, self._sandbox.source, setup.spec)
-        outcome = _settle(runner, files)
+        try:
+            outcome = _settle(runner, files)
+        finally:
+            runner.tracing.expect_nothing()
         if outcome.problem:
             outcome.problem = advised(outcome.problem, outcome, runner)
         report = write_up(outcome, files.original, setup.spec)

@@ -1,9 +1,10 @@
-"""The line of JSON messages back to the host."""
+"""The lines of JSON messages from the host, and back to it."""
 
 from __future__ import annotations
 
 import json
 import os
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -16,3 +17,26 @@ class Channel:
         data = memoryview(b"\n" + json.dumps({"kind": kind, **body}).encode() + b"\n")
         while data:
             data = data[os.write(self._descriptor, data) :]
+
+
+class Requests:
+    """An empty line is no request. Like anything else that comes during a run, it stops that run."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._unread = bytearray()
+
+    @property
+    def has_unread(self) -> bool:
+        return bool(self._unread)
+
+    def fileno(self) -> int:
+        return self._descriptor
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        while chunk := os.read(self._descriptor, 1 << 20):
+            self._unread += chunk
+            while b"\n" in self._unread:
+                line, _, self._unread = self._unread.partition(b"\n")
+                if line:
+                    yield json.loads(line)

@@ -15,6 +15,7 @@ class Options:
     variables: dict[str, str]
     stand_ins: dict[str, Any]  # as `worker.stand_ins.StandIns`
     slowest_pace: float | None  # seconds an update; the run pauses if it is slower, or has made-up data to size
+    glimpses: bool  # send what the trace shows so far, so that the host can look ahead
     sandboxed: bool
     weights_folder: str | None
     enough: int

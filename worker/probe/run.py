@@ -20,6 +20,7 @@ import torch
 from .backward import Backwards
 from .channel import Channel
 from .coverage import Coverage
+from .glimpses import Glimpses
 from .lenient import is_refusal
 from .options import Options
 from .pace import Pace
@@ -34,7 +35,7 @@ from .tape import Tape
 from .tensors import Unwatched
 from .tracer import Tracer
 from .updates import Updates
-from .workspace import KEPT, PROJECT
+from .workspace import PROJECT, TAPES
 
 BACKWARDS_WITHOUT_UPDATE = 2000
 PROGRESS_SECONDS = 0.2
@@ -46,7 +47,7 @@ class Run:
         self._sites = Sites(str(self._project))
         self._coverage = Coverage(self._sites)
         self._parameters = Parameters()
-        self._tape = Tape(scratch / KEPT / "tapes", options.record, options.follow)
+        self._tape = Tape(scratch / TAPES, options.record, options.follow)
         self._updates = Updates(options, self._sites, self._parameters, self._tape)
         self._tracer = None
         if options.traced:
@@ -58,6 +59,7 @@ class Run:
         self._stand_ins = StandIns(options, self._sites, scratch, self._finish)
         self._seeds = Seeds(options.seed)
         self._pace = Pace(options.slowest_pace)
+        self._glimpses = Glimpses()
         self._started = self._reported = time.monotonic()
         self._process = os.getpid()
 
@@ -112,6 +114,9 @@ class Run:
             self._finish("paused")
         if self._spent(now - self._started):
             self._finish("budget")
+        if self._options.glimpses and self._tracer and self._glimpses.is_due(self._clock(), self._tracer.saw_fault):
+            with Unwatched(), torch.no_grad():
+                self._channel.send("glimpse", trace=self._result({"kind": "budget"}))
         if losses and now - self._reported > PROGRESS_SECONDS:
             self._reported = now
             latest = next(value for site, value in reversed(losses) if site == losses[0][0])  # one curve, in a game too
@@ -162,7 +167,9 @@ class Run:
                 sys.settrace(None)
                 signal.setitimer(signal.ITIMER_REAL, 0)
                 with Unwatched(), torch.no_grad():
-                    result = self._result({"kind": kind, **ending})
+                    if self._tracer:
+                        self._tracer.finish()
+                    result = self._result({"kind": kind, **ending}) | self._stand_ins.findings()
                     self._tape.close()
                 self._channel.send("result", trace=result)
         except BaseException:
@@ -179,7 +186,6 @@ class Run:
         weights = [tensor for tensor in weights if not torch.nn.parameter.is_lazy(tensor)]
         return {
             **findings,
-            **self._stand_ins.findings(),
             "seconds": time.monotonic() - self._started,
             "seed_matters": self._seeds.matter,
             "epoch": self._loaders.epoch,

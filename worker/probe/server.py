@@ -19,7 +19,7 @@ from typing import Any
 
 import torch
 
-from .channel import Channel
+from .channel import Channel, Requests
 from .options import Options
 from .run import Run
 from .workspace import Workspace
@@ -31,22 +31,27 @@ KILL_GRACE_SECONDS = 5
 def serve(settings_json: str) -> None:
     settings = json.loads(settings_json)
     channel = Channel(os.dup(1))
-    requests = os.fdopen(os.dup(0))
+    requests = Requests(os.dup(0))
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     workspace = Workspace(settings)
     _warm_up()
     channel.send("ready", python=platform.python_version(), torch=torch.__version__)
-    for line in requests:
-        request = json.loads(line)
+    for request in requests:
         try:
-            _answer(request, settings, workspace, channel)
+            work, seconds = _work_for(request, settings, workspace, channel)
+            ending = _in_a_fork(work, seconds, settings["output_bytes"], requests)
+            if request.get("prepare"):
+                workspace.keep_prepared()
+            channel.send("ended", **ending)
         except OSError as error:
             channel.send("ended", status=1, limit="disk", output=str(error))
 
 
-def _answer(request: dict[str, Any], settings: dict[str, Any], workspace: Workspace, channel: Channel) -> None:
-    """A request prepares the project, or runs it."""
+def _work_for(
+    request: dict[str, Any], settings: dict[str, Any], workspace: Workspace, channel: Channel
+) -> tuple[Callable[[], None], float]:
+    """A request prepares the project, or runs it. Returns what the fork is to do, and how long it may take."""
     if command := request.get("prepare"):
         workspace.lay_out({}, prepared=False)
 
@@ -54,19 +59,18 @@ def _answer(request: dict[str, Any], settings: dict[str, Any], workspace: Worksp
             os.chdir(workspace.project)
             os.execve("/bin/sh", ["sh", "-c", command], {**os.environ, **request["variables"]})
 
-        ending = _in_a_fork(prepare, request["seconds"], settings["output_bytes"])
-        workspace.keep_prepared()
-    else:
-        options = Options(**request["options"], sandboxed=settings["sandboxed"], weights_folder=settings["weights"])
-        _import_ahead(request["imports"])
-        workspace.lay_out(request["files"], request["prepared"])
+        return prepare, request["seconds"]
 
-        def run() -> None:
-            torch.set_num_threads(settings["threads"])
-            Run(Path(settings["scratch"]), options, channel).execute()
+    options = Options(**request["options"], sandboxed=settings["sandboxed"], weights_folder=settings["weights"])
+    _import_ahead(request["imports"])
+    workspace.keep_tapes(request["tapes"])
+    workspace.lay_out(request["files"], request["prepared"])
 
-        ending = _in_a_fork(run, options.seconds + KILL_GRACE_SECONDS, settings["output_bytes"])
-    channel.send("ended", **ending)
+    def run() -> None:
+        torch.set_num_threads(settings["threads"])
+        Run(Path(settings["scratch"]), options, channel).execute()
+
+    return run, options.seconds + KILL_GRACE_SECONDS
 
 
 def _warm_up() -> None:
@@ -87,7 +91,7 @@ def _import_ahead(names: list[str]) -> None:
             gc.freeze()
 
 
-def _in_a_fork(work: Callable[[], None], seconds: float, most_output: int) -> dict[str, Any]:
+def _in_a_fork(work: Callable[[], None], seconds: float, most_output: int, requests: Requests) -> dict[str, Any]:
     reader, writer = os.pipe()
     if (child := os.fork()) == 0:
         try:
@@ -101,7 +105,7 @@ def _in_a_fork(work: Callable[[], None], seconds: float, most_output: int) -> di
         finally:
             os._exit(1)
     os.close(writer)
-    tail, limit = _drain(reader, child, seconds, most_output)
+    tail, limit = _drain(reader, child, seconds, most_output, requests)
     os.close(reader)
     for kill in (os.killpg, os.kill):
         with contextlib.suppress(ProcessLookupError):
@@ -110,12 +114,14 @@ def _in_a_fork(work: Callable[[], None], seconds: float, most_output: int) -> di
     return {"status": status, "limit": limit, "output": tail.decode(errors="replace")}
 
 
-def _drain(reader: int, child: int, seconds: float, most_bytes: int) -> tuple[bytes, str | None]:
+def _drain(reader: int, child: int, seconds: float, most_bytes: int, requests: Requests) -> tuple[bytes, str | None]:
     """Read the run's output until it ends. Returns the tail, and the limit that it broke, if any."""
     deadline = time.monotonic() + seconds
     tail, total = b"", 0
     while time.monotonic() < deadline:
-        if select.select([reader], [], [], 0.1)[0]:
+        if requests.has_unread or requests in (ready := select.select([reader, requests], [], [], 0.1)[0]):
+            return tail, None  # the host no longer wants this run
+        if ready:
             chunk = os.read(reader, 1 << 16)
             if not chunk:
                 return tail, None

@@ -13,7 +13,6 @@ import torch
 from .tensors import joined
 
 TAPE_BYTES = 256 << 20
-TAPES_KEPT = 3
 HOPELESS_ERROR = 0.05
 
 Entry = tuple[torch.Tensor, list[int]]  # the tensors end to end, and the length of each (-1 for None)
@@ -23,7 +22,6 @@ _save, _load = torch.save, torch.load
 class Tape:
     def __init__(self, folder: Path, record: str | None, follow: str | None) -> None:
         self.strayed = False  # an update is so far off that the run need not go on
-        self._folder = folder
         self._target = folder / record if record else None
         self._recorded: dict[tuple[str, int], Entry] = {}
         self._room = TAPE_BYTES
@@ -58,9 +56,6 @@ class Tape:
     def close(self) -> None:
         if self._target is None:
             return
-        self._folder.mkdir(exist_ok=True)
-        for old in sorted(self._folder.iterdir(), key=lambda path: path.stat().st_mtime_ns)[: 1 - TAPES_KEPT]:
-            old.unlink()
         try:
             _save(self._recorded, self._target)
         except (OSError, RuntimeError):  # no room: followers are then compared over fewer updates

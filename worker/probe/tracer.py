@@ -70,6 +70,10 @@ class Tracer:
         first = min(crossing.first_at for crossing in self._staleness.crossings.values())
         return self._updates.lead >= first + UPDATES_AFTER_STALE
 
+    @property
+    def saw_fault(self) -> bool:
+        return bool(self._passes.hazards or (self._lenient and self._lenient.refusals))
+
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
         self._updates.before_step = self._writes.before_step
@@ -261,8 +265,10 @@ class Tracer:
         per_batch = getattr(scheduler, "last_epoch", 0) >= self._updates.lead > 0
         return None if self._updates.skipping and per_batch else step(scheduler, *args, **kwargs)
 
-    def findings(self) -> dict[str, Any]:
+    def finish(self) -> None:
         self._passes.settle(everything=True)
+
+    def findings(self) -> dict[str, Any]:
         return {
             "hazards": list(self._passes.hazards.values()),
             "refusals": list(self._lenient.refusals.values()) if self._lenient else [],

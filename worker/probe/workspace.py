@@ -12,6 +12,7 @@ from typing import Any
 
 PROJECT = "project"
 KEPT = "kept"  # what lasts from run to run
+TAPES = f"{KEPT}/tapes"
 
 
 class Workspace:
@@ -21,7 +22,8 @@ class Workspace:
         self._source, self._datasets, self._sandboxed = settings["source"], settings["datasets"], settings["sandboxed"]
         self._prepared = scratch / KEPT / "prepared"
         self._kept = str(scratch / KEPT)
-        (scratch / KEPT).mkdir(parents=True, exist_ok=True)
+        self._tapes = scratch / TAPES
+        self._tapes.mkdir(parents=True, exist_ok=True)
         self._roots = ["/", "/tmp"] if self._sandboxed else [str(scratch)]
         self._lasting: set[str] = {self._kept}
         for root in self._roots if self._sandboxed else ():
@@ -50,6 +52,11 @@ class Workspace:
                 _remove(link)
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(source)
+
+    def keep_tapes(self, names: list[str]) -> None:
+        for tape in self._tapes.glob("*"):
+            if tape.name not in names:
+                _remove(tape)
 
     def _is_own(self, path: Path) -> bool:
         """Not if it lies behind a link that leads to the user's real files."""

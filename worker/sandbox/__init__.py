@@ -2,6 +2,6 @@
 
 from worker.sandbox.bubblewrap import sandbox_problem
 from worker.sandbox.equipment import Equipment
-from worker.sandbox.process import Sandbox, SandboxLost
+from worker.sandbox.lanes import Sandbox
 
-__all__ = ["Equipment", "Sandbox", "SandboxLost", "sandbox_problem"]
+__all__ = ["Equipment", "Sandbox", "sandbox_problem"]

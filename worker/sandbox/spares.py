@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -10,7 +9,7 @@ from dataclasses import replace
 
 from worker.limits import Limits
 from worker.sandbox.equipment import Equipment
-from worker.sandbox.process import Sandbox
+from worker.sandbox.lanes import Sandbox, cores
 
 
 class Spares:
@@ -22,7 +21,7 @@ class Spares:
         # One thread starts them all and guards the list: bubblewrap dies with the thread that started it.
         self._keeper = ThreadPoolExecutor(1, thread_name_prefix="spares")
         # With few cores, warming the next sandbox would slow the job that is running.
-        self._has_cores_to_spare = _cores() > 2 * len(slots) * limits.threads
+        self._has_cores_to_spare = cores() > 2 * len(slots) * limits.threads * limits.lanes
         for slot in slots:
             self._keeper.submit(self._replenish, slot)
 
@@ -45,17 +44,16 @@ class Spares:
         if spare := next((each for each in self._ready if each.equipment == equipment), None):
             self._ready.remove(spare)
             return spare
-        return Sandbox(self._limits, self._sandboxed, equipment)
+        return self._start(equipment)
 
     def _replenish(self, slot: str | None) -> None:
         if sum(each.equipment.gpu == slot for each in self._ready) < self._slots.count(slot):
-            self._ready.append(Sandbox(self._limits, self._sandboxed, replace(self._usual, gpu=slot)))
+            self._ready.append(self._start(replace(self._usual, gpu=slot)))
+
+    def _start(self, equipment: Equipment) -> Sandbox:
+        return Sandbox(self._limits, self._sandboxed, equipment, jobs=max(len(self._slots), 1))
 
     def _discard(self) -> None:
         self._slots = []
         while self._ready:
             self._ready.pop().close()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -10,26 +10,43 @@ from worker.limits import Limits
 
 OWN_PROCESSES = 3  # bubblewrap, its init, and the fork server
 THREADS_PER_PROCESS = 64  # threads use up the machine's process ids too
+LOOKS_REMEMBERED = 20  # a process id may be used again
 
 
-def family(pid: int) -> list[psutil.Process]:
-    try:
-        head = psutil.Process(pid)
-        return [head, *head.children(recursive=True)]
-    except psutil.NoSuchProcess:
-        return []
+class Watchdog:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._parents: dict[int, int] = {}  # of every process on the machine
+        self._looks = 0
 
+    def broken_limit(self, heads: list[int]) -> str | None:
+        processes = self._families(heads)
+        most_processes = self._limits.processes + OWN_PROCESSES * len(heads)
+        if len(processes) > most_processes or _threads(processes) > most_processes * THREADS_PER_PROCESS:
+            return "processes"
+        # Forks share most pages. The resident size is quick to read but counts them again, so it only screens.
+        most = self._limits.memory_mb << 20
+        if _total(processes, precise=False) > most and _total(processes, precise=True) > most:
+            return "memory"
+        return None
 
-def broken_limit(pid: int, limits: Limits) -> str | None:
-    processes = family(pid)
-    most_processes = limits.processes + OWN_PROCESSES
-    if len(processes) > most_processes or _threads(processes) > most_processes * THREADS_PER_PROCESS:
-        return "processes"
-    # Forks share most pages. The resident size is quick to read but counts them again, so it only screens.
-    most = limits.memory_mb << 20
-    if _total(processes, precise=False) > most and _total(processes, precise=True) > most:
-        return "memory"
-    return None
+    def _families(self, heads: list[int]) -> list[psutil.Process]:
+        """Asking every process for its parent would take a tenth of a core, so known answers are kept for a while."""
+        self._looks += 1
+        alive = set(psutil.pids())
+        known = self._parents if self._looks % LOOKS_REMEMBERED else {}
+        self._parents = {pid: known[pid] for pid in alive if known.get(pid) in alive or known.get(pid) == 0}
+        for pid in alive - self._parents.keys():  # new, or orphaned
+            with contextlib.suppress(psutil.Error):
+                self._parents[pid] = psutil.Process(pid).ppid()
+        members = set(heads)
+        while children := {pid for pid, parent in self._parents.items() if parent in members} - members:
+            members |= children
+        processes = []
+        for pid in members:
+            with contextlib.suppress(psutil.Error):
+                processes.append(psutil.Process(pid))
+        return processes
 
 
 def _threads(processes: list[psutil.Process]) -> int:
@@ -52,6 +69,8 @@ def _total(processes: list[psutil.Process], precise: bool) -> int:
 
 
 def kill_family(pid: int) -> None:
-    for process in family(pid):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
+    with contextlib.suppress(psutil.NoSuchProcess):
+        head = psutil.Process(pid)
+        for process in (head, *head.children(recursive=True)):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()

@@ -14,7 +14,7 @@ from worker.engine import Workshop
 from worker.limits import Limits
 from worker.sandbox import Sandbox
 from worker.sandbox.bubblewrap import PROBE, SCRATCH, SOURCE
-from worker.sandbox.process import PROBE_FOLDER
+from worker.sandbox.launch import PROBE_FOLDER
 from worker.task_spec import Cancelled, TaskSpec
 
 
