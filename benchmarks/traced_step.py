@@ -23,10 +23,11 @@ from worker.engine.runner import Runner
 from worker.engine.setup import set_up
 from worker.limits import Limits
 from worker.sandbox import Sandbox
+from worker.sandbox.launch import KEEP_FREED_MEMORY
 from worker.task_spec import TaskSpec
 
 SCRIPT = Path(__file__).with_name("timed_training.py")
-LIMITS = Limits(run_seconds=600, job_seconds=3600, threads=1)
+LIMITS = Limits(lanes=1, run_seconds=600, job_seconds=3600, threads=1)
 
 
 class Pair(NamedTuple):
@@ -65,7 +66,7 @@ def _measure(figure: str, args: tuple[str, ...], rounds: int, baseline_mode: str
 
 def _plain(args: tuple[str, ...]) -> str:
     environment = {**os.environ, "OMP_NUM_THREADS": str(LIMITS.threads), "MKL_NUM_THREADS": str(LIMITS.threads)}
-    return subprocess.check_output([sys.executable, SCRIPT, *args], env=environment, text=True)
+    return subprocess.check_output([sys.executable, SCRIPT, *args], env=environment | KEEP_FREED_MEMORY, text=True)
 
 
 def _traced(sandbox: Sandbox, args: tuple[str, ...]) -> str:

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.generated.judge import Judge
@@ -5,11 +7,14 @@ from worker.engine import Workshop
 from worker.limits import Limits
 from worker.sandbox import Sandbox
 
+# A second lane imports torch again. Only the shared sandbox below lives long enough to be worth it.
+os.environ["GRADMEND_LANES"] = "1"
+
 
 @pytest.fixture(scope="session")
 def workshop():
     """One warm sandbox for the tests' own scripts, which saves importing torch for each."""
-    with Workshop(Sandbox(Limits(), sandboxed=True)) as workshop:
+    with Workshop(Sandbox(Limits(lanes=2), sandboxed=True)) as workshop:
         yield workshop
 
 

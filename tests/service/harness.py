@@ -165,7 +165,8 @@ class ServeProcess:
 
 
 def environment_with(**variables: str) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.startswith("GRADMEND_")} | variables
+    kept = [name for name in os.environ if not name.startswith("GRADMEND_") or name == "GRADMEND_LANES"]
+    return {name: os.environ[name] for name in kept} | variables
 
 
 @contextmanager

@@ -62,7 +62,7 @@ def modernised_reference(
     for runs in itertools.count(1):
         runner.old_code |= outcome.era.is_old
         reference = runner.first_look(
-            outcome.sources, replace(plan, enough=runner.plan().enough), foresee and unless_a_rule_applies
+            outcome.sources, replace(plan, enough=runner.plan().enough), unless_a_rule_applies
         )
         trace = outcome.trace = reference.trace
         runner.is_fitted |= runs >= MOST_RUNS

@@ -73,14 +73,17 @@ class Runner:
         enough = min(max(affordable, FEWEST_TRACED_UPDATES), RunPlan.enough)
         return RunPlan(updates or self.limits.run_updates, seed, patience, enough)
 
-    def first_look(self, sources: Sources, plan: RunPlan, foresee: Callable[[Reference], None] | None) -> Reference:
+    def first_look(self, sources: Sources, plan: RunPlan, foresee: Callable[[Reference], None]) -> Reference:
         """A reference, unless it pauses to be fitted. `foresee` gets glimpses of it, if a lane is spare."""
         plan = self.taped(sources, plan)
         if plan.seed == 0 and (failed := self._failed_trials.get(self._setting(sources, self.stand_ins))):
             return Reference(sources, plan, failed)
         if not self.tracing.is_foreseen(self._run(sources, plan)):
             self.tracing.expect_nothing()
-        on_glimpse = foresee and (lambda seen: foresee(Reference(sources, plan, seen, is_glimpse=True)))
+
+        def on_glimpse(seen: Trace) -> None:
+            foresee(Reference(sources, plan, seen, is_glimpse=True))
+
         return Reference(sources, plan, self.run(sources, plan, None, not self.is_fitted, on_glimpse))
 
     def trial(self, sources: Sources, stand_ins: StandIns, updates: int) -> Trace:

@@ -23,18 +23,15 @@ class Requests:
     """An empty line is no request. Like anything else that comes during a run, it stops that run."""
 
     def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+        self.descriptor = descriptor
         self._unread = bytearray()
 
     @property
     def has_unread(self) -> bool:
         return bool(self._unread)
 
-    def fileno(self) -> int:
-        return self._descriptor
-
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        while chunk := os.read(self._descriptor, 1 << 20):
+        while chunk := os.read(self.descriptor, 1 << 20):
             self._unread += chunk
             while b"\n" in self._unread:
                 line, _, self._unread = self._unread.partition(b"\n")

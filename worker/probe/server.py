@@ -21,6 +21,7 @@ import torch
 
 from .channel import Channel, Requests
 from .options import Options
+from .randomness import reseed
 from .run import Run
 from .workspace import Workspace
 
@@ -79,6 +80,8 @@ def _warm_up() -> None:
 
     torch.set_num_threads(1)
     torch.optim.SGD([torch.zeros(1, requires_grad=True)]).step()
+    torch.nn.functional.linear(torch.zeros(2, 2), torch.zeros(2, 2))
+    reseed(0)
     gc.freeze()
 
 
@@ -117,9 +120,9 @@ def _in_a_fork(work: Callable[[], None], seconds: float, most_output: int, reque
 def _drain(reader: int, child: int, seconds: float, most_bytes: int, requests: Requests) -> tuple[bytes, str | None]:
     """Read the run's output until it ends. Returns the tail, and the limit that it broke, if any."""
     deadline = time.monotonic() + seconds
-    tail, total = b"", 0
+    tail, total, host = b"", 0, requests.descriptor
     while time.monotonic() < deadline:
-        if requests.has_unread or requests in (ready := select.select([reader, requests], [], [], 0.1)[0]):
+        if requests.has_unread or host in (ready := select.select([reader, host], [], [], 0.1)[0]):
             return tail, None  # the host no longer wants this run
         if ready:
             chunk = os.read(reader, 1 << 16)

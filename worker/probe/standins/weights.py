@@ -51,7 +51,7 @@ class Weights:
         wrap(torch.hub, "load_state_dict_from_url", self._download)
         download = torch.hub.load_state_dict_from_url
         torch.utils.model_zoo.load_url = download  # type: ignore[attr-defined]
-        for name, module in list(sys.modules.items()):  # imported ahead of the run
+        for name, module in list(sys.modules.items()) if "torchvision" in sys.modules else ():  # imported ahead
             if name.startswith("torchvision") and vars(module).get("load_state_dict_from_url") is real:
                 vars(module)["load_state_dict_from_url"] = download
         wrap(torch, "load", self._load)
