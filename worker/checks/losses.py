@@ -91,6 +91,13 @@ def check(traced: Trace, plain: Trace, rerun: Rerun) -> Check:
     return Check(name="losses", status="passed", detail=" ".join(findings))
 
 
+def rivals(traced: Trace, plain: Trace | None) -> list[tuple[str, ...]]:
+    """Whom `check` may want frozen: the other players, for each loss that `plain` does not show falling."""
+    everyone = tuple(name for name, learner in traced.learners.items() if learner.descends)
+    doubtful = [each for each in _objectives(traced) if not (plain and falls(each.values(plain)))]
+    return [others for each in doubtful if (others := tuple(name for name in everyone if name not in each.learners))]
+
+
 def _on_one_batch(objective: Objective, others: tuple[str, ...], everyone: tuple[str, ...], rerun: Rerun) -> str | None:
     """How the loss falls. The first rounds are left out: their draws were not yet repeated."""
     said = "falls from {:.4g} to {:.4g} on one repeated batch"

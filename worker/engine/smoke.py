@@ -11,6 +11,7 @@ from worker.checks.runs import Problem, problem_of
 from worker.engine import old_torch, reproduction
 from worker.engine.matching import Match
 from worker.engine.outcome import Outcome
+from worker.engine.reruns import Reruns
 from worker.engine.runner import Runner
 from worker.report import Check, ReasonCode
 from worker.run_plan import RunPlan
@@ -19,8 +20,6 @@ from worker.trace import Trace
 PLAIN_RUN_LENGTH = 2.5  # times the traced budget: a plain run is cheap, and meets late faults
 LENGTH_WITH_TRACEBACK = 25
 UPDATES_ON_OTHER_SEEDS = 40
-RERUN_SHARE = 0.05  # of the job's time
-FEWEST_RERUN_UPDATES = 24
 
 
 def plan_that_shows_more(runner: Runner, outcome: Outcome, plan: RunPlan) -> RunPlan | None:
@@ -58,7 +57,7 @@ def first_runs(runner: Runner, sources: Sources, plan: RunPlan, so_far: Trace) -
     plans = [_plain(runner, plan, PLAIN_RUN_LENGTH)]
     if so_far.seed_matters and plan.seed == 0:
         plans.append(_other_seed(runner, 1, plan.enough))
-    return [(sources, each) for each in plans]
+    return [(sources, each) for each in plans] + Reruns(runner, sources, plan.seed, so_far, None).likely()
 
 
 def _plain(runner: Runner, plan: RunPlan, length: float) -> RunPlan:
@@ -82,7 +81,9 @@ def conclude(runner: Runner, outcome: Outcome, doubts: list[str], matches: list[
     outcome.caveats += runs.caveats(plain)
 
     runner.announce("verify", "Checking that the losses fall")
-    outcome.checks.append(falling := losses.check(trace, plain, _rerunner(runner, outcome, trace)))
+    reruns = Reruns(runner, outcome.sources, outcome.seed, trace, plain)
+    runner.expect(reruns.likely())
+    outcome.checks.append(falling := losses.check(trace, plain, reruns))
     if matches is None:
         matches = [step.match for step in outcome.steps if step.match]
     outcome.checks.append(_gradients_check(outcome, matches))
@@ -132,25 +133,6 @@ def _starts_alike(trace: Trace, plain: Trace) -> bool:
             abs(a - b) <= 1e-3 * abs(a) + 1e-6 for (_, a), (_, b) in zip(trace.losses[:3], plain.losses, strict=False)
         )
     return compare(trace, plain.model_copy(update={"updates": noted})).mismatch is None
-
-
-def _rerunner(runner: Runner, outcome: Outcome, trace: Trace) -> losses.Rerun:
-    assert outcome.plain is not None
-    affordable = int(RERUN_SHARE * runner.limits.job_seconds / max(outcome.plain.pace, 1e-6))
-    usual = min(outcome.plain.clock, max(trace.clock, runner.limits.run_updates), max(affordable, FEWEST_RERUN_UPDATES))
-    on_one_batch = min(max(affordable, losses.FEWEST_VALUES + 5), FEWEST_RERUN_UPDATES)
-
-    def rerun(
-        frozen: tuple[str, ...], one_batch: bool = False, updates: int | None = None, step_share: float = 1
-    ) -> Trace:
-        by_hand = any(name.startswith("tensor:") for name in frozen)
-        plan = runner.plan(outcome.seed, updates or (on_one_batch if one_batch else usual))
-        plan = replace(plan, freeze=frozen, traced=by_hand, slopes=not one_batch, one_batch=one_batch)
-        return runner.run(
-            outcome.sources, plan, runner.stand_ins.changed(step_share=step_share * runner.stand_ins.step_share)
-        )
-
-    return rerun
 
 
 def _gradients_check(outcome: Outcome, matches: list[Match]) -> Check:

@@ -1,0 +1,46 @@
+"""The extra runs by which the `losses` check judges a loss that does not plainly fall."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from rewriter.sources import Sources
+from worker.checks import losses
+from worker.engine.runner import Runner
+from worker.run_plan import RunPlan
+from worker.trace import Trace
+
+RERUN_SHARE = 0.05  # of the job's time
+FEWEST_RERUN_UPDATES = 24
+
+
+@dataclass(frozen=True)
+class Reruns:
+    runner: Runner
+    sources: Sources
+    seed: int
+    trace: Trace
+    plain: Trace | None  # None while the runs are only guessed at
+
+    def __call__(
+        self, frozen: tuple[str, ...], one_batch: bool = False, updates: int | None = None, step_share: float = 1
+    ) -> Trace:
+        stand_ins = self.runner.stand_ins.changed(step_share=step_share * self.runner.stand_ins.step_share)
+        return self.runner.run(self.sources, self._plan(frozen, one_batch, updates), stand_ins)
+
+    def likely(self) -> list[tuple[Sources, RunPlan]]:
+        """In a game, one for each player whose loss is not known to fall."""
+        one_batch = bool(self.runner.stand_ins.data) or (self.plain or self.trace).has_made_up_data
+        return [(self.sources, self._plan(frozen, one_batch)) for frozen in losses.rivals(self.trace, self.plain)]
+
+    def _plan(self, frozen: tuple[str, ...], one_batch: bool, updates: int | None = None) -> RunPlan:
+        limits, plain = self.runner.limits, self.plain
+        affordable = int(RERUN_SHARE * limits.job_seconds / max(plain.pace if plain else 0, 1e-6))
+        if one_batch:
+            usual = min(max(affordable, losses.FEWEST_VALUES + 5), FEWEST_RERUN_UPDATES)
+        else:
+            usual = min(max(self.trace.clock, limits.run_updates), max(affordable, FEWEST_RERUN_UPDATES))
+            usual = min(usual, plain.clock) if plain and not plain.ending.by_itself else usual
+        by_hand = any(name.startswith("tensor:") for name in frozen)
+        plan = self.runner.plan(self.seed, updates or usual)
+        return replace(plan, freeze=frozen, traced=by_hand, slopes=not one_batch, one_batch=one_batch)
