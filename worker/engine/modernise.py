@@ -42,11 +42,11 @@ def modernised_reference(
 ) -> Reference:
     """Edits `outcome.sources` until no rule has more to do, and returns their trace."""
 
-    def unless_a_rule_applies(glimpse: Reference) -> None:
-        era = outcome.era if runner.old_code else None
-        if foresee and not (
-            era and any(each.edit for each in era.findings(glimpse.sources, era.context(glimpse.trace)))
-        ):
+    def look_ahead(glimpse: Reference) -> None:
+        due = _due(runner, outcome, glimpse.trace) if runner.old_code else []
+        if (sources := edited(glimpse.sources, _first_of(due) or due)) is not glimpse.sources:
+            runner.expect([(sources, runner.taped(sources, glimpse.plan))])
+        elif foresee:
             foresee(glimpse)
 
     if outcome.era is None:
@@ -61,9 +61,7 @@ def modernised_reference(
     errors: Counter[object] = Counter()
     for runs in itertools.count(1):
         runner.old_code |= outcome.era.is_old
-        reference = runner.first_look(
-            outcome.sources, replace(plan, enough=runner.plan().enough), unless_a_rule_applies
-        )
+        reference = runner.first_look(outcome.sources, replace(plan, enough=runner.plan().enough), look_ahead)
         trace = outcome.trace = reference.trace
         runner.is_fitted |= runs >= MOST_RUNS
         if (runs <= MOST_RUNS or trace.ending.kind == "paused") and fitting.meet_plain_need(
@@ -121,9 +119,8 @@ def _get_further(runner: Runner, outcome: Outcome, reference: Reference) -> bool
     """Applies the rules that the run calls for, or else changes its stand-ins. Returns whether to run again."""
     era, trace = outcome.era, reference.trace
     assert era is not None
-    findings = era.findings(outcome.sources, era.context(trace))
-    findings = [finding for finding in findings if finding.rule.id not in _misled_rules(runner)]
-    if _apply(outcome, [finding for finding in findings if finding.rule.id in _FIRST]):
+    findings = _due(runner, outcome, trace)
+    if _apply(outcome, _first_of(findings)):
         return True
     if trace.ending.kind != "error":
         return _apply(outcome, findings) or fitting.guess_at_need(runner, outcome.sources, trace)
@@ -136,6 +133,16 @@ def _get_further(runner: Runner, outcome: Outcome, reference: Reference) -> bool
         or _apply(outcome, [finding for finding in findings if finding.reached])
         or _apply(outcome, _cure(runner, era, reference))
     )
+
+
+def _due(runner: Runner, outcome: Outcome, trace: Trace) -> list[Finding]:
+    assert outcome.era is not None
+    findings, misled = outcome.era.findings(outcome.sources, outcome.era.context(trace)), _misled_rules(runner)
+    return [finding for finding in findings if finding.rule.id not in misled]
+
+
+def _first_of(findings: list[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.rule.id in _FIRST]
 
 
 def _misled_rules(runner: Runner) -> set[str]:

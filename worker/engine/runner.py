@@ -78,13 +78,14 @@ class Runner:
         plan = self.taped(sources, plan)
         if plan.seed == 0 and (failed := self._failed_trials.get(self._setting(sources, self.stand_ins))):
             return Reference(sources, plan, failed)
-        if not self.tracing.is_foreseen(self._run(sources, plan)):
+        if not (is_foreseen := self.tracing.is_foreseen(self._run(sources, plan))):
             self.tracing.expect_nothing()
 
         def on_glimpse(seen: Trace) -> None:
             foresee(Reference(sources, plan, seen, is_glimpse=True))
 
-        return Reference(sources, plan, self.run(sources, plan, None, not self.is_fitted, on_glimpse))
+        may_pause = not (self.is_fitted or is_foreseen)  # only a run that needed no pause gives glimpses
+        return Reference(sources, plan, self.run(sources, plan, None, may_pause, on_glimpse))
 
     def trial(self, sources: Sources, stand_ins: StandIns, updates: int) -> Trace:
         """A short trace with other stand-ins."""

@@ -84,6 +84,7 @@ def conclude(runner: Runner, outcome: Outcome, doubts: list[str], matches: list[
     reruns = Reruns(runner, outcome.sources, outcome.seed, trace, plain)
     runner.expect(reruns.likely())
     outcome.checks.append(falling := losses.check(trace, plain, reruns))
+    runner.tracing.expect_nothing()
     if matches is None:
         matches = [step.match for step in outcome.steps if step.match]
     outcome.checks.append(_gradients_check(outcome, matches))

@@ -88,7 +88,7 @@ class Tracing:
     def trace(self, run: Run, on_glimpse: Callable[[Trace], None] | None = None) -> Trace:
         """`on_glimpse` may ask for other traces. It is left as soon as this run ends."""
         if run not in self._traces:
-            order = self._order(run, glimpses=on_glimpse is not None and self._schedule.has_room)
+            order = self._order(run)
             trace = self._traces[run] = _trace_of(order, self._wait(order, on_glimpse))
             del self._orders[run]
             if trace.ending.kind != "paused":
@@ -114,9 +114,9 @@ class Tracing:
     def expect_nothing(self) -> None:
         self._schedule.expect([])
 
-    def _order(self, run: Run, glimpses: bool = False) -> Order:
+    def _order(self, run: Run) -> Order:
         if run not in self._orders or not self._schedule.is_expected(self._orders[run]):
-            options = self._options(run, glimpses)
+            options = self._options(run)
             files = {path: None if data is None else base64.b64encode(data).decode() for path, data in run.files}
             request = {"options": options, "files": files, "imports": self.imports, "prepared": self._is_prepared}
             self._orders[run] = Order(
@@ -124,7 +124,7 @@ class Tracing:
             )
         return self._orders[run]
 
-    def _options(self, run: Run, glimpses: bool) -> dict[str, Any]:
+    def _options(self, run: Run) -> dict[str, Any]:
         command, longest = self._setup.command, self._setup.limits.run_seconds
         return {
             **dataclasses.asdict(run.plan),
@@ -135,7 +135,7 @@ class Tracing:
             "variables": self._setup.variables,
             "stand_ins": run.stand_ins.model_dump(),
             "slowest_pace": run.slowest_pace,
-            "glimpses": glimpses,
+            "glimpses": self._schedule.has_room and run.plan.record is not None,
             # Late in a job, a run leaves time for those that must follow it.
             "seconds": min(run.plan.seconds, longest, max(self.seconds_left / 2.5, longest / 4)),
         }
