@@ -71,7 +71,8 @@ class Update(BaseModel):
     reads: dict[str, int] = {}  # how many updates each frozen learner had behind it when its weights were read
     change: Sketch | None = None  # what a frozen optimizer would have done to the weights
     slope: float | None = None  # the cosine of the gradient and the weights' whole way so far
-    generators: int | None = None
+    generators: int | None = None  # a digest of Python's and NumPy's
+    torch_generator: int | None = None
 
 
 class Writer(BaseModel):
@@ -204,7 +205,9 @@ class Trace(BaseModel):
     repeats: list[tuple[Site, Site, bool]] = []  # the second pass adds the first's loss again; is that all of it?
     untrained: list[Text] = []
     readings: list[float] = []
-    state: dict[str, list[float]] = {}
+    states: list[dict[str, float]] = []  # at a few fixed updates: the size of each tensor that no optimizer holds
+    registered: set[str] = set()  # those of them that are a module's buffers or parameters
+    twins: bool = False  # pinning made two tensors behind one loss equal
     facts: list[Fact] = []
     released: bool = False  # a pass needed a used graph that the tracer had let go
     rounding: float = 0  # the relative precision of the coarsest half-precision type that was saved

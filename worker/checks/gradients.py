@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from worker.checks.agreement import Errors
+from worker.checks.faint_modules import FaintModules
 from worker.report import CheckStatus
 from worker.trace import Trace, Update
 
@@ -54,6 +55,7 @@ def _compare(reference: Trace, run: Trace, errors: Errors) -> Comparison:
     if restructured := _restructured(reference, run):
         return Comparison("undecided", restructured)
     counts: Counter[str] = Counter()
+    faint = FaintModules(run)
     drifted, horizon, compared, worst = False, run.clock, 0, 0.0
     near_miss, near = None, max(NEAR_MISS, HALF_PRECISION_MISS * reference.rounding / RELATIVE_TOLERANCE)
     for update in run.updates:
@@ -66,13 +68,15 @@ def _compare(reference: Trace, run: Trace, errors: Errors) -> Comparison:
             return Comparison("failed", f"At update {index + 1}, {run.label(update.learner)} has {difference}.")
         if drifted and index >= FIRST_UPDATES:
             horizon = min(horizon, update.clock - 1)
+            if dead := _gone_dead(expected[update.learner], update):
+                return Comparison("undecided", mismatch=Mismatch(update.learner, index, wanted, update, dead, dead, 1))
             continue
         compared += 1
         errors.compared(run, update)
         if wanted.gradients == update.gradients:
             continue
         drifted |= not update.locked
-        mismatch, excess = _measure(wanted, update, index, errors)
+        mismatch, excess = _measure(wanted, update, index, errors, faint)
         if excess > near:
             return Comparison("failed", mismatch=mismatch)
         if excess > 1:
@@ -82,6 +86,8 @@ def _compare(reference: Trace, run: Trace, errors: Errors) -> Comparison:
         return Comparison("undecided", "The gradients miss the tolerance narrowly.", near_miss)
     if difference := _other_counts(reference, run):
         return Comparison("failed", difference)
+    if module := faint.first_that_is_off():
+        return Comparison("undecided", f"The gradients of `{module}` differ, and are too small to tell from rounding.")
     if not compared or run.ending.kind == "strayed":
         return Comparison("undecided", "There were no updates to compare.")
     return Comparison("passed", updates=compared, horizon=min(horizon, reference.clock), worst=worst)
@@ -91,7 +97,7 @@ def vector(sketch: bytes | None) -> np.ndarray:
     return np.frombuffer(sketch or b"", np.float32).astype(np.float64)
 
 
-def _measure(wanted: Update, update: Update, index: int, errors: Errors) -> tuple[Mismatch, float]:
+def _measure(wanted: Update, update: Update, index: int, errors: Errors, faint: FaintModules) -> tuple[Mismatch, float]:
     """The mismatch, and how many times the tolerance it is."""
     if len(wanted.gradients) != len(update.gradients):
         everything = list(range(len(wanted.gradients)))
@@ -103,12 +109,15 @@ def _measure(wanted: Update, update: Update, index: int, errors: Errors) -> tupl
     floor = SCALE_TOLERANCE * max((n for n in norms if math.isfinite(n)), default=0)
     floor += WEIGHT_ROUNDING * wanted.weight_norm + 1e-12
     wrong, dead, worst, excess = [], [], 0.0, 0.0
-    for position, ((theirs, ours), norm) in enumerate(zip(pairs, norms, strict=True)):
-        error = _distance(theirs, ours)
+    distances = [_distance(theirs, ours) for theirs, ours in pairs]
+    if not wanted.weight_norm:  # a change made by hand has the weights' rounding
+        faint.note(update.learner, norms, distances)
+    for position, ((_, ours), norm, error) in enumerate(zip(pairs, norms, distances, strict=True)):
         if not error:
             continue
         allowed = RELATIVE_TOLERANCE * norm + floor
-        ratio = error / allowed if math.isfinite(error + allowed) else math.inf
+        # Rounding never takes a gradient away, and Adam makes full steps of the smallest.
+        ratio = error / allowed if math.isfinite(error + allowed) and len(ours) else math.inf
         excess = max(excess, ratio)
         if ratio > 1:
             wrong.append(position)
@@ -118,6 +127,12 @@ def _measure(wanted: Update, update: Update, index: int, errors: Errors) -> tupl
             errors.note(update.learner, position, relative, agrees=ratio <= 1)
             worst = max(worst, relative)
     return Mismatch(update.learner, index, wanted, update, wrong, dead, worst), excess
+
+
+def _gone_dead(expected: list[Update], update: Update) -> list[int]:
+    """Drift does not explain that a parameter gets no gradient, if it gets one in every update of the reference."""
+    missing = (at for at, ours in enumerate(update.gradients) if ours is None)
+    return [at for at in missing if all(at < len(u.gradients) and vector(u.gradients[at]).any() for u in expected)]
 
 
 def _norm(values: np.ndarray) -> float:

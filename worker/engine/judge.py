@@ -10,7 +10,7 @@ from rewriter.sources import Sources
 from worker.checks import blind_spots
 from worker.checks.gradients import FIRST_UPDATES
 from worker.checks.runs import Problem, problem_of
-from worker.engine import diagnosis, old_torch, smoke
+from worker.engine import diagnosis, old_torch, out_of_sight, smoke
 from worker.engine.fault import Approach, Fault
 from worker.engine.hazards import hazards_of
 from worker.engine.matching import Match, match, match_in_any_order_of_draws
@@ -105,6 +105,8 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, detail))
     elif problem := problem_of(trace, runner.limits) or (ended and _no_reference(ended)):
         outcome.fall_short(problem)
+    elif unseen := next(out_of_sight.doubts(runner, found, outcome.sources, faults), None):
+        outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, unseen))
     elif changed := _hidden_by_stand_ins(baseline.trace, trace):
         reason = f"The patch changes what a stand-in replaced, so equal gradients prove nothing. {changed}"
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, f"{reason} Bring the real thing, or leave that be."))

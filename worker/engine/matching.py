@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from rewriter.sources import Sources
 from worker.checks import blind_spots
 from worker.checks.explain import explain
-from worker.checks.gradients import Comparison, compare
+from worker.checks.gradients import Comparison, Mismatch, compare
 from worker.checks.runs import problem_of
 from worker.engine.runner import Reference, Runner
 from worker.report import CheckStatus
 from worker.run_plan import Adjustment
 from worker.trace import Trace
+
+UPDATES_TO_SHOW_ORDER = 2  # draws that have changed places in the loop show within so many
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,10 @@ class Match:
     comparison: Comparison
     reference: Reference
     trace: Trace
+
+    def stops_short_of(self, clock: int) -> bool:
+        """Whether the runs had drifted too far apart to compare the update that follows."""
+        return self.comparison.horizon <= clock < self.reference.trace.clock
 
 
 def match(runner: Runner, reference: Reference, sources: Sources, updates: int | None = None) -> Match:
@@ -42,8 +48,9 @@ def match(runner: Runner, reference: Reference, sources: Sources, updates: int |
     for look in (blind_spots.reads_older_weights, blind_spots.steps_otherwise, blind_spots.dropped_state):
         if difference := look(wanted, trace):
             return verdict("failed", difference)
-    if mixed := blind_spots.mixes_draws(wanted, trace):
-        return verdict("undecided", mixed)
+    for look in (blind_spots.mixes_draws, blind_spots.vanished_state):
+        if doubt := look(wanted, trace):
+            return verdict("undecided", doubt)
     return verdict("passed", "")
 
 
@@ -60,13 +67,39 @@ def match_in_any_order_of_draws(
         precise = runner.reference(baseline.sources, replace(plan, full_precision=True), adjustment)
         if (found := match(runner, precise, sources, updates)).status == "passed" or found.comparison.mismatch:
             return found
+    if blind_spots.draws_alike(mismatch) and blind_spots.same_losses(reference.trace, plain.trace):
+        return plain  # the draws are not the cause
     pinned_reference = runner.reference(baseline.sources, replace(plan, pinned=True), adjustment)
     if pinned_reference.trace.clock < min(reference.trace.clock, mismatch.update.clock):
         return plain if mismatch.dead else replace(plain, status="undecided")  # pinning derails this script
     pinned = match(runner, pinned_reference, sources, updates)
+    if pinned.status == "passed" and (hidden := _hidden_by_pinning(mismatch, plain, pinned, sources)):
+        detail = f"{plain.detail} Another order of random draws could explain that, but {hidden}."
+        return replace(plain, status="undecided", detail=f"{detail} Keep the draws in the original's order.")
     if pinned.status != "failed" or (pinned.comparison.mismatch and pinned.comparison.mismatch.dead):
         return pinned
     if blind_spots.draws_elsewhere(reference.trace, plain.trace):
         detail = "The patch changes what is drawn from NumPy's or Python's generator, so the runs cannot be compared."
         return replace(plain, status="undecided", detail=detail)
     return plain
+
+
+def _hidden_by_pinning(mismatch: Mismatch, plain: Match, pinned: Match, sources: Sources) -> str | None:
+    """Why agreeing with pinned draws does not clear a patch of the mismatch that it had without."""
+    if pinned.reference.trace.twins or pinned.trace.twins:
+        return "one loss reads two random samples of the same thing, which cannot be checked in another order"
+    if place := edit_missed(plain.reference.sources, sources, plain.trace, pinned.trace):
+        return f"the edit at {place} does not run once the draws are pinned"
+    if mismatch.index >= UPDATES_TO_SHOW_ORDER and blind_spots.draws_alike(mismatch):
+        return "nothing shows that the order has changed"
+    return None
+
+
+def edit_missed(original: Sources, edited: Sources, whole: Trace, part: Trace) -> str | None:
+    """The first edited line that ran in one trace of `edited`, and not in the other."""
+    for path, ran in whole.lines.items():
+        only_there = ran - part.lines.get(path, set())
+        for stretch in edited.new_lines(path, original) if only_there and path in edited.changed else ():
+            if lines := only_there.intersection(stretch or (stretch.start - 1, stretch.start)):  # or a deletion
+                return f"{path}:{min(lines)}"
+    return None

@@ -112,8 +112,10 @@ def _leaves(value: Any) -> list[torch.Tensor]:
     return [value] if isinstance(value, torch.Tensor) else [leaf for item in value for leaf in _leaves(item)]
 
 
-def parameter_lists(frame: FrameType, sites: Sites, parameters: Parameters) -> list[tuple[str, int]]:
-    """Expressions that give weights one by one, with the bits of those weights. The most readable come first."""
+def parameter_lists(
+    frame: FrameType, sites: Sites, parameters: Parameters, has_spare_weights: bool
+) -> list[tuple[str, int]]:
+    """Expressions that give weights one by one, with the bits of those weights. The best come first."""
     plain: list[tuple[str, int]] = []
     through_optimizer: list[tuple[str, int]] = []
     for expression, value in reachable(frame, sites):
@@ -133,7 +135,10 @@ def parameter_lists(frame: FrameType, sites: Sites, parameters: Parameters) -> l
             if len(trained) < len(tensors):  # `inputs=` refuses frozen ones
                 text = f"[p for p in {text} if p.requires_grad]"
             found.append((text, parameters.mask_of(trained)))
-    return plain + through_optimizer
+    # Only an optimizer's own list follows when it takes on more weights, later than any run can see.
+    if sites.mentions("add_param_group"):
+        return through_optimizer
+    return through_optimizer + plain if has_spare_weights else plain + through_optimizer
 
 
 def spellings(mask: int, lists: list[tuple[str, int]]) -> list[str]:

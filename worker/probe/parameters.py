@@ -28,6 +28,14 @@ class Leaf:
     gradient_read: bool = False
     loose_at: int | None = None  # where the user made it as a Parameter, if no module has registered it
 
+    @property
+    def has_diverged(self) -> bool:
+        """A weight that starts with infinities, as a table of forbidden moves does, may keep them."""
+        if (tensor := self.tensor()) is None or torch.nn.parameter.is_lazy(tensor):
+            return False
+        began_infinite = "inf" in self.key or "nan" in self.key
+        return bool(tensor.isnan().any() or (not began_infinite and tensor.isinf().any()))
+
 
 @dataclass(eq=False)
 class Learner:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import importlib
 import pickle
 import random
 import sys
 import time
 import zlib
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,7 +18,8 @@ from typing import Any
 import torch
 
 from .patching import wrap
-from .tensors import Unwatched
+from .sketches import sketch
+from .tensors import Unwatched, memory_of
 
 
 class Seeds:
@@ -89,6 +92,11 @@ def other_generators() -> int:
     return zlib.crc32(state.encode())
 
 
+def torch_generator() -> int:
+    state = torch.default_generator.get_state()
+    return zlib.crc32(ctypes.string_at(state.data_ptr(), state.numel()))
+
+
 def stop_power_iteration() -> None:
     """Spectral norm refines its estimate at each forward pass, so one more pass would change every gradient."""
     from torch.nn.utils.parametrizations import _SpectralNorm
@@ -112,32 +120,50 @@ class PinnedDraws:
 
     Pinned, a reused sample looks like a new one, and a sample like its neighbour's.
     Counting the draws behind each loss tells them apart again.
+
+    *Twins* are tensors that are equal only because their draws are, such as two dropout passes over one batch.
+    What a loss makes of their difference cannot be seen in a pinned run.
     """
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
         self._count = 0
+        self.had_twins = False  # behind one loss
+        self._by_value: dict[object, dict[frozenset[int], bool]] = defaultdict(dict)  # and whether it has a graph
+        self._twins: set[frozenset[int]] = set()  # the draws of both
 
     def before(self, generator: torch.Generator | None) -> None:
         (generator or torch.default_generator).manual_seed(self._seed)
         if torch.cuda.is_initialized():
             torch.cuda.manual_seed_all(self._seed)
 
-    def after(self, drew: bool, inputs: list[torch.Tensor], outputs: list[torch.Tensor]) -> None:
-        draws = self.behind(inputs)
+    def after(self, drew: bool, has_graph: bool, inputs: list[torch.Tensor], outputs: list[torch.Tensor]) -> None:
+        draws = _behind(inputs)
         if drew:
             self._count += 1
             draws |= {self._count}
         for output in outputs:
-            _holder(output).gradmend_draws = draws
+            memory_of(output).gradmend_draws = draws
+            if draws and not self.had_twins and output.is_floating_point():
+                self._look_for_twin(output, draws, has_graph)
 
-    def behind(self, tensors: list[torch.Tensor]) -> frozenset[int]:
-        return frozenset().union(*(getattr(_holder(tensor), "gradmend_draws", ()) for tensor in tensors))
+    def behind_loss(self, roots: list[torch.Tensor]) -> frozenset[int]:
+        draws = _behind(roots)
+        self.had_twins |= any(twins <= draws for twins in self._twins)
+        return draws
+
+    def after_update(self) -> None:
+        self._by_value.clear()
+
+    def _look_for_twin(self, tensor: torch.Tensor, draws: frozenset[int], has_graph: bool) -> None:
+        if len(set(values := sketch(tensor))) < 2:  # zeros and single numbers are equal by chance
+            return
+        equals = self._by_value[tensor.shape, *values]
+        for others, other_has_graph in equals.items():
+            if (has_graph or other_has_graph) and not (draws <= others or others <= draws):
+                self._twins.add(draws | others)
+        equals[draws] = has_graph or equals.get(draws, False)
 
 
-def _holder(tensor: torch.Tensor) -> Any:
-    """The storage itself, not its address, which a tensor made out of sight may get next."""
-    try:
-        return tensor.untyped_storage()
-    except (RuntimeError, NotImplementedError):  # sparse and wrapped tensors have none
-        return tensor
+def _behind(tensors: list[torch.Tensor]) -> frozenset[int]:
+    return frozenset().union(*(getattr(memory_of(tensor), "gradmend_draws", ()) for tensor in tensors))

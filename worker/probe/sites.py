@@ -33,6 +33,11 @@ class Sites:
             self._paths[filename] = real[len(self._root) :] if inside else None
         return self._paths[filename]
 
+    def mentions(self, word: str) -> bool:
+        """Whether it stands in any of the project's files that have run."""
+        paths = filter(None, self._paths.values())
+        return any(word in line for path in paths for line in linecache.getlines(self._root + path))
+
     def here(self) -> int:
         # This runs for every operation that autograd records, so it only collects numbers.
         offsets: list[int] = []

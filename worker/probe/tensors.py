@@ -37,6 +37,11 @@ def storage_of(tensor: torch.Tensor) -> int:
         return id(tensor)
 
 
+def memory_of(tensor: torch.Tensor) -> Any:
+    """The storage itself, not its address, which a tensor made out of sight may get next."""
+    return tensor if storage_of(tensor) == id(tensor) else tensor.untyped_storage()
+
+
 def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
     found = []
     for value in values:

@@ -11,22 +11,25 @@ import torch
 from . import names, stock_layers
 from .adjustments import Cuts, Rewinds, switch_autocast_off
 from .backward import Call
-from .clues import GradientReads, SideEffects, Touches, mark_loose_parameters
+from .backward_hooks import BackwardHooks
 from .coverage import Coverage
 from .facts import Facts
 from .graph import Graph, frees_tensors
 from .lenient import Lenient
+from .loose_weights import GradientReads, mark_loose_parameters
 from .options import Options
 from .parameters import Learner, Parameters
 from .passes import Pass, Passes
 from .patching import Pause, wrap
-from .randomness import PinnedDraws, other_generators, stop_power_iteration
+from .randomness import PinnedDraws, other_generators, stop_power_iteration, torch_generator
 from .saved import SavedTensors
+from .side_effects import SideEffects
 from .sites import Sites
 from .spent import SpentTensors
 from .stacks.sight import Sight
 from .staleness import COMPARISONS, Staleness
 from .tensors import Unwatched, next_sequence_number, storage_of, tensors_in
+from .touches import Touches
 from .updates import Updates
 from .watcher import Done, Observer, Operation, Watcher, drop_profiler_marks
 from .writes import Writes
@@ -51,7 +54,8 @@ class Tracer:
         self._lenient = Lenient(sites, parameters, self._writes, lambda: updates.lead) if options.lenient else None
         self._draws = PinnedDraws(options.seed)
         self._facts = Facts(options, sites, self._watcher, lines)
-        self._touches = Touches(sites, parameters, updates)
+        self._touches = Touches(sites, parameters)
+        self._hooks = BackwardHooks()
         self._effects = SideEffects(sites, parameters)
         self._gradient_reads = GradientReads()
         self._freed: dict[int, int] = {}  # by node: the site of the pass that freed it
@@ -82,6 +86,7 @@ class Tracer:
         self._facts.install()
         self._saved.install()
         self._touches.install()
+        self._hooks.install()
         stock_layers.install(self._watcher)
         drop_profiler_marks()
         mark_loose_parameters(self._sites)
@@ -132,7 +137,7 @@ class Tracer:
             self._mark_walked(call, current)
             self._saved.on_overwrite = current.note_overwrite
             self._passes.add(current)
-            if call.creates_graph or graph.runs_python:
+            if call.creates_graph or self._hooks.exist or graph.runs_python:
                 with uncovered.lifted(), unwatched.lifted():
                     result = call.proceed(retain_graph=True)
             else:  # torch's own backward functions write to nothing that was saved
@@ -158,7 +163,7 @@ class Tracer:
             returns_gradients=call.returns_gradients,
             caught=self._coverage.take_caught(),
             data=self._staleness.take_data(),
-            draws=self._draws.behind(call.roots) if self._options.pinned else frozenset(),
+            draws=self._draws.behind_loss(call.roots) if self._options.pinned else frozenset(),
         )
 
     def _mark_walked(self, call: Call, current: Pass) -> None:
@@ -212,7 +217,9 @@ class Tracer:
                     self._watcher.observers.remove(observer)
         if count <= INSPECTED_PASSES and (frames := self._sites.frames()):
             current.inspected = True
-            current.spellings = names.parameter_lists(frames[-1], self._sites, self._parameters)
+            spare = (leaf.tensor() for leaf in current.graph.leaves if not self._parameters.is_trained(leaf))
+            has_spare = any(isinstance(tensor, torch.nn.Parameter) for tensor in spare)
+            current.spellings = names.parameter_lists(frames[-1], self._sites, self._parameters, has_spare)
         young = (each for each in crossings.values() if each.passes <= INSPECTED_PASSES)
         if any(current.site in each.needed for each in young):
             lengths = self._list_lengths.setdefault(current.site, {})
@@ -229,10 +236,12 @@ class Tracer:
     def _on_update(self, learner: Learner, record: dict[str, Any]) -> None:
         self._passes.on_update(learner, record)
         self._saved.spent.after_update()
+        self._draws.after_update()
         if learner.count == 1 and learner.optimizer is not None:
             names.name_learners(self._sites, self._parameters)
         if learner.leaves and learner.descends:
             self._effects.on_update(learner)
+            record["torch_generator"] = torch_generator()
             if learner.count <= 8:
                 record["generators"] = other_generators()
 
@@ -255,7 +264,8 @@ class Tracer:
         inputs = operation.inputs
         if operation.kind.name.endswith("_like") or operation.kind.name in ("copy_", "fill_", "normal_", "uniform_"):
             inputs = inputs[1:]  # the first gives only a shape
-        return lambda result: self._draws.after(operation.kind.draws, inputs, tensors_in([result]))
+        has_graph = operation.node is not None
+        return lambda result: self._draws.after(operation.kind.draws, has_graph, inputs, tensors_in([result]))
 
     def _end_skip(self, operation: Operation) -> None:
         if operation.node is not None:
@@ -281,7 +291,9 @@ class Tracer:
             "repeats": [(*sites, is_same) for sites, is_same in self._passes.repeats.items()],
             "untrained": self._parameters.untrained(),
             "readings": self._effects.readings,
-            "state": self._effects.state,
+            "states": self._effects.states,
+            "registered": sorted(self._effects.registered),
+            "twins": self._draws.had_twins,
             "facts": self._facts.ledger.findings(),
             "released": self._saved.spent.was_missed,
             "rounding": self._saved.rounding,

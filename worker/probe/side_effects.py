@@ -1,0 +1,64 @@
+"""Values that no gradient depends on: numbers that the script reads out, and state such as a moving average."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+import torch
+
+from . import names
+from .parameters import Learner, Parameters
+from .sites import Sites
+from .sketches import sketch
+from .watcher import Done, Operation
+
+READINGS_KEPT = 300
+STATE_NOTED_AT = (1, 8, 40, 160)  # an average may be taken only every so often, or after a warm-up
+
+
+class SideEffects:
+    def __init__(self, sites: Sites, parameters: Parameters) -> None:
+        self.readings: list[float] = []
+        self.states: list[dict[str, float]] = []
+        self.registered: set[str] = set()
+        self._sites, self._parameters = sites, parameters
+        self._noted: set[int] = set()
+
+    def on_reading(self, operation: Operation) -> Done | None:
+        if len(self.readings) < READINGS_KEPT and operation.args[0].is_floating_point():
+            return self.readings.append
+        return None
+
+    def on_update(self, learner: Learner) -> None:
+        if learner.count not in STATE_NOTED_AT or learner.count in self._noted:
+            return
+        self._noted.add(learner.count)
+        values = [each for frame in self._sites.frames() for each in names.reachable(frame, self._sites)]
+        registered = _registered(values)
+        found = dict(registered.values())
+        # One that holds a graph is a place to compute in, which a patch may well do without.
+        self.registered |= {name for name, tensor in found.items() if tensor.is_leaf and self._is_state(tensor)}
+        for expression, value in values:
+            if isinstance(value, torch.Tensor) and not expression.isidentifier() and id(value) not in registered:
+                found.setdefault(expression, value)
+        self.states.append({name: math.hypot(*sketch(each)) for name, each in found.items() if self._is_state(each)})
+
+    def _is_state(self, tensor: Any) -> bool:
+        leaf = self._parameters.find(tensor)
+        plain = not torch.nn.parameter.is_lazy(tensor) and tensor.is_floating_point() and tensor.numel() < 1 << 22
+        return plain and not tensor.is_meta and not (leaf and leaf.in_optimizer)
+
+
+def _registered(values: list[tuple[str, Any]]) -> dict[int, tuple[str, torch.Tensor]]:
+    """The buffers and parameters of these modules, however deep, each under one name."""
+    found: dict[int, tuple[str, torch.Tensor]] = {}
+    seen: set[torch.nn.Module] = set()
+    for expression, value in values:
+        if isinstance(value, torch.nn.Module):
+            for path, module in torch.nn.Module.named_modules(value, seen, expression):
+                for name, tensor in {**module._buffers, **module._parameters}.items():
+                    if tensor is not None:
+                        found.setdefault(id(tensor), (re.sub(r"\.(\d+)\b", r"[\1]", f"{path}.{name}"), tensor))
+    return found
