@@ -98,6 +98,12 @@ def rivals(traced: Trace, plain: Trace | None) -> list[tuple[str, ...]]:
     return [others for each in doubtful if (others := tuple(name for name in everyone if name not in each.learners))]
 
 
+def caveats(traced: Trace, plain: Trace) -> list[str]:
+    rare = (each for each in _objectives(traced) if len(each.values(plain)) < FEWEST_VALUES)
+    labels = dict.fromkeys(traced.label(learner) for each in rare for learner in sorted(each.learners))
+    return [f"{label} made too few updates to show whether its loss falls." for label in labels]
+
+
 def _on_one_batch(objective: Objective, others: tuple[str, ...], everyone: tuple[str, ...], rerun: Rerun) -> str | None:
     """How the loss falls. The first rounds are left out: their draws were not yet repeated."""
     said = "falls from {:.4g} to {:.4g} on one repeated batch"

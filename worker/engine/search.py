@@ -70,7 +70,7 @@ def _distinct(approach: Approach, sources: Sources) -> Iterator[Proposal]:
 def _objection(found: Match, fault: Fault, approach: Approach, before: Trace) -> str | None:
     if found.status != "passed":
         return found.detail
-    if found.comparison.horizon <= fault.first_at < found.reference.trace.clock:
+    if found.stops_short_of(fault.first_at):
         return "The gradients could not be compared as far as the fault."
     if next((fall for fall in _relief(before, found.trace) if fall), 0) <= 0:
         return "The hazard is still there."

@@ -78,7 +78,7 @@ def conclude(runner: Runner, outcome: Outcome, doubts: list[str], matches: list[
         outcome.checks.append(Check(name=name, status="failed", detail=problem.reason))
         return outcome.fall_short(problem)
     outcome.checks.append(runs.passed(plain))
-    outcome.caveats += runs.caveats(plain)
+    outcome.caveats += runs.caveats(plain) + losses.caveats(trace, plain)
 
     runner.announce("verify", "Checking that the losses fall")
     reruns = Reruns(runner, outcome.sources, outcome.seed, trace, plain)
@@ -89,7 +89,7 @@ def conclude(runner: Runner, outcome: Outcome, doubts: list[str], matches: list[
         matches = [step.match for step in outcome.steps if step.match]
     outcome.checks.append(_gradients_check(outcome, matches))
 
-    if problem := _shortfall(runner, outcome, doubts, falling):
+    if problem := _shortfall(runner, outcome, doubts, falling, matches):
         return outcome.end("unverified", problem)
     return outcome.end("verified" if outcome.sources.changed else "clean")
 
@@ -102,12 +102,15 @@ def out_of_time(runner: Runner) -> Problem:
     )
 
 
-def _shortfall(runner: Runner, outcome: Outcome, doubts: list[str], falling: Check) -> Problem | None:
+def _shortfall(
+    runner: Runner, outcome: Outcome, doubts: list[str], falling: Check, matches: list[Match]
+) -> Problem | None:
     assert outcome.trace is not None and outcome.plain is not None
-    if outcome.trace.blind:
+    traces = [outcome.trace, *(each.reference.trace for each in matches)]
+    if blind := next((trace.blind for trace in traces if trace.blind), None):
         return Problem(
             ReasonCode.NOT_TRACEABLE,
-            f"The script {outcome.trace.blind}, so the tracer may have missed a fault. Switch that off for this check.",
+            f"The script {blind}, so the tracer may have missed a fault. Switch that off for this check.",
         )
     if doubts:
         return Problem(ReasonCode.GRADIENTS_UNDECIDED, doubts[0])

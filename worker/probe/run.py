@@ -183,7 +183,6 @@ class Run:
         findings = self._tracer.findings() if self._tracer else {}
         learners = self._parameters.learners.values()
         weights = [tensor for learner in learners for leaf in learner.leaves if (tensor := leaf.tensor()) is not None]
-        weights = [tensor for tensor in weights if not torch.nn.parameter.is_lazy(tensor)]
         return {
             **findings,
             "seconds": time.monotonic() - self._started,
@@ -202,7 +201,7 @@ class Run:
                 }
                 for learner in learners
             },
-            "weights_finite": not any(bool(tensor.isnan().any()) for tensor in weights),
+            "weights_finite": not any(leaf.has_diverged for learner in learners for leaf in learner.leaves),
             "device": next((tensor.device.type for tensor in weights), "cpu"),
             "lines": {path: sorted(lines) for path, lines in self._coverage.lines.items()},
             "in_first_epoch": self._loaders.in_first_epoch,

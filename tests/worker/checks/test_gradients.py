@@ -3,6 +3,7 @@ import base64
 import numpy as np
 import pytest
 
+from worker.checks.blind_spots import steps_otherwise
 from worker.checks.gradients import compare
 from worker.trace import Ending, Trace, Update
 
@@ -45,3 +46,11 @@ def test_late_updates_count_in_lockstep_and_not_after_drift():
     assert compare(trace_of(reference), trace_of(run)).status == "failed"
     drifted = compare(trace_of(reference), trace_of(run, locked=False))
     assert (drifted.status, drifted.horizon) == ("passed", 6)
+
+
+def test_an_optimizer_out_of_lockstep_does_not_hide_the_steps_of_the_next():
+    reference, run = trace_of([[[1.0]], [[2.0]]]), trace_of([[[1.00001]], [[2.0]]])
+    run.updates[0].locked = False
+    for trace, step in ((reference, 0.1), (run, 0.2)):
+        trace.updates[1].learner, trace.updates[1].change = "optimizer:1", np.float32(step).tobytes()
+    assert "steps otherwise" in steps_otherwise(reference, run)

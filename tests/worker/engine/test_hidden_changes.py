@@ -158,3 +158,26 @@ def test_a_write_made_by_a_hook_during_backward_is_seen(workshop, register):
     report = mend(workshop, training(forward, before, steps=SHORT).replace("(second(h) - y)", "(out - y)"))
     assert report.verdict != "clean"
     assert report.hazards
+
+
+def test_a_weight_that_has_become_infinite(workshop):
+    report = mend(workshop, training(steps=SHORT) + "first.bias.data[0] = float('inf')\n")
+    assert report.reason_code == "loss_not_finite"
+
+
+def test_a_weight_that_starts_with_infinities_may_keep_them(workshop):
+    start = "first, second = nn.Linear(4, 16), nn.Linear(16, 1)\n"
+    source = training(steps=SHORT).replace(start, start + "first.bias.data[0] = float('inf')\n")
+    assert mend(workshop, source).verdict == "clean"
+
+
+def test_an_optimizer_with_too_few_updates_is_named(workshop):
+    after = "if step % 15 == 0:\n    side(x).pow(2).mean().backward()\n    rare.step()"
+    source = training(before="side = nn.Linear(4, 1)\nrare = torch.optim.SGD(side.parameters())", after=after)
+    assert "`rare` made too few updates to show whether its loss falls." in mend(workshop, source).caveats
+
+
+def test_an_original_that_the_tracer_cannot_follow_is_no_reference(workshop):
+    hooks = "with torch.autograd.graph.save_on_cpu():\n        h = first(x).tanh()"
+    source = training(steps=SHORT).replace("h = first(x).tanh()", hooks)
+    assert judge_edit(workshop, source, (hooks, "h = first(x).tanh()")).reason_code == "not_traceable"
