@@ -30,7 +30,7 @@ _FIRST = ("integer-full", "integer-arange")
 # What these see may be true of guessed data alone.
 _ABOUT_VALUES = ("bce-target-range", "grey-normalize", "distribution-support", "batch-norm-rank")
 # A wrong stand-in raises the same errors, as Gym's new interface does in old code.
-_LAST = ("ragged-array",)
+_LAST = ("ragged-array", "lone-instance-norm")
 _ABOUT_DTYPES = (
     *("integer-division", "negative-floor-division", "integer-scaling", "float-clamp-bound", "bce-shapes"),
     *("byte-mask", "byte-mask-inversion", "mask-sum", "mask-subtraction"),

@@ -28,6 +28,7 @@ _STAND_IN_CAVEATS = {
     "weights": "Random weights stood in for pretrained ones.",
     "batch": "It trained with a smaller batch than yours.",
     "rate": "It trained with lower learning rates than yours.",
+    "thin": "Its convolutions had fewer weights than yours. The shapes of all activations were the same.",
     "shrink": "It trained on smaller images than yours.",
     "resize": "It trained on smaller images than yours.",
     "absent": "Some imports fail here, and were let through as unused. The script still needs them to start.",

@@ -20,6 +20,7 @@ from .tensors import Unwatched, flat, next_sequence_number
 
 PLAIN_UPDATES_NOTED = 2  # enough to show that the tracer does not change what a script computes
 AVERAGED = "gradmend_averaged"  # set on a weight whose gradient has been averaged over the ranks
+_REBUILT = "gradmend_rebuilt"
 _NUMBERS = {bool, int, float}
 _NOT_SETTINGS = {"params", "fused", "foreach", "capturable"}
 
@@ -79,10 +80,20 @@ class Updates:
 
     def _built(self, optimizer: torch.optim.Optimizer) -> None:
         with Unwatched():
+            if learner := self._replaced_by(optimizer):
+                self._by_optimizer = {key: each for key, each in self._by_optimizer.items() if each is not learner}
+                learner.optimizer, self._by_optimizer[id(optimizer)] = optimizer, learner
+                vars(optimizer)[_REBUILT] = True
             self._learner_of(optimizer)
         if type(optimizer) not in self._wrapped:
             self._wrapped.add(type(optimizer))
             wrap(type(optimizer), "step", self._step)
+
+    def _replaced_by(self, new: torch.optim.Optimizer) -> Learner | None:
+        """Some scripts set a new rate by building their optimizer again."""
+        weights = list(map(id, weights_of(new)))
+        stepped = (each for each in self._by_optimizer.values() if each.count and type(each.optimizer) is type(new))
+        return next((each for each in stepped if list(map(id, weights_of(each.optimizer))) == weights), None)
 
     def _step(self, step: Callable[..., Any], optimizer: torch.optim.Optimizer, /, *args: Any, **kwargs: Any) -> Any:
         if self.stepping:  # a wrapper, or a subclass, calls the real optimizer
@@ -176,6 +187,8 @@ def _is_stock(optimizer: torch.optim.Optimizer) -> bool:
 def _settings(optimizer: torch.optim.Optimizer) -> dict[str, float]:
     """The numbers that decide what the optimizer does with a gradient."""
     numbers = {type(optimizer).__name__: 1.0}
+    if _REBUILT in vars(optimizer):  # it has lost its momentum
+        numbers["built again"] = 1.0
     for index, group in enumerate(optimizer.param_groups):
         prefix = f"group {index} " if index else ""
         for name, value in group.items():

@@ -20,7 +20,7 @@ NOT_RECORDED = {
     "needs torch 0.4 or earlier": (
         *("concatenated-scalars", "dropout-default", "integer-arange", "multinomial-count", "numpy-of-graph"),
         *("reinforce", "retain-variables", "scalar-index", "scalar-key", "size-average-attribute", "upsample-corners"),
-        *("volatile", "volatile-cleared", "variable-type", "batch-norm-rank"),
+        *("volatile", "volatile-cleared", "variable-type", "batch-norm-rank", "lone-instance-norm"),
     ),
     "needs Python 2": ("python2-division", "python2-names", "implicit-relative-import"),
     "needs an old NumPy": ("numpy-arguments", "ragged-array"),

@@ -75,6 +75,11 @@ def test_a_table_names_images_by_the_columns_that_the_script_asks_for(workshop):
     assert_repaired(mend(workshop, {"train.py": source, "figure.png": "not data"}), "train.csv", "*.png")
 
 
+def test_images_that_a_listing_passes_over_move_into_folders(workshop):
+    rows = '[(file.path, kind.name) for kind in os.scandir("photos") if kind.is_dir() for file in os.scandir(kind)]'
+    assert_repaired(mend(workshop, classifier(PICTURES.format(rows=rows), 12)), "photos/*/*.png")
+
+
 def test_a_real_list_gets_its_images_in_every_folder_and_a_short_epoch(workshop):
     listed = "".join(f"/data/office/kind{at % 31}/frame{at}.jpg {at % 2}\n" for at in range(20_000))
     source = classifier(PICTURES.format(rows='[line.split() for line in open("list.txt")]'), 12)

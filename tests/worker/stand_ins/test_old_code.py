@@ -1,6 +1,6 @@
 """Legacy rules that need a fact from the run, and adapters for other libraries."""
 
-from tests.scripts import added_lines, mend
+from tests.scripts import added_lines, judge_edit, mend
 from tests.worker.stand_ins.repos import REPAIR, assert_repaired, with_own_data
 
 
@@ -13,6 +13,20 @@ def test_a_sibling_import_and_a_norm_of_the_wrong_rank_are_mended(workshop):
     report = mend(workshop, files)
     assert report.verdict == "verified", report.reason
     assert added_lines(report.patch) == ["from .layers import norm", "norm = nn.BatchNorm1d(4)", *REPAIR]
+
+
+def test_an_instance_norm_of_one_pixel_gives_its_bias_again(workshop):
+    batch = "assert norm(x[..., None, None]).abs().max() < 1e-3"
+    report = mend(workshop, with_own_data("norm = nn.InstanceNorm2d(4, affine=True)", batch=batch))
+    assert report.verdict == "verified", report.reason
+    assert "norm = UncheckedInstanceNorm2d(4, affine=True)" in added_lines(report.patch)
+
+
+def test_an_optimizer_that_is_built_again_at_each_step_counts_as_one(workshop):
+    rebuilding = "optimizer = torch.optim.Adam([*first.parameters(), *second.parameters()], lr=0.003)"
+    assert_repaired(mend(workshop, with_own_data(batch=rebuilding)))
+    edits = ("h *= 2", "h = h * 2"), ("optimizer.zero_grad()", f"{rebuilding}; optimizer.zero_grad()")
+    assert judge_edit(workshop, with_own_data(), *edits).verdict == "rejected"
 
 
 def test_a_scripts_own_gym_wrappers_keep_the_old_form_and_no_edit_is_made_for_the_new_one(workshop):

@@ -153,6 +153,14 @@ def test_a_batch_size_in_the_code_or_its_settings_is_lowered_with_the_rate_of_sg
     assert_repaired(mend(workshop, files), "The batch size was lowered from 32", "Learning rates were lowered")
 
 
+def test_wide_convolutions_are_built_in_groups_where_a_step_is_slow(workshop):
+    setup = "import time\nwide = nn.Conv2d(128, 128, 3, padding=1)"
+    batch = "time.sleep(0.5 * (wide.groups == 1))\nassert wide(torch.ones(1, 128, 1, 1)).shape == (1, 128, 1, 1)"
+    report = mend(workshop, with_own_data(setup, batch=batch))
+    assert_repaired(report, "split into groups")
+    assert not any("batch size" in each for each in report.substitutions)
+
+
 def test_an_image_size_is_lowered_where_the_script_has_no_loader(workshop):
     data = """
         import time

@@ -81,6 +81,7 @@ def _about_others(problem: Problem, cause: str, trace: Trace) -> Problem:
         "weights": "random weights",
         "cuda": "the CPU for CUDA",
         "batch": "the smaller batch",
+        "thin": "the grouped convolutions",
         "shrink": "the smaller images",
         "resize": "the lowered image size",
         "epoch": "the shorter epochs",

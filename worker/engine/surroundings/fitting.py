@@ -91,6 +91,7 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
         # Data is often loaded and sent to the GPU on one line.
         yield Guess(files, not is_about_a_file, always if is_named and at < NAMED_FILE_GUESSES else _needs_cuda)
     yield from (Guess(each, has_trained, always) for each in shapes.from_the_error(now, given, trace))
+    yield from (Guess(each, has_trained) for each in shapes.for_unread_files(now, given, trace))
     blind = list(_uncapped(runner, trace))
     if not has_trained or trace.seconds <= LONG_RUN * runner.limits.run_seconds:  # else the data has served so far
         blind += [*_other_settings(runner, sources, trace), *shapes.others(now, given, trace)]
@@ -110,6 +111,8 @@ def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
     now, kinds = runner.stand_ins, {key.partition(":")[0] for key in trace.stand_ins}
     if "shrink" in kinds:
         yield now.changed(shrink=1)
+    if "thin" in kinds and trace.ending.error == "RuntimeError":
+        yield now.changed(thin=False)
     if "resize" in kinds:
         yield now.changed(resize=1)
     if "epoch" in kinds:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from rewriter.sources import Sources
 from worker.engine.runner import Runner
 from worker.stand_ins import StandIns
@@ -12,7 +14,10 @@ LONG_EPOCH = 4 * MOST_BATCHES
 FEWEST_SAMPLES, MOST_SAMPLES = 16, 6144
 SMALLEST_BATCH = 2  # BatchNorm refuses one sample
 SMALLEST_SIDE = 32
-WORTH_SHRINKING = 3  # times too slow, at the smallest batch
+UPDATES_TO_TIME = 3
+FITTING_ENDS_AT = 0.5  # of the job's time
+GAIN_BY_THINNING = 3
+WORTH_SHRINKING = 2  # times too slow, at the smallest batch
 
 
 def sized(stand_ins: StandIns, batch: int, batches: int = MOST_BATCHES) -> StandIns:
@@ -22,16 +27,12 @@ def sized(stand_ins: StandIns, batch: int, batches: int = MOST_BATCHES) -> Stand
 
 
 def fit_to_time(runner: Runner, sources: Sources, trace: Trace) -> None:
-    """One step, for a run that paused. If it leaves `runner.is_fitted` false, the next run measures again."""
+    """For a run that paused: makes it lighter for as long as it is too slow and that helps, then sizes its epoch."""
+    refused: set[object] = set()
+    while lighter := _next_lighter(runner, sources, trace, refused):
+        trace = lighter
     now = runner.stand_ins
     runner.is_fitted, runner.pace = True, trace.pace
-    for guess in _lighter(now, trace, trace.pace / runner.slowest_pace):
-        runner.announce("trace", "Fitting the run to the time budget")
-        after = runner.run(sources, runner.plan(updates=2), guess)
-        if not _breaks(after, trace) and (not after.clock or after.pace < 0.85 * trace.pace):
-            runner.stand_ins, runner.pace = guess, after.pace
-            runner.is_fitted = bool(after.clock) and after.pace <= runner.slowest_pace
-            return
     batches = min(max(runner.plan().enough // 2, FEWEST_BATCHES), MOST_BATCHES)
     guess = sized(now, trace.batch, batches)
     if now.samples and guess.samples and (each := trace.epoch * trace.batch // now.samples) > 1:
@@ -43,6 +44,24 @@ def fit_to_time(runner: Runner, sources: Sources, trace: Trace) -> None:
         _kept_unless_it_breaks(runner, sources, sized(now, trace.batch, batches).changed(short_epochs=True), trace)
 
 
+def _next_lighter(runner: Runner, sources: Sources, trace: Trace, refused: set[object]) -> Trace | None:
+    now = runner.stand_ins
+    for change in _lighter(now, trace, trace.pace / runner.slowest_pace):
+        if change in refused or runner.time_spent > FITTING_ENDS_AT:
+            continue
+        refused.add(change)
+        name, value = change
+        guess = sized(now.changed(batch=value), value) if name == "batch" else now.changed(**{name: value})
+        runner.announce("trace", "Fitting the run to the time budget")
+        after = runner.run(sources, runner.plan(updates=UPDATES_TO_TIME), guess, may_pause=True)
+        # A run that is plainly too slow pauses before it can be timed well.
+        is_timed = min(trace.clock, after.clock) >= UPDATES_TO_TIME
+        if not _breaks(after, trace) and (not is_timed or after.pace < 0.9 * trace.pace):
+            runner.stand_ins = guess
+            return after
+    return None
+
+
 def _kept_unless_it_breaks(runner: Runner, sources: Sources, guess: StandIns, trace: Trace) -> Trace:
     """Returns a run with the stand-ins that now hold."""
     after = runner.run(sources, runner.plan(updates=1), guess, may_pause=True)
@@ -52,25 +71,28 @@ def _kept_unless_it_breaks(runner: Runner, sources: Sources, guess: StandIns, tr
     return after
 
 
-def _lighter(now: StandIns, trace: Trace, excess: float) -> list[StandIns]:
-    """The best guess first, then milder ones in case the script cannot take it."""
+def _lighter(now: StandIns, trace: Trace, excess: float) -> Iterator[tuple[str, int]]:
+    """Fields of the stand-ins with new values: the best guess first, then milder ones."""
     if excess <= 1:
-        return []
+        return
     caps = [2**power for power in range(1, 16) if 2**power < trace.batch]
-    fitting = max((cap for cap in caps if cap <= trace.batch / excess), default=SMALLEST_BATCH)
-    batches = [sized(now.changed(batch=cap), cap) for cap in caps if cap >= fitting][:3:2]
-    factors = [each for each in (8, 4, 2) if each > now.shrink and trace.side // each >= SMALLEST_SIDE]
-    factors = [each for each in factors if (each / now.shrink) ** 2 < 2 * excess and excess > WORTH_SHRINKING]
-    return [*batches, *(now.changed(shrink=each) for each in factors), *_resized(now, trace, excess)]
 
+    def batches(by: float) -> list[tuple[str, int]]:
+        fitting = max((cap for cap in caps if cap <= trace.batch / by), default=SMALLEST_BATCH)
+        return [("batch", cap) for cap in caps if cap >= fitting][:5:2]
 
-def _resized(now: StandIns, trace: Trace, excess: float) -> list[StandIns]:
-    """For a script that sizes its layers by a setting, or has no loader."""
+    if trace.can_thin:
+        yield from batches(excess / GAIN_BY_THINNING) if excess > GAIN_BY_THINNING else []
+        yield "thin", True
+    yield from batches(excess)
+    if excess <= WORTH_SHRINKING:
+        return
     side = trace.side or max(trace.sizes, default=0)
-    if now.shrink > 1 or excess <= WORTH_SHRINKING or not any(side <= each <= 2 * side for each in trace.sizes):
-        return []
-    factors = [each for each in (4, 2) if side // each >= SMALLEST_SIDE and each**2 < 2 * excess]
-    return [now.changed(resize=now.resize * each) for each in factors]
+    factors = [each for each in (8, 4, 2) if side // each >= SMALLEST_SIDE and each**2 < 2 * excess]
+    yield from (("shrink", now.shrink * each) for each in factors if trace.side // (now.shrink * each) >= SMALLEST_SIDE)
+    # For a script that sizes its layers by a setting, or has no loader.
+    if now.shrink == 1 and any(side <= each <= 2 * side for each in trace.sizes):
+        yield from (("resize", now.resize * each) for each in factors)
 
 
 def _breaks(after: Trace, before: Trace) -> bool:

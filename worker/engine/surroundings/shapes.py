@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -60,6 +61,22 @@ def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[Sta
     targets = [data for data in guessed if data.kind == "labels"]  # which may be images, as in restoration
     yield _changed(now, [*arrays, *targets], partial(_update, kind="array", shape=_ROWS[0], dtype=None))
     yield from (_changed(now, [data], _of_another_kind) for data in guessed[::-1])
+
+
+def for_unread_files(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[StandIns]:
+    """The script listed their folder and took none: it wants them further down, or of another type."""
+    unread = [data for data in now.data if data not in given and f"data:{data.path}" not in trace.stand_ins]
+    unread = [data for data in unread if "/*." in data.path and "**" not in data.path]
+    if trace.clock or trace.side:  # the failure came after the listing
+        return
+    yield from _each_way(now, unread, lambda data: _update(data, path="/*/".join(data.path.rsplit("/", 1))))
+    for suffix in (".jpg", ".png"):
+        pictures = [data for data in unread if data.kind in ("images", "masks")]
+        yield _changed(now, pictures, partial(_with_suffix, suffix=suffix))
+
+
+def _with_suffix(data: Data, suffix: str) -> Data:
+    return _update(data, path=posixpath.splitext(data.path)[0] + suffix)
 
 
 def _guessed(now: StandIns, given: tuple[Data, ...], trace: Trace) -> list[Data]:

@@ -50,13 +50,19 @@ def install(ledger: Ledger, sites: Sites) -> None:
             ledger.note("norm-rank", str(batch.dim()), getattr(layer, _BUILT_AT, 0))
             raise
 
+    def normalise(original: Callable[..., Any], layer: Any, batch: torch.Tensor) -> Any:
+        if batch.shape[2:].numel() == 1 and not layer.track_running_stats:
+            ledger.note("lone-value", site=getattr(layer, _BUILT_AT, 0))
+        return original(layer, batch)
+
+    wrap(torch.nn.InstanceNorm2d, "_apply_instance_norm", normalise)
     for norm in (torch.nn.BatchNorm1d, torch.nn.BatchNorm2d, torch.nn.BatchNorm3d):
         wrap(norm, "_check_input_dim", check_rank)
     wrap(functional, "interpolate", interpolate)
     wrap(functional, "binary_cross_entropy", cross_entropy)
     wrap(torch, "lstsq", least_squares)
     wrap(torch, "cat", concatenate)
-    for kind in (torch.nn.Upsample, torch.nn.modules.batchnorm._BatchNorm):
+    for kind in (torch.nn.Upsample, torch.nn.modules.batchnorm._NormBase):
         after(kind, "__init__", lambda layer: vars(layer).update({_BUILT_AT: sites.here()}))
 
 

@@ -22,6 +22,7 @@ from .inert import Inert
 from .misses import Misses
 from .sizes import NamedSizes
 from .supply import Supply
+from .thinning import Thinning
 from .weights import Weights
 
 
@@ -31,6 +32,7 @@ class StandIns:
         self._named = NamedSizes(wanted["batch"], wanted["resize"], sites, self.note)
         most_samples = wanted["samples"] if wanted["short_epochs"] else None
         self.batches = Batches(self._named, wanted["shrink"], most_samples, self.note)
+        self._thinning = Thinning(wanted["thin"], self.note)
         self._used: dict[str, str] = {}
         self._asked_for_cuda = False
         self._logged: set[int] = set()
@@ -57,6 +59,7 @@ class StandIns:
         self._misses.install(self._hooks)
         self._absent.install()
         self.batches.install()
+        self._thinning.install()
         self._named.install(self._hooks)
         downloads.install(self._hooks, self._sites, self.note)
         Inert._on_call.append(lambda: self._logged.add(self._sites.here()))
@@ -85,6 +88,7 @@ class StandIns:
             "logged": sorted(self._logged),
             "asked_for_cuda": self._asked_for_cuda,
             "batch": self.batches.largest,
+            "can_thin": self._thinning.would_help,
             "side": self.batches.side,
             "sizes": self._named.sides,
         }

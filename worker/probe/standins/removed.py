@@ -112,11 +112,11 @@ _OF_PANDAS: dict[str, Callable[..., Any]] = {
     "get_values": lambda table: table.to_numpy(),
 }
 _GONE_METHODS: dict[tuple[str, str], dict[str, Callable[..., Any]]] = {
-    ("pandas", "DataFrame"): {**_OF_PANDAS, "applymap": lambda table, function: table.map(function)},
+    ("pandas", "DataFrame"): _OF_PANDAS,
     ("pandas", "Series"): _OF_PANDAS,
     ("PIL.ImageFont", "FreeTypeFont"): {"getsize": _text_size},
     ("matplotlib.backend_bases", "FigureCanvasBase"): {
-        "set_window_title": lambda *_: None,
+        "set_window_title": lambda _canvas, _title: None,
         "tostring_rgb": lambda canvas: member("numpy", "asarray")(canvas.buffer_rgba())[..., :3].tobytes(),
     },
 }

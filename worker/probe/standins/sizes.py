@@ -23,6 +23,7 @@ SIDES_KEPT = 20
 
 _BATCH = re.compile(r"batch_?(size|sz)|(^|_)(bs|bsz|mb_?size)$|^((train|val|test|eval)_)?batch$", re.IGNORECASE)
 _SIDE = re.compile(r"(im(a?ge?)?|load|fine|patch|pic|crop)_?(size|height|width|[hw]$)", re.IGNORECASE)
+_SHAPE = re.compile(r"(im(a?ge?)?|input|crop|patch|mask)_?(shape|size)$", re.IGNORECASE)
 # In code, these words mostly mean something else.
 _SIDE_AS_A_SETTING = re.compile(r"^size$|input_?(size|width|[hw]$)|crop|height|resol|^scale$", re.IGNORECASE)
 
@@ -56,13 +57,18 @@ class NamedSizes:
         return self._cap
 
     def _lowered(self, name: str, value: Any, is_setting: bool) -> Any:
+        if type(value) is list and _SHAPE.search(name) and len(value) <= 3:
+            value[:] = [self._side(name, each) for each in value]
         if type(value) is not int:
             return value
         if _BATCH.search(name):
             self._batches.append((is_setting, self.capped(value)))
             return self.capped(value)
         is_side = _SIDE.search(name) or (is_setting and _SIDE_AS_A_SETTING.search(name))
-        if not is_side or not SMALLEST_SIDE <= value <= LARGEST_SIDE:
+        return self._side(name, value) if is_side else value
+
+    def _side(self, name: str, value: Any) -> Any:
+        if type(value) is not int or not SMALLEST_SIDE <= value <= LARGEST_SIDE:
             return value
         if self._divisor > 1 and value // self._divisor >= SMALLEST_SIDE:
             self._note(f"resize:{name}={value}", f"`{name}` was lowered from {value} to {value // self._divisor}.")

@@ -1,0 +1,49 @@
+"""Wide convolutions are built in groups. Every activation keeps its shape, and a step takes far less work."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any
+
+from torch.nn.modules.conv import _ConvNd
+
+from ..patching import wrap
+from .hooks import Note
+
+FEWEST_IN_A_GROUP = 16  # channels: the CPU's kernels gain nothing below that
+WORTH_THINNING = 100_000  # weights saved
+
+
+class Thinning:
+    def __init__(self, is_on: bool, note: Note) -> None:
+        self._is_on, self._note = is_on, note
+        self._saved = 0
+        self._signature = inspect.signature(_ConvNd.__init__)
+
+    @property
+    def would_help(self) -> bool:
+        return not self._is_on and self._saved > WORTH_THINNING
+
+    def install(self) -> None:
+        wrap(_ConvNd, "__init__", self._build)
+
+    def _build(self, build: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
+        call = self._signature.bind(*args, **kwargs)
+        given = call.arguments
+        widths = given["in_channels"], given["out_channels"]
+        # A subclass may use its weight in a way of its own.
+        is_stock = type(given["self"]).__module__ == _ConvNd.__module__
+        if is_stock and given["groups"] == 1 and all(type(each) is int for each in widths):
+            groups = _groups_for(*widths)
+            self._saved += math.prod([*widths, *given["kernel_size"]]) if groups > 1 else 0
+            if self._is_on and groups > 1:
+                self._note("thin", "Wide convolutions were split into groups of channels, to make a step cheaper.")
+                given["groups"] = groups
+        build(*call.args, **call.kwargs)
+
+
+def _groups_for(inputs: int, outputs: int) -> int:
+    most = min(inputs, outputs) // FEWEST_IN_A_GROUP
+    return max((each for each in range(2, most + 1) if inputs % each == outputs % each == 0), default=1)
