@@ -58,6 +58,7 @@ class StandIns(BaseModel):
     resize: int = 1  # what the image sizes that the script names are divided by
     short_epochs: bool = False  # a loader gives about `samples`, however long its dataset is
     cuda: Literal["off", "mapped", "claimed"] = "off"  # claimed: `is_available()` tells the script yes as well
+    hurried: tuple[tuple[str, int, int], ...] = ()  # periodic tests that hold early: path, line and offset
     old_gym: bool = False
     absent: tuple[str, ...] = ()  # modules and names that may be imported, and end the run when they are used
 

@@ -16,7 +16,7 @@ from worker.engine import dead_logging
 from worker.engine.era import Era, era_of, files_of
 from worker.engine.outcome import Outcome, Step
 from worker.engine.runner import Reference, Runner
-from worker.engine.surroundings import fitting
+from worker.engine.surroundings import fitting, rare_branches
 from worker.engine.surroundings.libraries import slow_imports
 from worker.run_plan import RunPlan
 from worker.trace import Trace
@@ -76,7 +76,9 @@ def modernised_reference(
             errors[error := (trace.ending.message, trace.where(trace.ending.site))] += 1
             if errors[error] > SAME_ERROR_AT_MOST:
                 break
-        if runs >= MOST_RUNS or not _get_further(runner, outcome, reference):
+        if runs >= MOST_RUNS:
+            break
+        if not _get_further(runner, outcome, reference) and not _mend_rare_branches(runner, outcome, trace):
             break
         runner.announce("trace", f"Tracing after edit {len(outcome.steps)}" if outcome.steps else "Tracing the script")
     runner.is_fitted |= bool(trace.clock)
@@ -143,6 +145,25 @@ def _due(runner: Runner, outcome: Outcome, trace: Trace) -> list[Finding]:
 
 def _first_of(findings: list[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.rule.id in _FIRST]
+
+
+def _mend_rare_branches(runner: Runner, outcome: Outcome, trace: Trace) -> bool:
+    """Once in a job, for old code that trains. Returns whether it made an edit."""
+    before = outcome.sources
+    if not (runner.old_code and trace.clock and trace.ending.kind == "budget") or outcome.was_hurried:
+        return False
+    outcome.was_hurried = True
+    for _ in range(SAME_ERROR_AT_MOST):
+        hurried = rare_branches.hurried_run(runner, outcome.sources, trace)
+        if hurried is None or hurried.ending.kind != "error":
+            break
+        findings = _due(runner, outcome, hurried)
+        if not _apply(
+            outcome, [each for each in findings if each.rule.effect == "error" and each.rule.id not in _LAST]
+        ):
+            outcome.caveats.append(rare_branches.caveat(hurried))
+            break
+    return outcome.sources is not before
 
 
 def _misled_rules(runner: Runner) -> set[str]:

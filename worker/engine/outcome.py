@@ -44,6 +44,7 @@ class Outcome:
     match: Match | None = None  # of a given patch
     seed: int = 0  # of `trace` and `plain`
     era: Era | None = None
+    was_hurried: bool = False  # its branches that wait for a later step have been tried
     modernised: bool = False  # a given patch was held against the modernised original
     meaning: str = ""  # what a given patch changes on purpose
     checks: list[Check] = field(default_factory=list)

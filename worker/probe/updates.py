@@ -93,7 +93,9 @@ class Updates:
         """Some scripts set a new rate by building their optimizer again."""
         weights = list(map(id, weights_of(new)))
         stepped = (each for each in self._by_optimizer.values() if each.count and type(each.optimizer) is type(new))
-        return next((each for each in stepped if list(map(id, weights_of(each.optimizer))) == weights), None)
+        return next(
+            (each for each in stepped if each.optimizer and list(map(id, weights_of(each.optimizer))) == weights), None
+        )
 
     def _step(self, step: Callable[..., Any], optimizer: torch.optim.Optimizer, /, *args: Any, **kwargs: Any) -> Any:
         if self.stepping:  # a wrapper, or a subclass, calls the real optimizer

@@ -1,6 +1,6 @@
 """Legacy rules that need a fact from the run, and adapters for other libraries."""
 
-from tests.scripts import added_lines, judge_edit, mend
+from tests.scripts import added_lines, judge_edit, mend, training
 from tests.worker.stand_ins.repos import REPAIR, assert_repaired, with_own_data
 
 
@@ -20,6 +20,19 @@ def test_an_instance_norm_of_one_pixel_gives_its_bias_again(workshop):
     report = mend(workshop, with_own_data("norm = nn.InstanceNorm2d(4, affine=True)", batch=batch))
     assert report.verdict == "verified", report.reason
     assert "norm = UncheckedInstanceNorm2d(4, affine=True)" in added_lines(report.patch)
+
+
+def test_an_error_that_waits_for_a_late_step_is_mended_or_named(workshop):
+    after = """
+        if step % 5000 == 4999:
+            print(error.data[0])
+        if step and not step % period:
+            print(undefined)
+    """
+    before = "from torch.autograd import Variable\nperiod, error = 9000, Variable(torch.tensor(1.0))"
+    report = mend(workshop, training(before=before, after=after, steps="range(10**6)"))
+    assert (report.verdict, added_lines(report.patch)) == ("verified", ["print(error.item())"])
+    assert any("Entered early, one stops with NameError" in caveat for caveat in report.caveats)
 
 
 def test_an_optimizer_that_is_built_again_at_each_step_counts_as_one(workshop):

@@ -12,7 +12,7 @@ from worker.checks.runs import WANTED_UPDATES
 from worker.engine.runner import Runner
 from worker.engine.surroundings import missing_files, shapes
 from worker.engine.surroundings.guess import Guess, always
-from worker.engine.surroundings.pacing import MOST_SAMPLES, SMALLEST_BATCH, fit_to_time, sized
+from worker.engine.surroundings.pacing import FEWEST_BATCHES, MOST_SAMPLES, SMALLEST_BATCH, fit_to_time, sized
 from worker.stand_ins import StandIns
 from worker.trace import Trace
 
@@ -76,6 +76,7 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         if guess.helped(trace, after):
             runner.discarded.add(now)
             runner.stand_ins = guess.stand_ins
+            runner.pace = max(runner.pace, after.pace) if runner.is_fitted else runner.pace
             if after.ending.kind == "paused":
                 fit_to_time(runner, sources, after)
             return True
@@ -117,8 +118,12 @@ def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
         yield now.changed(resize=1)
     if "epoch" in kinds:
         yield now.changed(short_epochs=False)
-    if "batch" in kinds and trace.ending.error in ("RuntimeError", "ValueError", "IndexError"):
-        yield now.changed(batch=runner.setup.settings.budget.batch_size)
+    if "batch" in kinds and now.batch and trace.ending.error in ("RuntimeError", "ValueError", "IndexError"):
+        thin = now.thin or trace.can_thin  # to make up for the time
+        largest = runner.setup.settings.budget.batch_size
+        asked = max((int(key[6:]) for key in trace.stand_ins if re.fullmatch(r"batch:\d{1,9}", key)), default=1)
+        for batch in sorted({min(each, asked, largest or asked) for each in (4 * now.batch, 16 * now.batch, asked)}):
+            yield sized(now.changed(batch=batch, thin=thin), batch, trace.epoch or FEWEST_BATCHES)
 
 
 def _other_settings(runner: Runner, sources: Sources, trace: Trace) -> Iterable[StandIns]:

@@ -46,19 +46,20 @@ def fit_to_time(runner: Runner, sources: Sources, trace: Trace) -> None:
 
 def _next_lighter(runner: Runner, sources: Sources, trace: Trace, refused: set[object]) -> Trace | None:
     now = runner.stand_ins
-    for change in _lighter(now, trace, trace.pace / runner.slowest_pace):
-        if change in refused or runner.time_spent > FITTING_ENDS_AT:
+    for name, value in _lighter(now, trace, trace.pace / runner.slowest_pace):
+        if not refused.isdisjoint({(name, value), (name, now)}) or runner.time_spent > FITTING_ENDS_AT:
             continue
-        refused.add(change)
-        name, value = change
+        refused.add((name, value))
         guess = sized(now.changed(batch=value), value) if name == "batch" else now.changed(**{name: value})
         runner.announce("trace", "Fitting the run to the time budget")
         after = runner.run(sources, runner.plan(updates=UPDATES_TO_TIME), guess, may_pause=True)
+        if _breaks(after, trace):
+            continue
         # A run that is plainly too slow pauses before it can be timed well.
-        is_timed = min(trace.clock, after.clock) >= UPDATES_TO_TIME
-        if not _breaks(after, trace) and (not is_timed or after.pace < 0.9 * trace.pace):
+        if min(trace.clock, after.clock) < UPDATES_TO_TIME or after.pace < 0.9 * trace.pace:
             runner.stand_ins = guess
             return after
+        refused.add((name, now))  # a milder value would gain even less
     return None
 
 
@@ -79,7 +80,7 @@ def _lighter(now: StandIns, trace: Trace, excess: float) -> Iterator[tuple[str, 
 
     def batches(by: float) -> list[tuple[str, int]]:
         fitting = max((cap for cap in caps if cap <= trace.batch / by), default=SMALLEST_BATCH)
-        return [("batch", cap) for cap in caps if cap >= fitting][:5:2]
+        return [("batch", cap) for cap in caps if cap >= fitting]
 
     if trace.can_thin:
         yield from batches(excess / GAIN_BY_THINNING) if excess > GAIN_BY_THINNING else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import posixpath
 import re
 from collections.abc import Callable, Iterator
@@ -11,12 +12,15 @@ from worker.engine.surroundings.missing_files import LINES, array_for
 from worker.stand_ins import Data, StandIns
 from worker.trace import Trace
 
+LARGEST_ROW = 1 << 18
+
 _SIDES = (256, 64, 32, 512, 224, 128, 28)
 _ROWS = ((3, 32, 32), (32, 32, 3), (1, 28, 28), (28, 28), (16, 16), (1,), ())
 _CHANNELS = re.compile(r"expected input\[[\d, ]+\] to have (\d+) channels, but got (\d+)")
 _PRODUCT = re.compile(r"shapes cannot be multiplied \(\d+x(\d+) and (\d+)x\d+\)")
 _WIDTH = re.compile(r"must be equal to input_size. Expected (\d+), got (\d+)")
 _KEY = re.compile(r"""['"]([\w/ -]+?)( is not a file in the archive)?['"]( doesn't exist)?\)?"?$""")
+_VIEW = re.compile(r"(?:cannot reshape array of size \d+ into shape \(|shape '\[)([-\d, ]+)")
 _COLUMN = re.compile(r"'(?:DataFrame|Series|Pandas)' object has no attribute '(\w+)'")
 
 Change = Callable[[Data], Data]
@@ -33,6 +37,10 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
             yield from _each_way(now, guessed, partial(_with_channels, channels=wanted))
     if sizes := _PRODUCT.search(message):
         yield from _each_way(now, guessed, partial(_resized, had=int(sizes[1]), wanted=int(sizes[2])))
+    if view := _VIEW.search(message):
+        shape = tuple(int(each) for each in re.findall(r"(?<![-\d])[1-9]\d{0,5}(?!\d)", view[1]))
+        arrays = [data for data in guessed if data.kind == "array" and 0 < math.prod(shape) <= LARGEST_ROW]
+        yield from _each_way(now, arrays, partial(_update, shape=shape))
     key = _KEY.search(message) if trace.ending.error == "KeyError" else _COLUMN.search(message)
     for path in dict.fromkeys(data.path for data in guessed if _may_have_keys(data)) if key else ():
         others = [data for data in now.data if data.path != path or data.key]

@@ -33,7 +33,7 @@ def install(ledger: Ledger, sites: Sites) -> None:
 
     def compile_watched(original: Callable[..., Any], source: Any, filename: Any, *args: Any, **kwargs: Any) -> Any:
         # `ast.parse` passes flags after the mode, and must get the code as it is.
-        if args == ("exec",) and isinstance(source, bytes | str) and sites.path_of(os.fsdecode(filename)):
+        if args == ("exec",) and isinstance(source, bytes | str | ast.Module) and sites.path_of(os.fsdecode(filename)):
             tree = original(source, filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
             source = ast.fix_missing_locations(_Watched().visit(tree))
         # Otherwise the code would inherit this module's `from __future__` import.

@@ -13,11 +13,12 @@ from ..options import Options
 from ..patching import wrap
 from ..sites import Sites
 from ..workspace import KEPT
-from . import cuda, downloads, loggers, old_arguments, old_gym, outputs, rates, removed
+from . import compiling, cuda, downloads, loggers, old_arguments, old_gym, outputs, rates, removed
 from .absent import AbsentPackages
 from .batches import Batches
 from .datasets import VisionDatasets
 from .hooks import ImportHooks, called_by_script
+from .hurrying import Hurrying
 from .inert import Inert
 from .misses import Misses
 from .sizes import NamedSizes
@@ -61,6 +62,7 @@ class StandIns:
         self.batches.install()
         self._thinning.install()
         self._named.install(self._hooks)
+        compiling.install(self._sites, [self._named.lower_constants, Hurrying(wanted["hurried"]).change])
         downloads.install(self._hooks, self._sites, self.note)
         Inert._on_call.append(lambda: self._logged.add(self._sites.here()))
         loggers.install(self._hooks, self._sites, self.note)

@@ -7,10 +7,8 @@ from __future__ import annotations
 
 import argparse
 import ast
-import importlib.machinery
 import json
 import re
-import runpy
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -46,8 +44,6 @@ class NamedSizes:
         wrap(json, "load", self._read)
         for name in ("load", "safe_load", "full_load", "unsafe_load"):
             hooks.when_imported("yaml", lambda yaml, name=name: wrap(yaml, name, self._read))  # type: ignore[misc]
-        vars(runpy)["compile"] = lambda source, path, _mode: self._compile(source, path)
-        wrap(importlib.machinery.SourceFileLoader, "source_to_code", self._load)
 
     def capped(self, size: int) -> int:
         if self._cap is None or size <= self._cap:
@@ -98,19 +94,12 @@ class NamedSizes:
             self._lower_within(settings)
         return settings
 
-    def _load(self, build: Callable[..., Any], loader: object, source: Any, path: Any, *args: Any, **kw: Any) -> Any:
-        if self._sites.path_of(str(path)):
-            return self._compile(source, str(path))
-        return build(loader, source, path, *args, **kw)
-
-    def _compile(self, source: Any, path: str) -> Any:
-        """Only the values of constants change, so every line and column stays as it is."""
-        tree = ast.parse(source, path)
+    def lower_constants(self, tree: ast.Module, _path: str) -> bool:
         is_changed = False
         for name, node in _named_values(tree):
             if isinstance(node, ast.Constant) and (value := self._lowered(name, node.value, False)) is not node.value:
                 node.value, is_changed = value, True
-        return compile(tree if is_changed else source, path, "exec", dont_inherit=True)
+        return is_changed
 
 
 def _named_values(tree: ast.AST) -> Iterator[tuple[str, ast.expr | None]]:
