@@ -80,6 +80,17 @@ def test_images_that_a_listing_passes_over_move_into_folders(workshop):
     assert_repaired(mend(workshop, classifier(PICTURES.format(rows=rows), 12)), "photos/*/*.png")
 
 
+def test_a_file_that_only_a_child_process_misses_is_made_up(workshop):
+    data = """
+        import multiprocessing
+        queue = multiprocessing.Queue()
+        multiprocessing.Process(target=lambda: queue.put(np.load("x.npy"))).start()
+        x, y = torch.tensor(queue.get()), torch.tensor(multiprocessing.Pool(1).apply(np.load, ["y.npy"]))
+        loader = DataLoader(TensorDataset(x, y), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 16)), "x.npy is missing", "y.npy is missing")
+
+
 def test_a_real_list_gets_its_images_in_every_folder_and_a_short_epoch(workshop):
     listed = "".join(f"/data/office/kind{at % 31}/frame{at}.jpg {at % 2}\n" for at in range(20_000))
     source = classifier(PICTURES.format(rows='[line.split() for line in open("list.txt")]'), 12)

@@ -17,6 +17,7 @@ from . import compiling, cuda, downloads, loggers, old_arguments, old_gym, outpu
 from .absent import AbsentPackages
 from .batches import Batches
 from .datasets import VisionDatasets
+from .helpers import Helpers
 from .hooks import ImportHooks, called_by_script
 from .hurrying import Hurrying
 from .inert import Inert
@@ -41,6 +42,7 @@ class StandIns:
         self._hooks = ImportHooks(sites)
         self._supply = Supply(wanted["data"], wanted["samples"], scratch / KEPT / "made", self.note)
         self._misses = Misses(sites, self._supply)
+        self._helpers = Helpers(sites, self._misses, scratch, stop)
         self._absent = AbsentPackages(wanted["absent"], sites, self.note, stop)
 
     @property
@@ -58,6 +60,7 @@ class StandIns:
             outputs.redirect(self._scratch, self.note)
         self._supply.lay_out()
         self._misses.install(self._hooks)
+        self._helpers.install()
         self._absent.install()
         self.batches.install()
         self._thinning.install()

@@ -23,6 +23,7 @@ from .hooks import ImportHooks
 from .supply import Supply
 
 MISSES_KEPT = 40
+LONGEST_PATH = 900
 
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/gradmend/", f"{sys.prefix}/", f"{sys.base_prefix}/")
 _CODE = (".py", ".pyc", ".so")
@@ -67,9 +68,23 @@ class Misses:
         hooks.when_imported("h5py", lambda module: wrap(module.File, "__init__", self._open_archive))
         hooks.when_imported("torchvision.io.image", lambda module: wrap(module, "read_file", reading))
 
+    @property
+    def paths(self) -> list[tuple[str, str]]:
+        return list(self._found)
+
+    def adopt(self, paths: list[list[str]], site: int) -> None:
+        """Those of another process."""
+        for how, path in paths[-MISSES_KEPT:]:
+            self._found.setdefault((how, path), site)
+
     def findings(self) -> list[dict[str, Any]]:
         """Oldest first. What the script has made by now was its own output."""
         self._is_busy = True
+        # The look may have been made in a pool of processes, or by compiled code.
+        if isinstance(error := sys.exception(), FileNotFoundError) and isinstance(error.filename, str):
+            path = os.path.abspath(error.filename)
+            if len(path) < LONGEST_PATH and {path, os.path.dirname(path)}.isdisjoint(each for _, each in self._found):
+                self._found["read", path] = self._sites.of_traceback(error.__traceback__)
         lasting = [(how, path, site) for (how, path), site in self._found.items() if _is_lacking(how, path)]
         return [
             {
@@ -95,7 +110,13 @@ class Misses:
         self._is_busy = True
         try:
             path = os.path.abspath(os.fsdecode(given))
-            if path.startswith(self._ignored) or path.endswith(_CODE) or len(path) > 900 or "\0" in path or "<" in path:
+            if (
+                path.startswith(self._ignored)
+                or path.endswith(_CODE)
+                or len(path) > LONGEST_PATH
+                or "\0" in path
+                or "<" in path
+            ):
                 return
             if how in ("read", "check"):
                 self._supply.on_use(path)

@@ -39,6 +39,7 @@ class Supply:
         self._made: dict[str, Data] = {}
 
     def lay_out(self) -> None:
+        os.register_at_fork(after_in_parent=self._note_all)
         for data in self._data:
             data["is_among_real_files"] = _has_files(data["place"])
         for data in (each for each in self._data if not each["is_among_real_files"]):
@@ -61,10 +62,19 @@ class Supply:
             number = int(digits[0][-9:]) if digits else zlib.crc32(os.fsencode(path))
             with contextlib.suppress(OSError):
                 self._make(data, path, number, None)
-        if (data := self._made.get(path)) is not None and data["kind"] != "weights":
+        if path in self._made:
+            self._note_use(self._made[path])
+
+    def _note_use(self, data: Data) -> None:
+        if data["kind"] != "weights":
             what = {"public": "samples", "archive": "contents"}.get(data["kind"], data["kind"])
             shape = f" of shape {'x'.join(map(str, data['shape']))}" if data["shape"] else ""
             self._note(f"data:{data['path']}", f"{data['path']} is missing. Synthetic {what}{shape} stood in.")
+
+    def _note_all(self) -> None:
+        """What another process reads is not seen here."""
+        for data in list(self._made.values()):
+            self._note_use(data)
 
     def _count(self, data: Data) -> int:
         return int(data["count"] or max(self._samples // (4 if _HELD_OUT.search(data["path"]) else 1), 1))
