@@ -55,11 +55,11 @@ class Helpers:
         start(helper)
 
     def _leave_word(self, error: Exception) -> None:
-        stack = self._sites.stacks[self._sites.of_traceback(error.__traceback__)]
+        site = self._sites.of_traceback(error.__traceback__)
         word = {
             "error": type(error).__name__,
             "message": str(error)[:2000],
-            "stack": stack,
+            "stack": self._sites.stacks[site],
             "misses": self._misses.paths,
         }
         draft = self._last_words.with_suffix(f".{os.getpid()}.{threading.get_ident()}")
