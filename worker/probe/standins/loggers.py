@@ -24,6 +24,7 @@ _IF_MISSING = (
     *("torchsummary", "torchinfo", "setproctitle", "IPython", "coloredlogs"),
     *("bokeh", "torchsummaryX", "pytorch_model_summary", "hiddenlayer", "colorlog", "pyfiglet", "texttable"),
 )
+_FOR_LIBRARIES = ("visdom",)  # torchnet needs it. Libraries look for the others only to use them if they are there.
 _PLOTTING = ("figure", "subplots", "subplot", "plot", "imshow", "scatter", "hist", "title", "savefig", "show", "close")
 
 
@@ -54,7 +55,7 @@ class _Finder:
 
     def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
         if not isinstance(sys.modules.get(name.rpartition(".")[0]), _InertModule):
-            if name not in (*_ALWAYS, *_IF_MISSING) or not called_by_script(self._sites):
+            if name not in (*_ALWAYS, *_IF_MISSING) or not (name in _FOR_LIBRARIES or called_by_script(self._sites)):
                 return None
             real = importlib.machinery.PathFinder.find_spec(name, path)
             if real and real.origin and (name in _IF_MISSING or self._sites.path_of(real.origin)):
