@@ -10,8 +10,7 @@ from typing import Any, Protocol
 
 import torch
 
-from .coverage import Uncovered
-from .patching import Pause, wrap
+from .patching import wrap
 from .sites import Sites
 from .tensors import Unwatched, tensors_in
 
@@ -30,7 +29,7 @@ class Call:
 
 
 class Interceptor(Protocol):
-    def backward(self, call: Call, uncovered: Pause) -> Any: ...
+    def backward(self, call: Call) -> Any: ...
 
     def inner_backward(self, roots: list[torch.Tensor]) -> None: ...
 
@@ -62,17 +61,12 @@ class Backwards:
         return scaled
 
     def _call(self, original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        with Uncovered() as uncovered:
-            return self._intercept(original, args, kwargs, uncovered)
-
-    def _intercept(self, original: Callable[..., Any], args: Any, kwargs: dict[str, Any], uncovered: Pause) -> Any:
         given = dict(zip(self._parameter_names[original.__name__], args, strict=False), **kwargs)
         roots = tensors_in([given.get("tensors", given.get("outputs"))])
         if (is_funcs_own := any(map(_is_transformed, roots))) or self._inside:  # as when a checkpoint runs a pass
             if self._tracer and not is_funcs_own:
                 self._tracer.inner_backward(roots)
-            with uncovered.lifted():
-                return original(*args, **kwargs)
+            return original(*args, **kwargs)
         if (inputs := given.get("inputs")) is not None and not isinstance(inputs, torch.Tensor | dict):
             inputs = given["inputs"] = tuple(inputs)  # it may be a generator
         creates_graph = bool(given.get("create_graph"))
@@ -91,11 +85,7 @@ class Backwards:
             self._before()
         self._inside = True
         try:
-            if self._tracer:
-                result = self._tracer.backward(call, uncovered)
-            else:
-                with uncovered.lifted():
-                    result = call.proceed()
+            result = self._tracer.backward(call) if self._tracer else call.proceed()
         finally:
             self._inside = False
         if is_loss:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 
@@ -28,17 +27,3 @@ def after(owner: object, name: str, listener: Callable[[Any], object]) -> None:
         return result
 
     wrap(owner, name, around)
-
-
-class Pause(contextlib.AbstractContextManager["Pause"]):
-    """Switches one of the probe's hooks off for a while."""
-
-    __slots__ = ()
-
-    @contextlib.contextmanager
-    def lifted(self) -> Iterator[None]:
-        self.__exit__(None, None, None)
-        try:
-            yield
-        finally:
-            self.__enter__()

@@ -67,7 +67,6 @@ class Run:
         self._prepare()
         try:
             with self._tracer.installed() if self._tracer else contextlib.nullcontext():
-                self._coverage.start()
                 if self._options.module:
                     runpy.run_module(self._options.module, run_name="__main__", alter_sys=True)
                 else:
@@ -94,6 +93,7 @@ class Run:
         sys.stdin = NoKeyboard(lambda: self._finish("keyboard", site=self._sites.here()))
         signal.signal(signal.SIGALRM, lambda *_: self._out_of_time())
         signal.setitimer(signal.ITIMER_REAL, self._options.seconds)
+        self._coverage.install()
         self._seeds.install()
         self._updates.install()
         self._backwards.install()
@@ -143,7 +143,7 @@ class Run:
         return clock >= self._options.updates or (clock >= enough and elapsed > patience)
 
     def _failed(self, error: BaseException) -> NoReturn:
-        sys.settrace(None)
+        self._coverage.note(error)
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if self._sites.path_of(frame.filename)]
         lines = ["Traceback (your frames only):\n", *traceback.format_list(frames)]
         text = "".join(lines + traceback.format_exception_only(error))
@@ -164,7 +164,6 @@ class Run:
     def _finish(self, kind: str, **ending: Any) -> NoReturn:
         try:
             if os.getpid() == self._process:  # not a process that the script forked
-                sys.settrace(None)
                 signal.setitimer(signal.ITIMER_REAL, 0)
                 with Unwatched(), torch.no_grad():
                     if self._tracer:

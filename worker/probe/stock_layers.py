@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import torch
@@ -24,17 +23,9 @@ _FORWARDS = {kind: kind.forward for kind in _LAYERS}
 
 def install(watcher: Watcher) -> None:
     def call(layer: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
-        if watcher.is_in_one_go:
-            return nn.Module.__call__(layer, *args, **kwargs)
-        # As `Uncovered` does, without the calls that would still be traced.
-        if trace := sys.gettrace():
-            sys.settrace(None)
-        try:
-            if args and not (watcher.observers or _hooks_on_all()) and _is_float_tensor(args[0]) and _is_stock(layer):
-                return watcher.in_one_go(nn.Module.__call__, (layer, *args), kwargs)
-        finally:
-            if trace:
-                sys.settrace(trace)
+        may_skip = args and not (watcher.is_in_one_go or watcher.observers or _hooks_on_all())
+        if may_skip and _is_float_tensor(args[0]) and _is_stock(layer):
+            return watcher.in_one_go(nn.Module.__call__, (layer, *args), kwargs)
         return nn.Module.__call__(layer, *args, **kwargs)
 
     for kind in _LAYERS:

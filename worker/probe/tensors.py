@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
-
-from .patching import Pause
 
 next_sequence_number = torch._C._autograd._get_sequence_nr
 count_modes = torch._C._len_torch_dispatch_stack
 
 
-class Unwatched(Pause):
+class Unwatched:
     """Takes the tracer's dispatch mode off the stack for a while."""
 
     __slots__ = ("_mode",)
 
-    def __enter__(self) -> Pause:
+    def __enter__(self) -> Unwatched:
         self._mode = None
         if (count := count_modes()) and getattr(torch._C._get_dispatch_stack_at(count - 1), "is_tracer", False):
             self._mode = torch._C._pop_torch_dispatch_stack(None)
@@ -27,6 +26,14 @@ class Unwatched(Pause):
     def __exit__(self, *_: object) -> None:
         if self._mode is not None:
             torch._C._push_on_torch_dispatch_stack(self._mode)
+
+    @contextlib.contextmanager
+    def lifted(self) -> Iterator[None]:
+        self.__exit__()
+        try:
+            yield
+        finally:
+            self.__enter__()
 
 
 def storage_of(tensor: torch.Tensor) -> int:

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 
 import torch
 
-from .coverage import Uncovered
 from .parameters import Parameters, weights_of
 from .patching import after
 from .sites import Sites
@@ -37,10 +36,9 @@ class Touches:
         return {name: [site for site, bits in self._masks.items() if bits & mask] for name, mask in masks.items()}
 
     def _called_on(self, owner: torch.optim.Optimizer | torch.nn.Module) -> None:
-        with Uncovered():
-            self._calls[key := (self._sites.here(), id(owner))] += 1
-            if self._calls[key].bit_count() == 1:  # ever more rarely, since its weights seldom change
-                self._note(self._parameters.mask_of(weights_of(owner)))
+        self._calls[key := (self._sites.here(), id(owner))] += 1
+        if self._calls[key].bit_count() == 1:  # ever more rarely, since its weights seldom change
+            self._note(self._parameters.mask_of(weights_of(owner)))
 
     def _note(self, mask: int) -> None:
         self._masks[self._sites.here()] |= mask

@@ -20,7 +20,7 @@ from .loose_weights import GradientReads, mark_loose_parameters
 from .options import Options
 from .parameters import Learner, Parameters
 from .passes import Pass, Passes
-from .patching import Pause, wrap
+from .patching import wrap
 from .randomness import PinnedDraws, other_generators, stop_power_iteration, torch_generator
 from .saved import SavedTensors
 from .side_effects import SideEffects
@@ -121,7 +121,7 @@ class Tracer:
     def inner_backward(self, roots: list[torch.Tensor]) -> None:
         self._sight.on_inner_pass(roots)
 
-    def backward(self, call: Call, uncovered: Pause) -> Any:
+    def backward(self, call: Call) -> Any:
         with Unwatched() as unwatched:
             self._sight.on_pass()
             if call.site in self._cuts.dropped:
@@ -138,7 +138,7 @@ class Tracer:
             self._saved.on_overwrite = current.note_overwrite
             self._passes.add(current)
             if call.creates_graph or self._hooks.exist or graph.runs_python:
-                with uncovered.lifted(), unwatched.lifted():
+                with unwatched.lifted():
                     result = call.proceed(retain_graph=True)
             else:  # torch's own backward functions write to nothing that was saved
                 result = call.proceed(retain_graph=True)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from .coverage import Uncovered
 from .options import Options
 from .parameters import Leaf, Learner, Parameters, weights_of
 from .patching import after, wrap
@@ -102,7 +100,7 @@ class Updates:
             return step(optimizer, *args, **kwargs)
         if self.skipping:
             return None
-        with Uncovered() as uncovered, Unwatched() as unwatched:
+        with Unwatched() as unwatched:
             learner, site = self._learner_of(optimizer), self._sites.here()
             tensors = weights_of(optimizer)
 
@@ -113,8 +111,7 @@ class Updates:
                         loss = closure()
                 finally:
                     self.stepping = True
-                with Uncovered():
-                    self._consume(learner, optimizer, tensors, site)
+                self._consume(learner, optimizer, tensors, site)
                 return loss
 
             closure: Any = kwargs.get("closure", args[0] if args else None)
@@ -127,8 +124,7 @@ class Updates:
                 kwargs["closure"] = watched_closure
             self.stepping = True
             try:
-                with contextlib.nullcontext() if not callable(closure) and _is_stock(optimizer) else uncovered.lifted():
-                    result = step(optimizer, *args, **kwargs)
+                result = step(optimizer, *args, **kwargs)
             finally:
                 self.stepping = False
             if before:
@@ -178,12 +174,6 @@ class Updates:
         record.update(learner=learner.name, site=site, clock=self.lead)
         self._records.append(record)
         self.on_update(learner, record)
-
-
-def _is_stock(optimizer: torch.optim.Optimizer) -> bool:
-    """Whether its step runs none of the user's code."""
-    hooked = optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks
-    return not hooked and type(optimizer).__module__.startswith("torch.optim.")
 
 
 def _settings(optimizer: torch.optim.Optimizer) -> dict[str, float]:

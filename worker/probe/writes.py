@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 
-from .coverage import Uncovered
 from .parameters import Leaf, Learner, Parameters
 from .patching import after, wrap
 from .saved import SavedTensors, Writer
@@ -99,7 +98,7 @@ class Writes:
 
 def _clear_gradients(zero_grad: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
     only_drops = kwargs.get("set_to_none", args[1] if len(args) > 1 else True)  # and so writes to nothing
-    with Uncovered(), Unwatched() if only_drops else contextlib.nullcontext():
+    with Unwatched() if only_drops else contextlib.nullcontext():
         zero_grad(*args, **kwargs)
 
 
