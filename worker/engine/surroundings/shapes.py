@@ -63,7 +63,8 @@ def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[Sta
         yield _changed(now, pictures, partial(_with_side, side=side))
     yield from _each_way(now, pictures, lambda data: _with_channels(data, 4 - data.shape[0]))
     yield _changed(now, [data for data in guessed if data.kind != "masks"], partial(_update, classes=10))
-    for shape in _ROWS:
+    named = [shape for side in trace.sizes[:1] for shape in ((3, side, side), (side, side, 3))]
+    for shape in (*named, *_ROWS):
         dtype = "uint8" if len(shape) == 3 and shape[-1] == 3 else None
         yield _changed(now, arrays, partial(_update, shape=shape, dtype=dtype))
     targets = [data for data in guessed if data.kind == "labels"]  # which may be images, as in restoration
@@ -122,7 +123,9 @@ def _of_another_kind(data: Data) -> Data:
 def _with_channels(data: Data, channels: int) -> Data:
     if data.kind == "array" and len(data.shape) != 3:
         return _update(data, shape=(channels, 32, 32))
-    return _update(data, shape=(channels, *data.shape[1:])) if data.kind in ("images", "masks") else data
+    if data.kind == "array" and data.shape[-1] in (1, 3):
+        return _update(data, shape=(*data.shape[:-1], channels))
+    return _update(data, shape=(channels, *data.shape[1:])) if data.kind in ("array", "images", "masks") else data
 
 
 def _resized(data: Data, had: int, wanted: int) -> Data:

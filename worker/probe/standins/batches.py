@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,8 @@ from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 from ..patching import wrap
 from .hooks import Note
 from .sizes import SMALLEST_SIDE, NamedSizes
+
+DEEPEST_STRIDE = 32
 
 
 class Batches:
@@ -31,17 +34,22 @@ class Batches:
         wrap(_BaseDataLoaderIter, "__next__", lambda fetch, batches: self._shrunk(fetch(batches)))
 
     def _shrunk(self, batch: Any) -> Any:
-        if type(batch) in (list, tuple):
-            return type(batch)(map(self._shrunk, batch))
-        if type(batch) is dict:
-            return {key: self._shrunk(value) for key, value in batch.items()}
-        if not isinstance(batch, torch.Tensor) or batch.dim() < 3 or (side := min(batch.shape[-2:])) < SMALLEST_SIDE:
-            return batch
-        self.side = self.side or side
-        if self._shrink == 1:
+        sizes: list[torch.Size] = []
+        _map_images(batch, lambda images: sizes.append(images.shape[-2:]))
+        self.side = self.side or min(sizes[0] if sizes else [0])
+        if self._shrink == 1 or not sizes:
             return batch
         self._note("shrink", f"The images of each batch were shrunk to 1/{self._shrink} of their height and width.")
-        return batch[..., :: self._shrink, :: self._shrink].contiguous()
+        # Images of several sizes must keep their ratio.
+        rows, columns = map(self._kept, sizes[0]) if len(set(sizes)) == 1 else (None, None)
+        return _map_images(
+            batch, lambda images: images[..., : rows : self._shrink, : columns : self._shrink].contiguous()
+        )
+
+    def _kept(self, side: int) -> int:
+        """So much of a side that it can be halved as often as before: a decoder must get back to the same size."""
+        unit = math.gcd(side, DEEPEST_STRIDE) * self._shrink
+        return side // unit * unit or side
 
     def _build_loader(self, build: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
         given = self._signature.bind(*args, **kwargs)
@@ -60,3 +68,12 @@ class Batches:
             return
         self._note("epoch", "Each epoch was cut short: its loader gave only the first samples.")
         wrap(type(dataset), "__len__", lambda length, each: most if each is dataset else length(each))
+
+
+def _map_images(batch: Any, change: Callable[[torch.Tensor], object]) -> Any:
+    if type(batch) in (list, tuple):
+        return type(batch)(_map_images(part, change) for part in batch)
+    if type(batch) is dict:
+        return {key: _map_images(value, change) for key, value in batch.items()}
+    is_image = isinstance(batch, torch.Tensor) and batch.dim() >= 3 and min(batch.shape[-2:]) >= SMALLEST_SIDE
+    return change(batch) if is_image else batch

@@ -66,6 +66,7 @@ class Misses:
         reading = partial(self._looking, "read")
         hooks.when_imported("cv2", lambda module: wrap(module, "imread", reading))
         hooks.when_imported("h5py", lambda module: wrap(module.File, "__init__", self._open_archive))
+        hooks.when_imported("h5py", lambda module: wrap(module.Group, "__getitem__", _naming_the_key))
         hooks.when_imported("torchvision.io.image", lambda module: wrap(module, "read_file", reading))
 
     @property
@@ -181,6 +182,14 @@ class Misses:
         if not found:
             self._look("glob", folder / pattern)
         return iter(found)
+
+
+def _naming_the_key(read: Callable[[Any, Any], Any], group: Any, key: Any) -> Any:
+    """HDF5's own error does not name a key with several parts."""
+    try:
+        return read(group, key)
+    except KeyError as error:
+        raise KeyError(key) from error
 
 
 def _is_lacking(how: str, path: str) -> bool:
