@@ -189,6 +189,7 @@ class Trace(BaseModel):
     logged: list[Site] = []  # where a logger's stand-in was called
     asked_for_cuda: bool = False
     batch: int = 0  # the training batch size, where a loader or an option shows it
+    has_huge_batch: bool = False  # it paused for that, before it was timed
     can_thin: bool = False  # it has wide convolutions
     side: int = 0  # the shorter one of the images that its loaders give
     sizes: list[Annotated[int, Field(gt=0, le=1024)]] = []  # options that may be the side of an image

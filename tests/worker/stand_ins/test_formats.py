@@ -80,6 +80,11 @@ def test_images_that_a_listing_passes_over_move_into_folders(workshop):
     assert_repaired(mend(workshop, classifier(PICTURES.format(rows=rows), 12)), "photos/*/*.png")
 
 
+def test_folders_that_the_script_would_pass_over_are_filled(workshop):
+    rows = '[(f"{to}/{name}", at) for at, to in enumerate("AB") if os.path.isdir(to) for name in os.listdir(to)]'
+    assert_repaired(mend(workshop, classifier(PICTURES.format(rows=rows), 12)), "A/*.png", "B/*.png")
+
+
 def test_a_file_that_only_a_child_process_misses_is_made_up(workshop):
     data = """
         import multiprocessing

@@ -16,7 +16,7 @@ from worker.engine.surroundings.pacing import FEWEST_BATCHES, MOST_SAMPLES, SMAL
 from worker.stand_ins import StandIns
 from worker.trace import Trace
 
-BATCH_AFTER_A_KILL = 4
+UNTIMED_BATCH = 4  # for a run that was killed, or too large to time
 SHARE_AFTER_DIVERGING = 0.1
 GUESSES_FOR_ONE_ERROR = 24
 NAMED_FILE_GUESSES = 3  # those for the file that the error names come first
@@ -31,10 +31,12 @@ _CAN_BE_MENDED = ("error", "exit_error", "exit", "finished")
 def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     """Changes `runner.stand_ins` where the run leaves no doubt. Returns whether to run again."""
     ending, now = trace.ending, runner.stand_ins
-    if ending.kind == "paused":
+    if trace.has_huge_batch and not now.batch:
+        runner.stand_ins = sized(now.changed(batch=UNTIMED_BATCH), UNTIMED_BATCH)
+    elif ending.kind == "paused":
         fit_to_time(runner, sources, trace)
     elif trace.out_of_memory or ending.kind == "memory" or (ending.kind == "timeout" and trace.batch):
-        cap = max(trace.batch // 8, SMALLEST_BATCH) if trace.batch else BATCH_AFTER_A_KILL
+        cap = max(trace.batch // 8, SMALLEST_BATCH) if trace.batch else UNTIMED_BATCH
         # A killed run sends no findings, so then the source has to say whether a cap could help.
         can_help = trace.batch > cap if trace.batch else _mentions(runner, sources, b"batch_size")
         if not can_help or (now.batch and now.batch <= cap):
@@ -78,7 +80,7 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
             runner.stand_ins = guess.stand_ins
             runner.pace = max(runner.pace, after.pace) if runner.is_fitted else runner.pace
             if after.ending.kind == "paused":
-                fit_to_time(runner, sources, after)
+                meet_plain_need(runner, sources, after)
             return True
     return False
 

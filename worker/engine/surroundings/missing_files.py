@@ -50,6 +50,10 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
         yield _with(now, given, together)
     for miss, found in [*needed[:MISSES_TRIED], *optional[:MISSES_TRIED]]:
         yield from (_with(now, given, _with_keys(data, miss, trace, sources)) for data in found)
+    # A script may pass over a folder that is not there, and then find that it has no data.
+    passed_over = [miss for miss, found in optional if miss.how == "check" and found[0].kind == "folder"]
+    for depth in ("", "*/") if passed_over and not trace.clock else ():
+        yield _with(now, given, [_files(f"{miss.path}/{depth}*.png", trace) for miss in passed_over[:MISSES_TRIED]])
 
 
 def lacks_a_network(trace: Trace) -> bool:

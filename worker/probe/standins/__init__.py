@@ -39,6 +39,7 @@ class StandIns:
         self._asked_for_cuda = False
         self._logged: set[int] = set()
         self._options, self._sites, self._scratch = options, sites, scratch
+        self._stop, self._was_spared = stop, False
         self._hooks = ImportHooks(sites)
         self._supply = Supply(wanted["data"], wanted["samples"], scratch / KEPT / "made", self.note)
         self._misses = Misses(sites, self._supply)
@@ -64,6 +65,8 @@ class StandIns:
         self._absent.install()
         self.batches.install()
         self._thinning.install()
+        if self._options.slowest_pace and not wanted["batch"] and not torch.cuda.is_available():
+            self.batches.on_huge_batch = self._spare_the_forward_pass
         self._named.install(self._hooks)
         compiling.install(self._sites, [self._named.lower_constants, Hurrying(wanted["hurried"]).change])
         downloads.install(self._hooks, self._sites, self.note)
@@ -82,6 +85,12 @@ class StandIns:
         if wanted["cuda"] != "off":
             cuda.install(self._sites, self.note, claim=wanted["cuda"] == "claimed")
 
+    def _spare_the_forward_pass(self) -> None:
+        """Timing wide convolutions on this batch could take a minute."""
+        if self._thinning.would_help:
+            self._was_spared = True
+            self._stop("paused")
+
     def _ask_for_cuda(self, ask: Callable[[], bool]) -> bool:
         self._asked_for_cuda |= called_by_script(self._sites)
         return ask()
@@ -94,6 +103,7 @@ class StandIns:
             "asked_for_cuda": self._asked_for_cuda,
             "batch": self.batches.largest,
             "can_thin": self._thinning.would_help,
+            "has_huge_batch": self._was_spared,
             "side": self.batches.side,
             "sizes": self._named.sides,
         }

@@ -15,11 +15,13 @@ from .hooks import Note
 from .sizes import SMALLEST_SIDE, NamedSizes
 
 DEEPEST_STRIDE = 32
+FEW_IMAGES, HUGE_BATCH = 4, 1 << 19  # the second in pixels
 
 
 class Batches:
     def __init__(self, named: NamedSizes, shrink: int, most_samples: int | None, note: Note) -> None:
         self.side = 0  # the shorter one of the images that loaders give
+        self.on_huge_batch: Callable[[], None] = lambda: None
         self._named, self._shrink, self._most_samples, self._note = named, shrink, most_samples, note
         self._of_loaders: list[tuple[bool, int]] = []
         self._signature = inspect.signature(DataLoader.__init__)
@@ -34,9 +36,12 @@ class Batches:
         wrap(_BaseDataLoaderIter, "__next__", lambda fetch, batches: self._shrunk(fetch(batches)))
 
     def _shrunk(self, batch: Any) -> Any:
-        sizes: list[torch.Size] = []
-        _map_images(batch, lambda images: sizes.append(images.shape[-2:]))
+        shapes: list[torch.Size] = []
+        _map_images(batch, lambda images: shapes.append(images.shape))
+        sizes = [shape[-2:] for shape in shapes]
         self.side = self.side or min(sizes[0] if sizes else [0])
+        if shapes and shapes[0][0] > FEW_IMAGES and shapes[0][0] * sizes[0].numel() > HUGE_BATCH:
+            self.on_huge_batch()
         if self._shrink == 1 or not sizes:
             return batch
         self._note("shrink", f"The images of each batch were shrunk to 1/{self._shrink} of their height and width.")
