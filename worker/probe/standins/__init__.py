@@ -65,7 +65,7 @@ class StandIns:
         self._absent.install()
         self.batches.install()
         self._thinning.install()
-        if self._options.slowest_pace and not wanted["batch"] and not torch.cuda.is_available():
+        if self._options.slowest_pace and not wanted["batch"]:
             self.batches.on_huge_batch = self._spare_the_forward_pass
         self._named.install(self._hooks)
         compiling.install(self._sites, [self._named.lower_constants, Hurrying(wanted["hurried"]).change])
@@ -87,7 +87,7 @@ class StandIns:
 
     def _spare_the_forward_pass(self) -> None:
         """Timing wide convolutions on this batch could take a minute."""
-        if self._thinning.would_help:
+        if self._thinning.would_help and not torch.cuda.is_initialized():
             self._was_spared = True
             self._stop("paused")
 
