@@ -50,13 +50,14 @@ class StandIns(BaseModel):
 
     data: tuple[Data, ...] = ()
     samples: int | None = DEFAULT_SAMPLES  # in each made-up training set; None is the true size, where that is known
+    held_out: int | None = None  # in each made-up set for validation or testing; None is a quarter as many
     is_enlarged: bool = False  # `samples` was raised, since the script ended too soon
     batch: int | None = None  # the largest batch size
     step_share: float = 1  # of each optimizer's learning rate
     thin: bool = False  # wide convolutions are built in groups
     shrink: int = 1  # of the images that loaders give, only every so many rows and columns are kept
     resize: int = 1  # what the image sizes that the script names are divided by
-    short_epochs: bool = False  # a loader gives about `samples`, however long its dataset is
+    short_epochs: bool = False  # a loader gives a few batches, however long its dataset is
     cuda: Literal["off", "mapped", "claimed"] = "off"  # claimed: `is_available()` tells the script yes as well
     hurried: tuple[tuple[str, int, int], ...] = ()  # periodic tests that hold early: path, line and offset
     old_gym: bool = False

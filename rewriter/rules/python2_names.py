@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import is_unpacking
+from rewriter.rulekit.renaming import moved_names
 
 _BUILTINS = {
     "xrange": "builtins.range",
@@ -18,6 +19,11 @@ _BUILTINS = {
     "reduce": "functools.reduce",
 }
 _METHODS = {"iteritems": "items", "itervalues": "values", "iterkeys": "keys"}
+_MOVES = {
+    "itertools.izip_longest": "itertools.zip_longest",
+    "itertools.izip": "builtins.zip",
+    "sys.maxint": "sys.maxsize",
+}
 _MODULES = {"cPickle": "pickle", "Queue": "queue", "ConfigParser": "configparser"}
 
 
@@ -31,6 +37,7 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
             and (node.id == "xrange" or not names.star_imports)
         ):
             yield _builtin(node)
+    yield from moved_names(file, _MOVES, "is not in Python 3")
     defined = {function.name for function in file.nodes(ast.FunctionDef)}
     for call, _ in file.method_calls(*(_METHODS.keys() - defined)):
         if isinstance(call.func, ast.Attribute) and not call.args and not call.keywords:
@@ -80,6 +87,7 @@ def examples() -> Iterator[Example]:
     yield fixed("for i in xrange(9):\n    show(state.iteritems())", "for i in range(9):\n    show(state.items())")
     yield fixed("import cPickle as pickle", "import pickle")
     yield fixed("new = not seen.has_key(word)", "new = not (word in seen)", python2=True)
+    yield fixed("import itertools\npairs = itertools.izip(a, b)", "import itertools\npairs = zip(a, b)")
     yield left_alone("from six.moves import xrange\nsteps = xrange(9)")
     yield left_alone("import sys\ntext = unicode if sys.version_info[0] == 2 else str")
 
@@ -91,7 +99,7 @@ RULE = Rule(
     changed_in="Python 3",
     effect="error",
     fix="safe",
-    screen=(*_BUILTINS, *_METHODS, *_MODULES, "has_key"),
+    screen=(*_BUILTINS, *_METHODS, *_MODULES, "has_key", "izip", "maxint"),
     find=find,
     examples=examples,
 )

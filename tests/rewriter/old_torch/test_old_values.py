@@ -22,7 +22,7 @@ NOT_RECORDED = {
         *("reinforce", "retain-variables", "scalar-index", "scalar-key", "size-average-attribute", "upsample-corners"),
         *("volatile", "volatile-cleared", "variable-type", "batch-norm-rank", "lone-instance-norm"),
     ),
-    "needs Python 2": ("python2-division", "python2-names", "implicit-relative-import"),
+    "needs Python 2": ("python2-division", "python2-lists", "python2-names", "implicit-relative-import"),
     "needs an old NumPy": ("numpy-arguments", "ragged-array"),
     "came after torch 1.4": ("cuda-amp",),
     "needs a download": ("pretrained-weights",),

@@ -132,6 +132,11 @@ def test_more_data_never_hides_an_error_at_an_epochs_end(workshop):
     assert (report.verdict, report.reason_code) == ("unverified", "script_error")
 
 
+def test_a_script_that_shows_many_test_samples_gets_enough(workshop):
+    data = 'x = torch.tensor(np.load("x.npy"))\nloader = DataLoader(TensorDataset(x, (x[:, 0] > 0.5).long()), 8, True)'
+    assert_repaired(mend(workshop, classifier(data, 16, epoch_end='print(np.load("test.npy")[99])')), "test.npy")
+
+
 def test_a_line_may_need_both_files_and_a_gpu(workshop):
     data = """
         from pathlib import Path

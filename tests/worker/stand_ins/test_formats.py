@@ -85,6 +85,11 @@ def test_folders_that_the_script_would_pass_over_are_filled(workshop):
     assert_repaired(mend(workshop, classifier(PICTURES.format(rows=rows), 12)), "A/*.png", "B/*.png")
 
 
+def test_a_script_that_holds_out_thousands_of_files_gets_enough(workshop):
+    rows = '[(name, at % 2) for at, name in enumerate(sorted(glob.glob("faces/*.jpg"))[:-2000])]'
+    assert_repaired(mend(workshop, classifier(PICTURES.format(rows=rows), 12)), "faces/*.jpg", "cut short")
+
+
 def test_a_file_that_only_a_child_process_misses_is_made_up(workshop):
     data = """
         import multiprocessing

@@ -17,6 +17,7 @@ from worker.stand_ins import StandIns
 from worker.trace import Trace
 
 UNTIMED_BATCH = 4  # for a run that was killed, or too large to time
+HELD_OUT_COUNTS = (128, 1024)
 SHARE_AFTER_DIVERGING = 0.1
 GUESSES_FOR_ONE_ERROR = 24
 NAMED_FILE_GUESSES = 3  # those for the file that the error names come first
@@ -25,6 +26,7 @@ GUESSING_FOR_ONE_ERROR = 0.15
 LONG_RUN = 0.2  # of a run's time limit
 
 _NEEDS_CUDA = re.compile(r"NVIDIA|CUDA|torch\.cuda|cuda_\w+|cuDNN")
+_OF_TOO_FEW = ("StopIteration", "IndexError", "ValueError", "ZeroDivisionError")
 _CAN_BE_MENDED = ("error", "exit_error", "exit", "finished")
 
 
@@ -95,7 +97,7 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
         yield Guess(files, not is_about_a_file, always if is_named and at < NAMED_FILE_GUESSES else _needs_cuda)
     yield from (Guess(each, has_trained, always) for each in shapes.from_the_error(now, given, trace))
     yield from (Guess(each, has_trained) for each in shapes.for_unread_files(now, given, trace))
-    blind = list(_uncapped(runner, trace))
+    blind = [*_uncapped(runner, trace), *_with_more_data(now, trace)]
     if not has_trained or trace.seconds <= LONG_RUN * runner.limits.run_seconds:  # else the data has served so far
         blind += [*_other_settings(runner, sources, trace), *shapes.others(now, given, trace)]
     yield from (Guess(each, has_trained) for each in blind)
@@ -107,6 +109,14 @@ def _has_a_smaller_batch(trace: Trace) -> bool:
 
 def _needs_cuda(trace: Trace) -> bool:
     return bool(_NEEDS_CUDA.search(trace.ending.message))
+
+
+def _with_more_data(now: StandIns, trace: Trace) -> Iterable[StandIns]:
+    """For a script that takes so many samples to show. Held-out ones first: they leave the epoch as it is."""
+    is_a_size = trace.clock and trace.ending.error == "RuntimeError"
+    if trace.has_made_up_data and now.samples and (is_a_size or trace.ending.error in _OF_TOO_FEW):
+        yield from (now.changed(held_out=count) for count in HELD_OUT_COUNTS if count > (now.held_out or 0))
+        yield from [] if is_a_size else [now.changed(samples=min(8 * now.samples, MOST_SAMPLES))]
 
 
 def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
@@ -134,7 +144,8 @@ def _other_settings(runner: Runner, sources: Sources, trace: Trace) -> Iterable[
         yield now.changed(old_gym=True)
     if trace.asked_for_cuda and now.cuda != "claimed":
         yield now.changed(cuda="claimed")
-    if trace.has_made_up_data and not trace.clock:
+    has_files = any(data.kind not in ("folder", "weights") for data in now.data)  # perhaps too few to read any
+    if (has_files or trace.has_made_up_data) and not trace.clock:
         yield sized(now, trace.batch)
         yield now.changed(samples=None)  # it may count on the true size
 

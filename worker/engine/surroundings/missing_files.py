@@ -50,8 +50,10 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
         yield _with(now, given, together)
     for miss, found in [*needed[:MISSES_TRIED], *optional[:MISSES_TRIED]]:
         yield from (_with(now, given, _with_keys(data, miss, trace, sources)) for data in found)
+    if together and now.samples and not trace.clock:  # it may hold thousands of them out
+        yield _with(now, given, together).changed(samples=None)
     # A script may pass over a folder that is not there, and then find that it has no data.
-    passed_over = [miss for miss, found in optional if miss.how == "check" and found[0].kind == "folder"]
+    passed_over = [miss for miss, found in options if miss.how == "check" and found[0].kind == "folder"]
     for depth in ("", "*/") if passed_over and not trace.clock else ():
         yield _with(now, given, [_files(f"{miss.path}/{depth}*.png", trace) for miss in passed_over[:MISSES_TRIED]])
 
@@ -86,6 +88,8 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
         plain = re.sub(r"\[!?(.)[^]]*\]", r"\1", path.replace("**", "*")).replace("?", "0")
         if posixpath.splitext(plain)[1].lower() in (*IMAGE_SUFFIXES, *_ARRAYS):
             yield _files(plain, trace)
+        elif plain.endswith(_TEXTS):
+            yield Data(path=plain.replace("*", "0"), kind="celeba" if "celeba" in plain.lower() else "text")
         elif plain.endswith("*"):
             stem = plain.removesuffix(".*")
             yield from (_files(stem + each, trace) for each in _suffixes_named(trace, miss, sources))

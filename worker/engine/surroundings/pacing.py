@@ -39,9 +39,9 @@ def fit_to_time(runner: Runner, sources: Sources, trace: Trace) -> None:
         guess = now.changed(samples=max(guess.samples // each, 4))  # the script makes several of each, as from a text
     if trace.has_made_up_data and guess != now:
         trace = _kept_unless_it_breaks(runner, sources, guess, trace)
-    if trace.has_made_up_data and trace.epoch > LONG_EPOCH and now.samples and not now.short_epochs:
+    if trace.has_made_up_data and trace.epoch > LONG_EPOCH and not now.short_epochs:
         # The files do not set its length.
-        _kept_unless_it_breaks(runner, sources, sized(now, trace.batch, batches).changed(short_epochs=True), trace)
+        _kept_unless_it_breaks(runner, sources, runner.stand_ins.changed(short_epochs=True), trace)
 
 
 def _next_lighter(runner: Runner, sources: Sources, trace: Trace, refused: set[object]) -> Trace | None:

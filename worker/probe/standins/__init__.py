@@ -32,8 +32,7 @@ class StandIns:
     def __init__(self, options: Options, sites: Sites, scratch: Path, stop: Callable[..., NoReturn]) -> None:
         wanted = options.stand_ins
         self._named = NamedSizes(wanted["batch"], wanted["resize"], sites, self.note)
-        most_samples = wanted["samples"] if wanted["short_epochs"] else None
-        self.batches = Batches(self._named, wanted["shrink"], most_samples, self.note)
+        self.batches = Batches(self._named, wanted["shrink"], wanted["short_epochs"], self.note)
         self._thinning = Thinning(wanted["thin"], self.note)
         self._used: dict[str, str] = {}
         self._asked_for_cuda = False
@@ -41,7 +40,7 @@ class StandIns:
         self._options, self._sites, self._scratch = options, sites, scratch
         self._stop, self._was_spared = stop, False
         self._hooks = ImportHooks(sites)
-        self._supply = Supply(wanted["data"], wanted["samples"], scratch / KEPT / "made", self.note)
+        self._supply = Supply(wanted["data"], wanted["samples"], wanted["held_out"], scratch / KEPT / "made", self.note)
         self._misses = Misses(sites, self._supply)
         self._helpers = Helpers(sites, self._misses, scratch, stop)
         self._absent = AbsentPackages(wanted["absent"], sites, self.note, stop)
@@ -75,7 +74,7 @@ class StandIns:
         removed.install(self._hooks, self.note)
         old_arguments.install(self._hooks, self._sites, self.note)
         Weights(self._options.weights_folder, self.note).install(self._hooks)
-        VisionDatasets(wanted["samples"], self.note).install(self._hooks)
+        VisionDatasets(wanted["samples"], wanted["held_out"], self.note).install(self._hooks)
         stacks.install(self.note, self._hooks.when_imported)
         wrap(torch.cuda, "is_available", self._ask_for_cuda)
         if wanted["batch"] or wanted["step_share"] < 1:

@@ -15,14 +15,15 @@ from .hooks import Note
 from .sizes import SMALLEST_SIDE, NamedSizes
 
 DEEPEST_STRIDE = 32
+SHORT_EPOCH = 16  # batches; half as many where a loader does not shuffle
 FEW_IMAGES, HUGE_BATCH = 4, 1 << 19  # the second in pixels
 
 
 class Batches:
-    def __init__(self, named: NamedSizes, shrink: int, most_samples: int | None, note: Note) -> None:
+    def __init__(self, named: NamedSizes, shrink: int, short_epochs: bool, note: Note) -> None:
         self.side = 0  # the shorter one of the images that loaders give
         self.on_huge_batch: Callable[[], None] = lambda: None
-        self._named, self._shrink, self._most_samples, self._note = named, shrink, most_samples, note
+        self._named, self._shrink, self._short_epochs, self._note = named, shrink, short_epochs, note
         self._of_loaders: list[tuple[bool, int]] = []
         self._signature = inspect.signature(DataLoader.__init__)
 
@@ -63,8 +64,8 @@ class Batches:
             size = given.arguments["batch_size"] = self._named.capped(size)
             is_shuffled = bool(given.arguments.get("shuffle")) or given.arguments.get("sampler") is not None
             self._of_loaders.append((is_shuffled, size))
-            if self._most_samples:
-                self._shorten(given.arguments["dataset"], max(self._most_samples // (1 if is_shuffled else 4), size))
+            if self._short_epochs:
+                self._shorten(given.arguments["dataset"], size * (SHORT_EPOCH if is_shuffled else SHORT_EPOCH // 2))
         build(*given.args, **given.kwargs)
 
     def _shorten(self, dataset: Any, most: int) -> None:

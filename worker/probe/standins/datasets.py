@@ -48,8 +48,8 @@ _HELD_OUT_SHARE = 4  # evaluation teaches nothing, so its sets are small
 
 
 class VisionDatasets:
-    def __init__(self, samples: int | None, note: Note) -> None:
-        self._samples, self._note = samples, note
+    def __init__(self, samples: int | None, held_out: int | None, note: Note) -> None:
+        self._samples, self._held_out, self._note = samples, held_out, note
 
     def install(self, hooks: ImportHooks) -> None:
         hooks.when_imported("torchvision.datasets", self._replace)
@@ -88,7 +88,7 @@ class VisionDatasets:
         held_out = given.get("train") is False or "test" in part or ("val" in part and "train" not in part)
         count = kind.sizes[held_out]
         if self._samples:
-            count = min(count, self._samples // _HELD_OUT_SHARE if held_out else self._samples)
+            count = min(count, (self._held_out or self._samples // _HELD_OUT_SHARE) if held_out else self._samples)
         with Unwatched():
             _fill(dataset, kind._replace(classes=classes), count)
         size = "x".join(map(str, kind.shape))

@@ -33,9 +33,10 @@ _HELD_OUT = re.compile(r"(?<![a-z])(val|valid|validation|test|eval|dev)(set|ing)
 
 
 class Supply:
-    def __init__(self, data: list[Data], samples: int | None, cache: Path, note: Note) -> None:
+    def __init__(self, data: list[Data], samples: int | None, held_out: int | None, cache: Path, note: Note) -> None:
         self._data = [{**each, "place": os.path.abspath(os.path.expanduser(each["path"]))} for each in data]
         self._samples, self._cache, self._note = samples or SAMPLES_WITHOUT_A_TRUE_SIZE, cache, note
+        self._held_out = held_out or max(self._samples // 4, 1)
         self._made: dict[str, Data] = {}
 
     def lay_out(self) -> None:
@@ -77,7 +78,7 @@ class Supply:
             self._note_use(data)
 
     def _count(self, data: Data) -> int:
-        return int(data["count"] or max(self._samples // (4 if _HELD_OUT.search(data["path"]) else 1), 1))
+        return int(data["count"] or (self._held_out if _HELD_OUT.search(data["path"]) else self._samples))
 
     def _expanded(self, data: Data) -> Iterator[tuple[str, int | None]]:
         """The files of a pattern, each with the class that its folder gives it."""
