@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+from functools import partial
 
 from rewriter.diffs import make_diff
 from rewriter.repairs import split_lines
 from rewriter.sources import Sources
 from worker.checks.runs import Problem, problem_of
-from worker.engine import diagnosis, retains, smoke
+from worker.engine import foresight, retains, smoke
+from worker.engine.bundles import Bundler
 from worker.engine.fault import Fault
-from worker.engine.foresight import Foresight
 from worker.engine.modernise import modernised_reference
 from worker.engine.outcome import Outcome, Step
 from worker.engine.runner import Reference, Runner
@@ -51,8 +52,7 @@ class _Repair:
         self._runner, self._choose = runner, choose
         self._outcome = Outcome(original)
         self._doubts: list[str] = []
-        self._stale_passes: list[tuple[Sources, Trace]] = []
-        self._foresight = Foresight(runner, choose, self._stale_passes)
+        self._bundler = Bundler(choose)
 
     def run(self) -> Outcome:
         outcome, plan = self._outcome, self._runner.plan()
@@ -83,12 +83,13 @@ class _Repair:
                 self._runner.announce(
                     "trace", f"Tracing after edit {len(outcome.steps)}" if outcome.steps else "Tracing the script"
                 )
-                baseline = modernised_reference(self._runner, outcome, plan, self._foresight.from_glimpse)
+                foresee = partial(foresight.from_glimpse, self._runner, self._bundler)
+                baseline = modernised_reference(self._runner, outcome, plan, foresee)
                 outcome.trace, outcome.plain, outcome.seed = baseline.trace, None, plan.seed
                 outcome.sightings.append((outcome.sources, baseline.trace))
             trace = outcome.trace
             assert trace is not None
-            if not (faults := self._faults(trace)) or not trace.clock:
+            if not (faults := self._bundler.faults(outcome.sources, trace)) or not trace.clock:
                 if not self._drop_needless_retains(trace):
                     return problem_of(trace, self._runner.limits)
                 baseline = None
@@ -105,26 +106,23 @@ class _Repair:
             if step and step.match and step.fidelity == "exact" and baseline.trace.ending.well:
                 outcome.trace = step.match.trace  # still the same training, so the reference stands
                 continue
-            if step and step.match and not self._faults(step.match.trace):
-                self._drop_needless_retains(step.match.trace)  # now, so that one trace checks both edits
             baseline = None
         return Problem(ReasonCode.NO_REPAIR, f"Faults remain after {MOST_EDITS} edits. Apply these and run again.")
-
-    def _faults(self, trace: Trace) -> list[Fault]:
-        return diagnosis.faults(self._outcome.sources, trace, self._choose, was_stale=bool(self._stale_passes))
 
     def _edit(self, faults: list[Fault], baseline: Reference, trace: Trace) -> Step | None:
         """For the first fault, or else the next of its kind: one edit may have to come before another."""
         for fault in [each for each in faults if each.kind == faults[0].kind and not each.question][:3]:
             search = Search(self._runner, self._outcome, fault, baseline, trace)
             for approach, promising in search.screened():
-                self._foresight.from_screening(promising, baseline, trace)
-                if step := search.attempt(approach, promising.proposal):
+                bundle = self._bundler.around(search, approach, promising)
+                foresight.from_screening(self._runner, bundle, baseline)
+                if steps := self._bundler.confirmed(search, bundle):
                     self._doubts += [fault.doubt] if fault.doubt else []
                     if fault.kind == "stale-graph":
-                        self._stale_passes.append((self._outcome.sources, trace))
-                    self._outcome.apply(step)
-                    return step
+                        self._bundler.stale.append((self._outcome.sources, trace))
+                    for step in steps:
+                        self._outcome.apply(step)
+                    return steps[0]
                 self._runner.tracing.expect_nothing()
         return None
 
@@ -142,7 +140,7 @@ class _Repair:
         return proposal is not None
 
     def _drop_needless_retains(self, trace: Trace) -> bool:
-        for step in (steps := retains.dropping_needless(self._outcome.sources, trace, self._stale_passes)):
+        for step in (steps := retains.dropping_needless(self._outcome.sources, trace, self._bundler.stale)):
             self._outcome.apply(step)
         return bool(steps)
 

@@ -8,56 +8,41 @@ from __future__ import annotations
 from dataclasses import replace
 
 from rewriter.sources import Sources
-from worker.engine import diagnosis, lockstep, retains, smoke
-from worker.engine.outcome import Outcome, Step
+from worker.engine import lockstep, smoke
+from worker.engine.bundles import Bundle, Bundler
+from worker.engine.outcome import Outcome
 from worker.engine.runner import Reference, Runner
 from worker.engine.search import Search
-from worker.run_plan import RunPlan
-from worker.task_spec import Choice
-from worker.trace import Trace
-
-EDITS_AHEAD = 8
 
 
-class Foresight:
-    def __init__(self, runner: Runner, choose: Choice | None, stale: list[tuple[Sources, Trace]]) -> None:
-        """`stale` is the loop's own list of the traces whose stale graphs it has repaired."""
-        self._runner, self._choose, self._stale = runner, choose, stale
+def from_glimpse(runner: Runner, bundler: Bundler, glimpse: Reference) -> None:
+    """Takes the repair loop's first steps while the trace that it waits for is still running."""
+    if not (faults := bundler.faults(glimpse.sources, glimpse.trace)):
+        runner.expect(smoke.first_runs(runner, glimpse.sources, glimpse.plan, glimpse.trace))
+    elif not faults[0].question:
+        search = Search(runner, Outcome(glimpse.sources), faults[0], glimpse, glimpse.trace)
+        if promising := next(search.screened(), None):
+            from_screening(runner, bundler.around(search, *promising), glimpse)
 
-    def from_glimpse(self, glimpse: Reference) -> None:
-        """Goes through the repair loop with short runs alone."""
-        sources, trace, runs = glimpse.sources, glimpse.trace, []
-        if not (faults := diagnosis.faults(sources, trace, self._choose, was_stale=bool(self._stale))):
-            runs = smoke.first_runs(self._runner, sources, glimpse.plan, trace)
-        for _ in range(EDITS_AHEAD):
-            if not faults or faults[0].question:
-                break
-            search = Search(self._runner, Outcome(sources), faults[0], glimpse, trace)
-            if not (step := next((step for _, step in search.screened()), None)):
-                break
-            assert step.match is not None
-            runs += self._runs_for(step, glimpse, trace)
-            sources, trace = step.after, step.match.trace
-            faults = diagnosis.faults(sources, trace, self._choose) if step.fidelity == "exact" else []
-        self._runner.expect(runs)
 
-    def from_screening(self, step: Step, baseline: Reference, before: Trace) -> None:
-        self._runner.expect(self._runs_for(step, baseline, before))
+def from_screening(runner: Runner, bundle: Bundle, baseline: Reference) -> None:
+    """The runs that would confirm these edits, and what comes after."""
+    first, sources, runs = bundle.steps[0], bundle.sources, []
+    assert first.match is not None
+    short = first.match.reference
+    whole = replace(short.plan, updates=baseline.plan.updates, patience=baseline.plan.patience)
+    if first.fidelity == "intended":
+        runs.append((first.before, runner.taped(first.before, whole)))
+    if not lockstep.first_difference(short.trace, bundle.short_trace):
+        runs.append((sources, runner.taped(sources, lockstep.beside(whole))))
+    if first.fidelity == "intended":
+        runs.append((sources, runner.taped(sources, baseline.plan)))  # unless updates are undone, the same run
+    if bundle.is_all:
+        runs += smoke.first_runs(runner, sources, baseline.plan, bundle.short_trace)
+    runner.expect(runs)
 
-    def _runs_for(self, step: Step, baseline: Reference, before: Trace) -> list[tuple[Sources, RunPlan]]:
-        """For an edit that passed a short run: those that would confirm it, and what comes after."""
-        assert step.match is not None
-        short, trace, edited, runs = step.match.reference, step.match.trace, step.after, []
-        sources = edited
-        whole = replace(short.plan, updates=baseline.plan.updates, patience=baseline.plan.patience)
-        if step.fidelity == "intended":
-            runs.append((step.before, self._runner.taped(step.before, whole)))
-        if not lockstep.first_difference(short.trace, trace):
-            runs.append((sources, lockstep.beside(whole)))
-        stale = [*self._stale, *([(step.before, before)] if step.kind == "stale-graph" else [])]
-        is_last = not diagnosis.faults(sources, trace, self._choose, was_stale=bool(stale))
-        if is_last and (tidying := retains.dropping_needless(sources, trace, stale)):
-            sources = tidying[-1].after
-        if step.fidelity == "intended" or sources is not edited:
-            runs.append((sources, self._runner.taped(sources, baseline.plan)))
-        return runs + (smoke.first_runs(self._runner, sources, baseline.plan, trace) if is_last else [])
+
+def of_a_patch(runner: Runner, patched: Sources, original: Reference) -> None:
+    """A given patch is traced like the original, and most go on to the plain run."""
+    traced = patched, runner.taped(patched, original.plan)
+    runner.expect([traced, *smoke.first_runs(runner, patched, original.plan, original.trace)])

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from rewriter.sources import Sources
 from worker.checks import blind_spots
 from worker.checks.gradients import FIRST_UPDATES
 from worker.checks.runs import Problem, problem_of
-from worker.engine import diagnosis, old_torch, out_of_sight, smoke
+from worker.engine import diagnosis, foresight, old_torch, out_of_sight, smoke
 from worker.engine.fault import Approach, Fault
 from worker.engine.hazards import hazards_of
 from worker.engine.matching import Match, match, match_in_any_order_of_draws
@@ -59,7 +59,7 @@ def judge(runner: Runner, original: Sources, patched: Sources) -> Outcome:
 def _baseline(runner: Runner, outcome: Outcome, modern: Outcome, plan: RunPlan) -> tuple[Reference, Problem | None]:
     """The original, modernised; and any doubt that it then computes what it did on the old torch."""
     runner.announce("trace", "Tracing the original")
-    baseline = modernised_reference(runner, modern, plan)
+    baseline = modernised_reference(runner, modern, plan, partial(foresight.of_a_patch, runner, outcome.sources))
     outcome.modernised, outcome.era, modern.seed = bool(modern.steps), modern.era, plan.seed
     outcome.sightings.append((baseline.sources, baseline.trace))
     return baseline, old_torch.review(runner, modern) if baseline.trace.ending.well else None
@@ -68,7 +68,7 @@ def _baseline(runner: Runner, outcome: Outcome, modern: Outcome, plan: RunPlan) 
 def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults: list[Fault]) -> Match | None:
     """The match that bears the patch out; else None, with the verdict set."""
     runner.announce("verify", "Tracing the patched script")
-    trace = outcome.trace = runner.run(outcome.sources, replace(baseline.plan, record=None))
+    trace = outcome.trace = runner.reference(outcome.sources, baseline.plan).trace
     outcome.seed = baseline.plan.seed
     ended = problem_of(baseline.trace, runner.limits)
     if ended and baseline.trace.clock < FIRST_UPDATES:

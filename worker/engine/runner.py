@@ -107,7 +107,7 @@ class Runner:
         seconds = SLOWER_THAN_ITS_REFERENCE * ran.seconds + self.limits.run_seconds / 4
         if reference.is_glimpse:
             return self.run(sources, replace(plan, seconds=seconds))
-        for free in (plan,) if updates else (plan, beside):
+        for free in (plan,) if updates else (plan, self.taped(sources, beside)):
             is_foreseen = self.tracing.is_foreseen(self._run(sources, free))
             if is_foreseen and (same := lockstep.as_if_locked(ran, self.run(sources, free), plan.updates)):
                 return same

@@ -107,7 +107,7 @@ class Tracing:
 
     def expect(self, runs: Iterable[Run]) -> None:
         """Spare lanes make these ahead of time. Any that is news voids the earlier guesses."""
-        runs = [run for run in runs if run not in self._traces]
+        runs = [run for run in dict.fromkeys(runs) if run not in self._traces]
         if self._schedule.has_room and not all(map(self.is_foreseen, runs)):
             self._schedule.expect([self._order(run) for run in runs])
 
