@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import ast
 import builtins
-import contextlib
-import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable
 from types import TracebackType
-from typing import Any
 
+from .compiler import Compiler
 from .marks import CAUGHT, RAN, Marks
-from .patching import wrap
 from .sites import Sites
 
 
@@ -33,17 +29,9 @@ class Coverage:
             found[path] |= lines
         return found
 
-    def install(self) -> None:
+    def install(self, compiler: Compiler) -> None:
         vars(builtins).update({RAN: self._ran.add, CAUGHT: lambda: self.note(sys.exc_info()[1])})
-        wrap(builtins, "compile", self._compile)
-
-    def _compile(self, original: Callable[..., Any], source: Any, filename: Any, *args: Any, **kwargs: Any) -> Any:
-        if args == ("exec",) and (path := self._sites.path_of(os.fsdecode(filename))):
-            with contextlib.suppress(RecursionError):  # its lines then count as never reached
-                tree = original(source, filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-                self._marks.add_to(tree, path)
-                return original(tree, filename, "exec", dont_inherit=True)
-        return original(source, filename, *args, **({"dont_inherit": True, **kwargs} if len(args) < 3 else kwargs))
+        compiler.add(self._marks.add_to)
 
     def take_caught(self) -> tuple[str, int] | None:
         """The line whose exception was swallowed since the last call."""

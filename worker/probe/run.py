@@ -19,6 +19,7 @@ import torch
 
 from .backward import Backwards
 from .channel import Channel
+from .compiler import Compiler
 from .coverage import Coverage
 from .glimpses import Glimpses
 from .lenient import is_refusal
@@ -45,6 +46,7 @@ class Run:
     def __init__(self, scratch: Path, options: Options, channel: Channel) -> None:
         self._project, self._options, self._channel = scratch / PROJECT, options, channel
         self._sites = Sites(str(self._project))
+        self._compiler = Compiler(self._sites)
         self._coverage = Coverage(self._sites)
         self._parameters = Parameters()
         self._tape = Tape(scratch / TAPES, options.record, options.follow)
@@ -66,7 +68,7 @@ class Run:
     def execute(self) -> NoReturn:
         self._prepare()
         try:
-            with self._tracer.installed() if self._tracer else contextlib.nullcontext():
+            with self._tracer.installed(self._compiler) if self._tracer else contextlib.nullcontext():
                 if self._options.module:
                     runpy.run_module(self._options.module, run_name="__main__", alter_sys=True)
                 else:
@@ -93,12 +95,13 @@ class Run:
         sys.stdin = NoKeyboard(lambda: self._finish("keyboard", site=self._sites.here()))
         signal.signal(signal.SIGALRM, lambda *_: self._out_of_time())
         signal.setitimer(signal.ITIMER_REAL, self._options.seconds)
-        self._coverage.install()
+        self._compiler.install()
+        self._coverage.install(self._compiler)
         self._seeds.install()
         self._updates.install()
         self._backwards.install()
         self._loaders.install()
-        self._stand_ins.install()
+        self._stand_ins.install(self._compiler)
 
     def _before_backward(self) -> None:
         """Runs stop here, between rounds of updates, by leaving the process: a bare `except:` cannot catch that."""

@@ -12,6 +12,7 @@ from . import names, stock_layers
 from .adjustments import Cuts, Rewinds, switch_autocast_off
 from .backward import Call
 from .backward_hooks import BackwardHooks
+from .compiler import Compiler
 from .coverage import Coverage
 from .facts import Facts
 from .graph import Graph, frees_tensors
@@ -79,11 +80,11 @@ class Tracer:
         return bool(self._passes.hazards or (self._lenient and self._lenient.refusals))
 
     @contextlib.contextmanager
-    def installed(self) -> Iterator[None]:
+    def installed(self, compiler: Compiler) -> Iterator[None]:
         self._updates.before_step = self._writes.before_step
         self._updates.on_update = self._on_update
         self._writes.install()
-        self._facts.install()
+        self._facts.install(compiler)
         self._saved.install()
         self._touches.install()
         self._hooks.install()

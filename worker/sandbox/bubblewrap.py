@@ -18,6 +18,7 @@ SOURCE = "/gradmend/source"
 SCRATCH = "/scratch"
 DATASETS = "/gradmend/datasets"
 WEIGHTS = "/gradmend/weights"
+WRITABLE = ("/", "/tmp", "/dev/shm")
 
 _NOBODY = "65534"
 _SMALL_TMPFS_SHARE = 4  # /tmp and /dev/shm each get this fraction of the disk cap
@@ -41,7 +42,7 @@ def command(limits: Limits, equipment: Equipment, mounts: dict[Path, str], envir
     disk = limits.disk_mb << 20
     # The root itself is the scratch space, so that a script's absolute output paths work.
     words += ["--size", str(disk), "--tmpfs", "/", "--dir", SCRATCH, "--proc", "/proc", "--dev", "/dev"]
-    for folder in ("/tmp", "/dev/shm"):
+    for folder in WRITABLE[1:]:
         words += ["--size", str(disk // _SMALL_TMPFS_SHARE), "--tmpfs", folder]
     for folder in _SYSTEM:
         words += (

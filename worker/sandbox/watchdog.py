@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import os
 
 import psutil
 
 from worker.limits import Limits
+from worker.sandbox.bubblewrap import PROBE, WRITABLE
 
 OWN_PROCESSES = 3  # bubblewrap, its init, and the fork server
 THREADS_PER_PROCESS = 64  # threads use up the machine's process ids too
@@ -28,7 +30,8 @@ class Watchdog:
         most = self._limits.memory_mb << 20
         if _total(processes, precise=False) > most and _total(processes, precise=True) > most:
             return "memory"
-        return None
+        # One lane's file systems are of the right size by themselves.
+        return "disk" if len(heads) > 1 and _scratch_used(processes) > self._limits.disk_mb << 20 else None
 
     def _families(self, heads: list[int]) -> list[psutil.Process]:
         """Asking every process for its parent would take a tenth of a core, so known answers are kept for a while."""
@@ -66,6 +69,18 @@ def _total(processes: list[psutil.Process], precise: bool) -> int:
                 resident = getattr(process.memory_full_info(), "pss", resident) if precise else resident
             total += resident
     return total
+
+
+def _scratch_used(processes: list[psutil.Process]) -> int:
+    """In the file systems that these processes can write to, if they are inside a sandbox."""
+    used: dict[int, int] = {}
+    for process in processes:
+        with contextlib.suppress(OSError):
+            root = f"/proc/{process.pid}/root"
+            for folder in (f"{root}{each}" for each in WRITABLE) if os.path.isdir(f"{root}{PROBE}") else ():
+                room = os.statvfs(folder)
+                used[os.stat(folder).st_dev] = (room.f_blocks - room.f_bfree) * room.f_frsize
+    return sum(used.values())
 
 
 def kill_family(pid: int) -> None:

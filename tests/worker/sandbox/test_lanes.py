@@ -1,5 +1,7 @@
 """Runs side by side change how soon a job ends, and nothing else."""
 
+from contextlib import closing, contextmanager
+
 import pytest
 
 from tests.scripts import mend, script, training
@@ -23,15 +25,21 @@ STALE = script("""
 """)
 
 
-@pytest.fixture(scope="module")
-def two_lanes():
+@contextmanager
+def ready(**caps):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("worker.sandbox.lanes.cores", lambda: 2)
-        sandbox = Sandbox(Limits(lanes=2, memory_mb=2500), sandboxed=True)
-    while not all(lane.versions for lane in sandbox.lanes):
-        sandbox.listen()
-    yield sandbox
-    sandbox.close()
+        sandbox = Sandbox(Limits(lanes=2, **caps), sandboxed=True)
+    with closing(sandbox):
+        while not all(lane.versions for lane in sandbox.lanes):
+            sandbox.listen()
+        yield sandbox
+
+
+@pytest.fixture(scope="module")
+def two_lanes():
+    with ready() as sandbox:
+        yield sandbox
 
 
 def shell(command):
@@ -44,6 +52,7 @@ def test_the_report_is_the_same_as_with_one_lane(two_lanes, source, monkeypatch)
     monkeypatch.setattr(Schedule, "_lanes", property(lambda _: two_lanes.lanes[:1]))
     assert side_by_side.verdict == "verified"
     assert side_by_side == mend(Workshop(two_lanes), source)
+    assert len(two_lanes.lanes) == 2
 
 
 def test_a_guess_makes_way_for_a_run_that_is_waited_for(two_lanes):
@@ -66,8 +75,16 @@ def test_runs_side_by_side_do_not_see_each_others_files(two_lanes):
     assert [run.ended["output"] for run in runs] == ["a\n", "b\n"]
 
 
-def test_the_second_lane_goes_when_both_together_break_the_memory_cap(two_lanes):
-    source = IN_PLACE.replace("for step", "ballast = torch.ones(300_000_000)\nimport time; time.sleep(0.5)\nfor step")
-    source += "    time.sleep(0.02)\n"
-    assert mend(Workshop(two_lanes), source).verdict == "verified"
-    assert len(two_lanes.lanes) == 1
+@pytest.mark.parametrize(
+    ("cap", "ballast"),
+    [
+        ({"memory_mb": 2500}, "kept = torch.ones(3 * 10**8)"),
+        ({"disk_mb": 32}, "torch.save(torch.ones(5 << 20), 'b')"),
+    ],
+    ids=["memory", "disk"],
+)
+def test_the_second_lane_goes_when_both_together_break_a_cap(cap, ballast):
+    source = IN_PLACE.replace("for step", f"import time\n{ballast}\nfor step") + "    time.sleep(0.03)\n"
+    with ready(**cap) as sandbox:
+        assert mend(Workshop(sandbox), source).verdict == "verified"
+        assert len(sandbox.lanes) == 1

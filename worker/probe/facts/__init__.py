@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from types import CodeType, FrameType, TracebackType
 
+from ..compiler import Compiler
 from ..coverage import Coverage
 from ..options import Options
 from ..sites import Sites
@@ -21,14 +22,14 @@ class Facts:
         self._options, self._sites, self._watcher, self._coverage = options, sites, watcher, coverage
         self._raised_at: set[tuple[CodeType, int]] = set()
 
-    def install(self) -> None:
+    def install(self, compiler: Compiler) -> None:
         IntegerFills(self.ledger, self._sites, self._watcher).install(self._options.old_code)
         if not self._options.old_code:  # a script for current torch pays for nothing below
             return
         for family in (arithmetic, masks, edge_values):
             family.install(self.ledger, self._watcher)
         calls.install(self.ledger, self._sites)
-        python_division.install(self.ledger, self._sites)
+        python_division.install(self.ledger, compiler)
         IdleGradients(self.ledger, self._sites).install()
         self._coverage.on_error = self._on_error
 

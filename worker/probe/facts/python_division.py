@@ -5,12 +5,9 @@ from __future__ import annotations
 import ast
 import builtins
 import copy
-import os
-from collections.abc import Callable
 from typing import Any
 
-from ..patching import wrap
-from ..sites import Sites
+from ..compiler import Compiler
 from .ledger import Ledger
 
 _DIVIDE = "__gradmend_divide__"
@@ -18,7 +15,7 @@ _FLOOR = "__gradmend_floor_divide__"
 _DIVISOR = "__gradmend_divisor__"
 
 
-def install(ledger: Ledger, sites: Sites) -> None:
+def install(ledger: Ledger, compiler: Compiler) -> None:
     def divisor_of(dividend: Any, divisor: Any) -> Any:
         ledger.note("python-division", _kind(dividend, divisor))
         return divisor
@@ -31,16 +28,8 @@ def install(ledger: Ledger, sites: Sites) -> None:
             ledger.note("rounded-floats")
         return dividend // divisor
 
-    def compile_watched(original: Callable[..., Any], source: Any, filename: Any, *args: Any, **kwargs: Any) -> Any:
-        # `ast.parse` passes flags after the mode, and must get the code as it is.
-        if args == ("exec",) and isinstance(source, bytes | str | ast.Module) and sites.path_of(os.fsdecode(filename)):
-            tree = original(source, filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-            source = ast.fix_missing_locations(_Watched().visit(tree))
-        # Otherwise the code would inherit this module's `from __future__` import.
-        return original(source, filename, *args, **({"dont_inherit": True, **kwargs} if len(args) < 3 else kwargs))
-
     vars(builtins).update({_DIVIDE: divide, _FLOOR: floor_divide, _DIVISOR: divisor_of})
-    wrap(builtins, "compile", compile_watched)
+    compiler.add(lambda tree, _: ast.fix_missing_locations(_Watched().visit(tree)))
 
 
 class _Watched(ast.NodeTransformer):

@@ -9,11 +9,12 @@ from typing import Any, NoReturn
 import torch
 
 from .. import stacks
+from ..compiler import Compiler
 from ..options import Options
 from ..patching import wrap
 from ..sites import Sites
 from ..workspace import KEPT
-from . import compiling, cuda, downloads, loggers, old_arguments, old_gym, outputs, rates, removed
+from . import cuda, downloads, loggers, old_arguments, old_gym, outputs, rates, removed
 from .absent import AbsentPackages
 from .batches import Batches
 from .datasets import VisionDatasets
@@ -53,7 +54,7 @@ class StandIns:
         """Records a stand-in that the script really used."""
         self._used.setdefault(key, text)
 
-    def install(self) -> None:
+    def install(self, compiler: Compiler) -> None:
         wanted = self._options.stand_ins
         self._hooks.install()
         if not self._options.sandboxed:
@@ -67,7 +68,8 @@ class StandIns:
         if self._options.slowest_pace and not wanted["batch"]:
             self.batches.on_huge_batch = self._spare_the_forward_pass
         self._named.install(self._hooks)
-        compiling.install(self._sites, [self._named.lower_constants, Hurrying(wanted["hurried"]).change])
+        compiler.add(Hurrying(wanted["hurried"]).change)
+        compiler.add(self._named.lower_constants)
         downloads.install(self._hooks, self._sites, self.note)
         Inert._on_call.append(lambda: self._logged.add(self._sites.here()))
         loggers.install(self._hooks, self._sites, self.note)

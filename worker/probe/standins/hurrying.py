@@ -16,13 +16,11 @@ class Hurrying(ast.NodeTransformer):
         self._path = ""
         self._times: Counter[int] = Counter()
 
-    def change(self, tree: ast.Module, path: str) -> bool:
-        if not any(place[0] == path for place in self._places):
-            return False
-        self._path = path
-        vars(builtins)[_DUE] = self._is_due
-        ast.fix_missing_locations(self.visit(tree))
-        return True
+    def change(self, tree: ast.Module, path: str) -> None:
+        if any(place[0] == path for place in self._places):
+            self._path = path
+            vars(builtins)[_DUE] = self._is_due
+            ast.fix_missing_locations(self.visit(tree))
 
     def visit_Compare(self, node: ast.expr) -> ast.expr:
         if (place := (self._path, node.lineno, node.col_offset)) not in self._places:

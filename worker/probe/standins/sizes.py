@@ -94,12 +94,10 @@ class NamedSizes:
             self._lower_within(settings)
         return settings
 
-    def lower_constants(self, tree: ast.Module, _path: str) -> bool:
-        is_changed = False
+    def lower_constants(self, tree: ast.Module, _path: str) -> None:
         for name, node in _named_values(tree):
-            if isinstance(node, ast.Constant) and (value := self._lowered(name, node.value, False)) is not node.value:
-                node.value, is_changed = value, True
-        return is_changed
+            if isinstance(node, ast.Constant):
+                node.value = self._lowered(name, node.value, False)
 
 
 def _named_values(tree: ast.AST) -> Iterator[tuple[str, ast.expr | None]]:
