@@ -67,6 +67,9 @@ class Update(BaseModel):
     settings: dict[str, float] = {}
     weight_norm: float = 0
     averaged: int = 0  # how many of its gradients DDP had averaged over the ranks
+    clipped: int = 0  # how many of its gradients had been through clipping
+    scheduled: int = 0  # how often a schedule of its optimizer has stepped
+    links: int | None = None  # pairs of a term of its losses and a weight which that term reaches
     draws: tuple[int, int] = (0, 0)  # pinned draws behind its losses: all, and those that no earlier update had
     reads: dict[str, int] = {}  # how many updates each frozen learner had behind it when its weights were read
     change: Sketch | None = None  # what a frozen optimizer would have done to the weights
@@ -207,8 +210,8 @@ class Trace(BaseModel):
     repeats: list[tuple[Site, Site, bool]] = []  # the second pass adds the first's loss again; is that all of it?
     untrained: list[Text] = []
     readings: list[float] = []
-    states: list[dict[str, float]] = []  # at a few fixed updates: the size of each tensor that no optimizer holds
-    registered: set[str] = set()  # those of them that are a module's buffers or parameters
+    states: dict[int, dict[str, float]] = {}  # at a few fixed updates: the size of each tensor that no optimizer holds
+    registered: dict[str, bool] = {}  # those of them that are a module's own, and whether each ever held a graph
     twins: bool = False  # pinning made two tensors behind one loss equal
     facts: list[Fact] = []
     released: bool = False  # a pass needed a used graph that the tracer had let go

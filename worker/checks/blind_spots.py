@@ -1,4 +1,4 @@
-"""What equal gradients do not show: freezing and pinning each hide something, and some state feeds no gradient."""
+"""What equal gradients do not show: freezing and pinning each hide something, and so does a short run."""
 
 from __future__ import annotations
 
@@ -7,14 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from worker.checks.explain import listed
 from worker.checks.gradients import Mismatch, vector
 from worker.trace import Trace, Update
 
 STEP_TOLERANCE = 0.02
-EARLY_STATES = 2  # later ones may have drifted by rounding
-
-_Sizes = dict[str, list[float]]
 
 
 def _pairs(reference: Trace, run: Trace) -> Iterator[tuple[Update, Update]]:
@@ -77,49 +73,22 @@ def draws_elsewhere(reference: Trace, run: Trace) -> bool:
     return not states[1] <= states[0]
 
 
-def dropped_state(reference: Trace, run: Trace) -> str | None:
-    theirs, ours = _states(reference, run)
-    for name in _moving(theirs):
-        if len(sizes := ours.get(name, [])) >= len(theirs[name]) and len(set(sizes)) == 1:
-            return f"`{name}` changes during training in the original, and no longer does."
+def loses_terms(reference: Trace, run: Trace) -> str | None:
+    """A term that has a small weight, or none until later, can be detached within the tolerance."""
+    for wanted, update in _pairs(reference, run):
+        if wanted.links is not None and update.links is not None and update.links < wanted.links:
+            return (
+                f"Fewer terms of the loss reach the weights of {run.label(update.learner)} than in the original. "
+                "A term that is small in this run may have been cut off. Keep the terms as they were."
+            )
     return None
 
 
-def vanished_state(reference: Trace, run: Trace) -> str | None:
-    """By count, since a patch may rename things."""
-    theirs, ours = _states(reference, run)
-    lost = [name for name in _moving(theirs) if name in reference.registered and name not in ours]
-    gained = [name for name in _moving(ours) if name in run.registered and name not in theirs]
-    if len(lost) > len(gained):
-        return f"The patch does away with state that changes during training in the original ({listed(lost)})."
+def loses_safeguards(reference: Trace, run: Trace) -> str | None:
+    """Clipping and schedules may not matter until long after the run's end."""
+    for wanted, update in _pairs(reference, run):
+        if update.clipped < wanted.clipped:
+            return f"The gradients of {run.label(update.learner)} are no longer all clipped before it steps."
+        if abs(update.scheduled - wanted.scheduled) > 1:  # it may have changed places with the optimizer's step
+            return f"The schedule of {run.label(update.learner)} does not step as often as in the original."
     return None
-
-
-def _states(reference: Trace, run: Trace) -> tuple[_Sizes, _Sizes]:
-    """As far as both runs got."""
-    both: tuple[_Sizes, _Sizes] = ({}, {})
-    for states in zip(reference.states, run.states, strict=False):
-        for sizes, state in zip(both, states, strict=True):
-            for name, size in state.items():
-                sizes.setdefault(name, []).append(size)
-    return both
-
-
-def _moving(sizes: _Sizes) -> list[str]:
-    return [name for name, each in sizes.items() if not math.isclose(min(each), max(each), rel_tol=1e-6)]
-
-
-def other_side_effects(reference: Trace, run: Trace) -> str | None:
-    """For an edit that should change no value at all."""
-    for old, new in zip(reference.readings, run.readings, strict=False):
-        if not _close(old, new):
-            return f"The script reads out {new:.6g} where the original reads {old:.6g}."
-    for theirs, ours in zip(reference.states[:EARLY_STATES], run.states, strict=False):
-        for name, size in theirs.items():
-            if "." in name and not _close(size, ours.get(name, size)):
-                return f"`{name}` takes other values than in the original."
-    return None
-
-
-def _close(a: float, b: float) -> bool:
-    return math.isclose(a, b, rel_tol=1e-2, abs_tol=1e-4) or not (math.isfinite(a) or math.isfinite(b))

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from rewriter.sources import Sources
-from worker.checks import blind_spots
+from worker.checks import side_effects
 from worker.checks.gradients import FIRST_UPDATES
 from worker.checks.runs import Problem, problem_of
 from worker.engine import diagnosis, foresight, old_torch, out_of_sight, smoke
@@ -107,6 +107,8 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         outcome.fall_short(problem)
     elif unseen := next(out_of_sight.doubts(runner, found, outcome.sources, faults), None):
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, unseen))
+    elif not reading.adjustment and (state := _other_state(found)):
+        outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, f"{state} Leave its update as it was."))
     elif changed := _hidden_by_stand_ins(baseline.trace, trace):
         reason = f"The patch changes what a stand-in replaced, so equal gradients prove nothing. {changed}"
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, f"{reason} Bring the real thing, or leave that be."))
@@ -116,7 +118,7 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         reason += f"If you meant that, add `--choose {choice}`."
         outcome.fall_short(Problem(ReasonCode.CHOICE_NEEDED, reason))
     else:
-        if not reading.adjustment and (effect := blind_spots.other_side_effects(found.reference.trace, found.trace)):
+        if not reading.adjustment and (effect := side_effects.other_values(found.reference.trace, found.trace)):
             outcome.caveats.append(f"The gradients are right, but not every value is as it was. {effect}")
         return found
     return None
@@ -146,6 +148,11 @@ def _remaining_hazard(outcome: Outcome, trace: Trace, was_stale: bool) -> str | 
     if hazards := hazards_of(trace, outcome.sources, outcome.sources, with_quiet_crossings=was_stale):
         return f"A hazard remains in the patched script. {hazards[0].explanation}"
     return None
+
+
+def _other_state(found: Match) -> str | None:
+    has_equal_weights = found.comparison.horizon > side_effects.COMPARED_AT
+    return side_effects.other_state(found.reference.trace, found.trace) if has_equal_weights else None
 
 
 def _hidden_by_stand_ins(original: Trace, patched: Trace) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from rewriter.sources import Sources
-from worker.checks import blind_spots
+from worker.checks import blind_spots, side_effects
 from worker.checks.explain import explain
 from worker.checks.gradients import Comparison, Mismatch, compare
 from worker.checks.runs import problem_of
@@ -45,10 +45,14 @@ def match(runner: Runner, reference: Reference, sources: Sources, updates: int |
         return verdict("failed" if own_fault else "undecided", problem.cause or problem.reason)
     if comparison.status != "passed":
         return verdict(comparison.status, explain(comparison, wanted, trace))
-    for look in (blind_spots.reads_older_weights, blind_spots.steps_otherwise, blind_spots.dropped_state):
+    for look in (blind_spots.reads_older_weights, blind_spots.steps_otherwise, side_effects.dropped_state):
         if difference := look(wanted, trace):
             return verdict("failed", difference)
-    for look in (blind_spots.mixes_draws, blind_spots.vanished_state):
+    looks = [blind_spots.mixes_draws, blind_spots.loses_safeguards]
+    looks += [side_effects.vanished_state, side_effects.state_with_graph]
+    if not reference.plan.cuts:  # a cut stops the gradient, and leaves the term in the reference's graph
+        looks.append(blind_spots.loses_terms)
+    for look in looks:
         if doubt := look(wanted, trace):
             return verdict("undecided", doubt)
     return verdict("passed", "")

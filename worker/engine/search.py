@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from rewriter.document import open_document
 from rewriter.draft import Proposal
 from rewriter.sources import Sources
-from worker.checks import blind_spots
+from worker.checks import side_effects
 from worker.engine.fault import Approach, Fault
 from worker.engine.matching import Match, match, match_in_any_order_of_draws
 from worker.engine.outcome import Outcome, Step
@@ -74,7 +74,7 @@ def _objection(found: Match, fault: Fault, approach: Approach, before: Trace) ->
         return "The gradients could not be compared as far as the fault."
     if next((fall for fall in _relief(before, found.trace) if fall), 0) <= 0:
         return "The hazard is still there."
-    return blind_spots.other_side_effects(found.reference.trace, found.trace) if approach.keeps_values else None
+    return side_effects.other_values(found.reference.trace, found.trace) if approach.keeps_values else None
 
 
 def _relief(before: Trace, after: Trace) -> list[int]:

@@ -13,7 +13,7 @@ from .parameters import Leaf, Parameters
 
 _SUMS = ("AddBackward", "SubBackward", "SumBackward", "MeanBackward")
 _LISTS = ("StackBackward", "CatBackward")
-_SCALINGS = ("MulBackward", "DivBackward", "NegBackward", "RsubBackward")
+_SCALINGS = ("MulBackward", "DivBackward", "NegBackward", "RsubBackward", "CloneBackward")
 
 
 class Graph:

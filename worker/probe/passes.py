@@ -91,6 +91,12 @@ class Passes:
         for each in consumed:
             if learner not in each.owners:
                 each.owners.append(learner)
+        if not any(stray & mask for stray in self._strays.values()):  # else some of its passes are gone
+            record["links"] = sum(
+                (each.graph.reach[term] & each.live & mask).bit_count()
+                for each in consumed
+                for term in each.graph.terms
+            )
         draws = frozenset().union(*(each.draws for each in consumed))
         record["draws"] = (len(draws), len(draws - self._draws_seen[learner]))
         self._draws_seen[learner] |= draws

@@ -15,16 +15,15 @@ from .sketches import sketch
 from .watcher import Done, Operation
 
 READINGS_KEPT = 300
-STATE_NOTED_AT = (1, 8, 40, 160)  # an average may be taken only every so often, or after a warm-up
+STATE_NOTED_AT = (1, 7, 8, 9, 40, 160)  # three in a row allow for a lag; an average may be taken only now and then
 
 
 class SideEffects:
     def __init__(self, sites: Sites, parameters: Parameters) -> None:
         self.readings: list[float] = []
-        self.states: list[dict[str, float]] = []
-        self.registered: set[str] = set()
+        self.states: dict[int, dict[str, float]] = {}
+        self.registered: dict[str, bool] = {}
         self._sites, self._parameters = sites, parameters
-        self._noted: set[int] = set()
 
     def on_reading(self, operation: Operation) -> Done | None:
         if len(self.readings) < READINGS_KEPT and operation.args[0].is_floating_point():
@@ -32,18 +31,19 @@ class SideEffects:
         return None
 
     def on_update(self, learner: Learner) -> None:
-        if learner.count not in STATE_NOTED_AT or learner.count in self._noted:
+        if learner.count not in STATE_NOTED_AT or learner.count in self.states:
             return
-        self._noted.add(learner.count)
         values = [each for frame in self._sites.frames() for each in names.reachable(frame, self._sites)]
         registered = _registered(values)
         found = dict(registered.values())
-        # One that holds a graph is a place to compute in, which a patch may well do without.
-        self.registered |= {name for name, tensor in found.items() if tensor.is_leaf and self._is_state(tensor)}
+        for name, tensor in found.items():
+            if self._is_state(tensor):
+                self.registered[name] = self.registered.get(name, False) or not tensor.is_leaf
         for expression, value in values:
             if isinstance(value, torch.Tensor) and not expression.isidentifier() and id(value) not in registered:
                 found.setdefault(expression, value)
-        self.states.append({name: math.hypot(*sketch(each)) for name, each in found.items() if self._is_state(each)})
+        state = {name: each for name, each in found.items() if self._is_state(each)}
+        self.states[learner.count] = {name: math.hypot(*sketch(each)) for name, each in state.items()}
 
     def _is_state(self, tensor: Any) -> bool:
         leaf = self._parameters.find(tensor)

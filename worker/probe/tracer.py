@@ -23,6 +23,7 @@ from .parameters import Learner, Parameters
 from .passes import Pass, Passes
 from .patching import wrap
 from .randomness import PinnedDraws, other_generators, stop_power_iteration, torch_generator
+from .safeguards import Safeguards
 from .saved import SavedTensors
 from .side_effects import SideEffects
 from .sites import Sites
@@ -57,6 +58,7 @@ class Tracer:
         self._facts = Facts(options, sites, self._watcher, lines)
         self._touches = Touches(sites, parameters)
         self._hooks = BackwardHooks()
+        self._safeguards = Safeguards(parameters)
         self._effects = SideEffects(sites, parameters)
         self._gradient_reads = GradientReads()
         self._freed: dict[int, int] = {}  # by node: the site of the pass that freed it
@@ -88,6 +90,7 @@ class Tracer:
         self._saved.install()
         self._touches.install()
         self._hooks.install()
+        self._safeguards.install()
         stock_layers.install(self._watcher)
         drop_profiler_marks()
         mark_loose_parameters(self._sites)
@@ -242,6 +245,7 @@ class Tracer:
             names.name_learners(self._sites, self._parameters)
         if learner.leaves and learner.descends:
             self._effects.on_update(learner)
+            self._safeguards.on_update(learner, record)
             record["torch_generator"] = torch_generator()
             if learner.count <= 8:
                 record["generators"] = other_generators()
@@ -293,7 +297,7 @@ class Tracer:
             "untrained": self._parameters.untrained(),
             "readings": self._effects.readings,
             "states": self._effects.states,
-            "registered": sorted(self._effects.registered),
+            "registered": self._effects.registered,
             "twins": self._draws.had_twins,
             "facts": self._facts.ledger.findings(),
             "released": self._saved.spent.was_missed,
