@@ -34,6 +34,10 @@ def as_if_locked(reference: Trace, run: Trace, updates: int) -> Trace | None:
         found = compare(reference, run)
         is_decided = found.status == "failed" and found.mismatch and found.mismatch.update is difference
         return run if is_decided else None
-    if run.clock != updates if run.ending.kind == "budget" else run.clock > updates or run.ending.kind == "timeout":
+    if run.clock > updates:  # its time reached further, where a fault would have nothing to be compared with
+        is_usable = reference.ending.kind == "budget" and run.ending.well and not (run.faulty or run.crossings)
+    else:
+        is_usable = run.clock == updates if run.ending.kind == "budget" else run.ending.kind != "timeout"
+    if not is_usable:
         return None
     return run.model_copy(update={"updates": [each.model_copy(update={"locked": True}) for each in run.updates]})

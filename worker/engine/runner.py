@@ -100,18 +100,14 @@ class Runner:
 
     def follow(self, reference: Reference, sources: Sources, updates: int | None = None) -> Trace:
         """Run `sources` as the reference was run, but without its cuts and rewinds: the patch must do those."""
-        ran, beside = reference.trace, lockstep.beside(reference.plan)
-        whole = ran.clock if ran.ending.kind == "budget" else ran.clock + 3  # far enough to show extra updates
-        plan = replace(beside, updates=min(updates or whole, whole), patience=None)
-        # A wrong edit can make a script hang.
-        seconds = SLOWER_THAN_ITS_REFERENCE * ran.seconds + self.limits.run_seconds / 4
+        ran, plan = reference.trace, self.following(reference, updates)
         if reference.is_glimpse:
-            return self.run(sources, replace(plan, seconds=seconds))
-        for free in (plan,) if updates else (plan, self.taped(sources, beside)):
+            return self.run(sources, plan)
+        for free in (plan,) if updates else (plan, self.taped(sources, lockstep.beside(reference.plan))):
             is_foreseen = self.tracing.is_foreseen(self._run(sources, free))
             if is_foreseen and (same := lockstep.as_if_locked(ran, self.run(sources, free), plan.updates)):
                 return same
-        plan = replace(plan, follow=reference.plan.record, seconds=seconds)
+        plan = replace(plan, follow=reference.plan.record)
         for _ in range(self.limits.lanes):  # a tape may be lost with each lane
             with contextlib.suppress(TapeLost):
                 return self.run(sources, plan)
@@ -120,6 +116,14 @@ class Runner:
             return self.run(sources, plan)
         except TapeLost:  # the reference no longer gets to its end
             return self.run(sources, replace(plan, follow=None))
+
+    def following(self, reference: Reference, updates: int | None) -> RunPlan:
+        """The plan of a follower, without the tape."""
+        ran = reference.trace
+        whole = ran.clock if ran.ending.kind == "budget" else ran.clock + 3  # far enough to show extra updates
+        seconds = SLOWER_THAN_ITS_REFERENCE * ran.seconds + self.limits.run_seconds / 4  # a wrong edit may hang
+        plan = lockstep.beside(reference.plan)
+        return replace(plan, updates=min(updates or whole, whole), patience=None, seconds=seconds)
 
     def run(
         self,
@@ -141,6 +145,9 @@ class Runner:
 
     def expect(self, runs: Iterable[tuple[Sources, RunPlan]]) -> None:
         self.tracing.expect(self._run(sources, plan) for sources, plan in runs)
+
+    def has_run(self, sources: Sources, plan: RunPlan) -> bool:
+        return self.tracing.is_known(self._run(sources, plan))
 
     def taped(self, sources: Sources, plan: RunPlan) -> RunPlan:
         """One run always gets the same name for its tape, so that it is known when asked for again."""

@@ -30,17 +30,28 @@ class Search:
 
     def screened(self) -> Iterator[tuple[Approach, Step]]:
         """Edits that pass a short run. One that mends the whole fault comes before one that mends a part."""
-        fault = self.fault
+        fault, updates = self.fault, self.fault.first_at + SCREENING_UPDATES
         for approach in fault.approaches:
             partial = []
-            for proposal in itertools.islice(_distinct(approach, self.outcome.sources), PROPOSALS_TRIED):
-                if step := self.attempt(approach, proposal, fault.first_at + SCREENING_UPDATES):
+            proposals = itertools.islice(_distinct(approach, self.outcome.sources), PROPOSALS_TRIED)
+            for proposal in proposals if approach.adjustment else self._two_at_a_time(proposals, updates):
+                if step := self.attempt(approach, proposal, updates):
                     assert step.match is not None
                     if not fault.tensors or sum(_relief(self.trace, step.match.trace)) >= fault.tensors:
                         yield approach, step
                     else:
                         partial.append((approach, step))
             yield from partial
+
+    def _two_at_a_time(self, proposals: Iterator[Proposal], updates: int) -> Iterator[Proposal]:
+        """Once the first has failed, a spare lane is screening the next one meanwhile."""
+        yield from itertools.islice(proposals, 1)
+        plan = self.runner.following(self.baseline, updates)
+        for pair in itertools.pairwise(itertools.chain(proposals, [None])):
+            runs = [(self.outcome.sources.with_files(each.files), plan) for each in pair if each]
+            if not self.runner.has_run(*runs[0]):  # else this search was made before, from a glimpse
+                self.runner.expect(runs)
+            yield from filter(None, pair[:1])
 
     def attempt(self, approach: Approach, proposal: Proposal, updates: int | None = None) -> Step | None:
         """Over the baseline's whole run, or its first `updates`."""

@@ -33,7 +33,9 @@ def plan_that_shows_more(runner: Runner, outcome: Outcome, plan: RunPlan) -> Run
     runner.expect((outcome.sources, each) for each in [longer, *(others if outcome.trace.seed_matters else ())])
     plain = outcome.plain = runner.run(outcome.sources, longer)
     was_traced_that_far = plan.patience is None and plan.updates >= plain.clock + 10
-    if plain.ending.kind == "error" and plain.clock >= outcome.trace.clock and not was_traced_that_far:
+    # A lowered batch may be why it diverges, and only a trace gets other stand-ins.
+    fails = plain.ending.kind == "error" or (plain.ending.kind == "not_finite" and runner.stand_ins.batch is not None)
+    if fails and plain.clock >= outcome.trace.clock and not was_traced_that_far:
         return runner.plan(plan.seed, plain.clock + 10)
     if not plain.ending.well:
         return None

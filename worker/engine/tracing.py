@@ -102,6 +102,9 @@ class Tracing:
         self._traces.pop(run, None)
         self.trace(run)
 
+    def is_known(self, run: Run) -> bool:
+        return run in self._traces
+
     def is_foreseen(self, run: Run) -> bool:
         return run in self._traces or (run in self._orders and self._schedule.is_expected(self._orders[run]))
 

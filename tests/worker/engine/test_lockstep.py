@@ -26,8 +26,14 @@ def test_a_plainly_wrong_first_difference_needs_none_either():
 
 @pytest.mark.parametrize(
     "run",
-    [trace(1, 2.00001, 3), trace(1, 2.00001, 9), trace(1, 2), trace(1, 2, 3, 4), trace(1, 2, ending="timeout")],
-    ids=["rounding", "wrong after rounding", "shorter", "longer", "timed out"],
+    [
+        trace(1, 2.00001, 3),
+        trace(1, 2.00001, 9),
+        trace(1, 2),
+        trace(1, 2, 3, 4, ending="error"),
+        trace(1, ending="timeout"),
+    ],
+    ids=["rounding", "wrong after rounding", "shorter", "fails later", "timed out"],
 )
 def test_any_other_run_is_made_again_in_lockstep(run):
     assert as_if_locked(trace(1, 2, 3), run, 3) is None
