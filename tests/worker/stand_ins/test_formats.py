@@ -11,7 +11,7 @@ from torchvision.datasets import mnist
 
 from tests.scripts import mend
 from tests.worker.stand_ins.repos import assert_repaired, classifier
-from worker.engine.surroundings import missing_files
+from worker.engine.surroundings import contents
 from worker.probe.standins import public_files, supply
 
 PICTURES = """
@@ -32,7 +32,7 @@ PICTURES = """
 
 
 def test_the_host_and_the_probe_agree_on_what_is_an_image():
-    assert missing_files.IMAGE_SUFFIXES == supply.IMAGE_SUFFIXES
+    assert contents.IMAGE_SUFFIXES == supply.IMAGE_SUFFIXES
 
 
 def unpickled(file, **options):

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from worker.checks.runs import Problem
 from worker.engine.outcome import Outcome
 from worker.engine.runner import Runner
-from worker.engine.surroundings import missing_files
+from worker.engine.surroundings import contents, missing_files
 from worker.intake.command import parse_command
 from worker.report import ReasonCode
 from worker.stand_ins import Data
@@ -52,7 +52,7 @@ def _about_files(problem: Problem, cause: str, trace: Trace, outcome: Outcome, r
     if miss := next(
         (each for each in trace.misses[::-1] if PurePosixPath(each.path).name in trace.ending.message), None
     ):
-        guess = next(missing_files.wanted(miss, now, trace, outcome.sources), None)
+        guess = next(contents.wanted(miss, now, trace, outcome.sources), None)
         lines = (guess or Data(path=miss.path, kind="array", shape=(16,))).as_toml()
         advice = f"gradmend cannot make up {miss.path}. {_BRING_DATA}, or say how in gradmend.toml:"
         return problem._replace(reason=f"{cause} {advice}\n\n{prepare}\n\n{lines}")

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from worker.engine.surroundings.missing_files import LINES, array_for
+from worker.engine.surroundings.contents import LINES, array_for
 from worker.stand_ins import Data, StandIns
 from worker.trace import Trace
 
