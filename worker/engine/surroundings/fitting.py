@@ -97,7 +97,7 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
         yield Guess(files, not is_about_a_file, always if is_named and at < NAMED_FILE_GUESSES else _needs_cuda)
     yield from (Guess(each, has_trained, always) for each in shapes.from_the_error(now, given, trace))
     yield from (Guess(each, has_trained) for each in shapes.for_unread_files(now, given, trace))
-    blind = [*_uncapped(runner, trace), *_with_more_data(now, trace)]
+    blind = [*_uncapped(runner, trace), *_with_more_held_out(now, trace)]
     if not has_trained or trace.seconds <= LONG_RUN * runner.limits.run_seconds:  # else the data has served so far
         blind += [*_other_settings(runner, sources, trace), *shapes.others(now, given, trace)]
     yield from (Guess(each, has_trained) for each in blind)
@@ -111,12 +111,11 @@ def _needs_cuda(trace: Trace) -> bool:
     return bool(_NEEDS_CUDA.search(trace.ending.message))
 
 
-def _with_more_data(now: StandIns, trace: Trace) -> Iterable[StandIns]:
-    """For a script that takes so many samples to show. Held-out ones first: they leave the epoch as it is."""
+def _with_more_held_out(now: StandIns, trace: Trace) -> Iterable[StandIns]:
+    """For a script that takes so many samples to show. More for training would only put an error off."""
     is_a_size = trace.clock and trace.ending.error == "RuntimeError"
     if trace.has_made_up_data and now.samples and (is_a_size or trace.ending.error in _OF_TOO_FEW):
         yield from (now.changed(held_out=count) for count in HELD_OUT_COUNTS if count > (now.held_out or 0))
-        yield from [] if is_a_size else [now.changed(samples=min(8 * now.samples, MOST_SAMPLES))]
 
 
 def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
