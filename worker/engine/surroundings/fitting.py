@@ -92,10 +92,10 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
     now, given, has_trained = runner.stand_ins, runner.setup.settings.data, bool(trace.clock)
     is_named = any(miss.path in trace.ending.message for miss in trace.misses)
     is_about_a_file = is_named or _ends_for_lack_of_a_file(trace, sources)
+    yield from (Guess(each, has_trained, always) for each in shapes.from_the_error(now, given, trace))
     for at, files in enumerate(missing_files.guesses(now, given, trace, sources)):
         # Data is often loaded and sent to the GPU on one line.
         yield Guess(files, not is_about_a_file, always if is_named and at < NAMED_FILE_GUESSES else _needs_cuda)
-    yield from (Guess(each, has_trained, always) for each in shapes.from_the_error(now, given, trace))
     yield from (Guess(each, has_trained) for each in shapes.for_unread_files(now, given, trace))
     blind = [*_uncapped(runner, trace), *_with_more_held_out(now, trace)]
     if not has_trained or trace.seconds <= LONG_RUN * runner.limits.run_seconds:  # else the data has served so far
