@@ -6,6 +6,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable
+from functools import partial
 
 from rewriter.sources import Sources
 from worker.checks.runs import WANTED_UPDATES
@@ -100,7 +101,7 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
     blind = [*_uncapped(runner, trace), *_with_more_held_out(now, trace)]
     if not has_trained or trace.seconds <= LONG_RUN * runner.limits.run_seconds:  # else the data has served so far
         blind += [*_other_settings(runner, sources, trace), *shapes.others(now, given, trace)]
-    yield from (Guess(each, has_trained) for each in blind)
+    yield from (Guess(each, has_trained, partial(shapes.has_right_rank_now, trace)) for each in blind)
 
 
 def _has_a_smaller_batch(trace: Trace) -> bool:
@@ -144,7 +145,7 @@ def _other_settings(runner: Runner, sources: Sources, trace: Trace) -> Iterable[
     if trace.asked_for_cuda and now.cuda != "claimed":
         yield now.changed(cuda="claimed")
     has_files = any(data.kind not in ("folder", "weights") for data in now.data)  # perhaps too few to read any
-    if (has_files or trace.has_made_up_data) and not trace.clock:
+    if (has_files or trace.has_made_up_data) and not trace.clock and not shapes.has_wrong_rank(trace):
         yield sized(now, trace.batch)
         yield now.changed(samples=None)  # it may count on the true size
 

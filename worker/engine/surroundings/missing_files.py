@@ -36,7 +36,7 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
         yield _with(now, given, together).changed(samples=None)
     # A script may pass over a folder that is not there, and then find that it has no data.
     passed_over = [miss for miss, found in options if miss.how == "check" and found[0].kind == "folder"]
-    for depth in ("", "*/") if passed_over and not trace.clock else ():
+    for depth in ("", "*/") if passed_over and not trace.clock and trace.ending.error != "RuntimeError" else ():
         yield _with(now, given, [files_for(f"{miss.path}/{depth}*.png", trace) for miss in passed_over[:MISSES_TRIED]])
 
 

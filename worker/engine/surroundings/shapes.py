@@ -21,6 +21,7 @@ _PRODUCT = re.compile(r"shapes cannot be multiplied \(\d+x(\d+) and (\d+)x\d+\)"
 _WIDTH = re.compile(r"must be equal to input_size. Expected (\d+), got (\d+)")
 _KEY = re.compile(r"""['"]([\w/ -]+?)( is not a file in the archive)?['"]( doesn't exist)?\)?"?$""")
 _VIEW = re.compile(r"(?:cannot reshape array of size \d+ into shape \(|shape '\[)([-\d, ]+)")
+_RANK = re.compile(r"number of dimensions|[Ee]xpected \dD|axes don't match|too many indices")
 _COLUMN = re.compile(r"'(?:DataFrame|Series|Pandas)' object has no attribute '(\w+)'")
 
 Change = Callable[[Data], Data]
@@ -50,6 +51,15 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
 
 def _may_have_keys(data: Data) -> bool:
     return data.kind in ("array", "labels") or (data.kind == "list" and data.path.endswith(".csv"))
+
+
+def has_wrong_rank(trace: Trace) -> bool:
+    return bool(_RANK.search(trace.ending.message))
+
+
+def has_right_rank_now(before: Trace, after: Trace) -> bool:
+    """Sizes are checked after the number of dimensions, so an error about them is progress."""
+    return has_wrong_rank(before) and not has_wrong_rank(after) and after.ending.error == before.ending.error
 
 
 def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[StandIns]:
