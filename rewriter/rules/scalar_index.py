@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
 
 _ERRORS = ("invalid index of a 0-dim tensor", "array is 0-dimensional", "invalid index to scalar variable")
-_LOSS = re.compile(r"loss|^err|cost", re.IGNORECASE)
 _LEAVING_THE_GRAPH = ("numpy", "detach")
 _MESSAGE = "A loss or a sum used to have one element. It now has no dimensions, and cannot be indexed."
 _ADVICE = "Use `.item()`."
@@ -59,8 +57,6 @@ def _is_scalar(file: SourceFile, node: ast.expr) -> bool:
         return (parts := operation(file, value)) is not None and not parts[1]
     if isinstance(value, ast.Call) and _is_reduced_loss(file, value):
         return True
-    if _LOSS.search(name := file.code(node)) and any(file.code(each) == name for _, each in file.method_calls("item")):
-        return True
     # One element is all that `backward()` takes, and `.item()` is right for any such shape.
     roots = (root for call, root in file.method_calls("backward") if not call.args and not keyword(call, "gradient"))
     return isinstance(node, ast.Name) and any(
@@ -92,7 +88,6 @@ def examples() -> Iterator[Example]:
     yield fixed(
         "loss = F.mse_loss(x, y)\nprint(loss.data.cpu().numpy()[0])", "loss = F.mse_loss(x, y)\nprint(loss.item())"
     )
-    yield fixed("print(rec_loss.item())\nlog(rec_loss.data[0])", "print(rec_loss.item())\nlog(rec_loss.item())")
     yield reported("print(score.data[0])", torch=(0, 3))
     yield left_alone("first = images.data[0]")
     yield left_alone("first = x.sum(1).data[0]")
