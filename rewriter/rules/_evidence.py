@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
@@ -36,9 +37,11 @@ def unreached(context: Context, file: SourceFile, node: ast.AST) -> bool:
     return not context.reached(file.span(node))
 
 
-def is_guarded(file: SourceFile, node: ast.AST) -> bool:
-    """Whether it lies in a `try`, where the author may have seen its error coming."""
-    return any(isinstance(each, ast.Try) and each.handlers for each in file.ancestors(node))
+def is_guarded(file: SourceFile, node: ast.AST, *errors: str) -> bool:
+    """Whether a `try` round it would catch one of these errors, so that the author may have seen it coming."""
+    names = {"Exception", "BaseException", *errors}
+    handlers = (each for around in file.ancestors(node) if isinstance(around, ast.Try) for each in around.handlers)
+    return any(not each.type or not names.isdisjoint(re.findall(r"\w+", file.code(each.type))) for each in handlers)
 
 
 def is_trial(context: Context) -> bool:

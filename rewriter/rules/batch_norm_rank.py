@@ -14,19 +14,23 @@ from rewriter.rules._evidence import seen
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
 
-FACT = "norm-rank"  # where the layer was built: the dimensions of an input that it refused
+# Where the layer was built: the dimensions of an input that it refused, and `named` if code picks layers by its class.
+FACT = "norm-rank"
 
 _FOR_RANK = {"2": "BatchNorm1d", "3": "BatchNorm1d", "4": "BatchNorm2d", "5": "BatchNorm3d"}
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     for call in file.calls(*(f"torch.nn.{name}" for name in sorted(set(_FOR_RANK.values())))):
-        for name in {_FOR_RANK.get(rank) for rank in seen(context, FACT, file, call)} - {None, called_name(call)}:
+        details, is_old = seen(context, FACT, file, call), context.old_torch.at_most(0, 3)
+        # Three dimensions may be an image whose batch was forgotten.
+        can_edit = "named" not in details and (is_old or (is_old is None and "3" not in details))
+        for name in {_FOR_RANK.get(rank) for rank in details} - {None, called_name(call)}:
             yield Hit(
                 call,
                 "Batch normalisation used to take inputs of any rank. This layer refuses the one that it gets.",
                 f"Use `{name}`.",
-                None if context.old_torch.at_most(0, 3) is False else partial(_edit, call.func, f"torch.nn.{name}"),
+                partial(_edit, call.func, f"torch.nn.{name}") if can_edit else None,
             )
 
 
@@ -38,6 +42,7 @@ def examples() -> Iterator[Example]:
     facts = {FACT: {"nn.BatchNorm2d(8)": ["2"]}}
     yield fixed("norm = nn.BatchNorm2d(8)", "norm = nn.BatchNorm1d(8)", facts=facts)
     yield reported("norm = nn.BatchNorm2d(8)", torch=(1, 4), facts=facts)
+    yield reported("norm = nn.BatchNorm2d(8)", facts={FACT: {"nn.BatchNorm2d(8)": ["2", "named"]}})
     yield left_alone("norm = nn.BatchNorm2d(8)")
 
 

@@ -23,8 +23,10 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     nodes = [node for node in file.attributes(*_NAMES) if not _has_fallback(file, node)]
     # All of one dataset's are renamed together: a write to the old name would raise nothing, and do nothing.
     failed = {_dataset(file, node) for node in nodes if _has_failed(file, context, node)}
+    written = {node.attr for node in nodes if isinstance(node.ctx, ast.Store)}
+    failed |= {_dataset(file, node) for node in nodes if node.attr not in written and _is_cifar(file, node.value)}
     for node in nodes:
-        is_old_cifar = _is_cifar(file, node.value) and context.old_torch.at_most(1, 0) is not False
+        is_old_cifar = _is_cifar(file, node.value) and context.old_torch.at_most(1, 0)
         if _dataset(file, node) in failed or is_old_cifar:
             new = _NAMES[node.attr]
             yield Hit(node, f"`{node.attr}` was renamed.", f"Use `{new}`.", partial(_rename, node, new))
@@ -39,7 +41,8 @@ def _class_of(file: SourceFile, node: ast.AST) -> ast.ClassDef | None:
 
 
 def _has_fallback(file: SourceFile, node: ast.Attribute) -> bool:
-    return is_guarded(file, node) or f"hasattr({file.code(node.value)}," in file.text
+    is_tried = is_guarded(file, node, "AttributeError") and isinstance(node.ctx, ast.Load)
+    return is_tried or f"hasattr({file.code(node.value)}," in file.text
 
 
 def _has_failed(file: SourceFile, context: Context, node: ast.Attribute) -> bool:
@@ -60,7 +63,8 @@ def _rename(node: ast.Attribute, new: str, editor: Editor) -> None:
 
 def examples() -> Iterator[Example]:
     head = "from torchvision import datasets\nphotos = datasets.CIFAR10('.')\n"
-    yield fixed(head + "photos.train_labels = noisy", head + "photos.targets = noisy")
+    yield fixed(head + "photos.train_labels = noisy", head + "photos.targets = noisy", torch=(0, 4))
+    yield left_alone(head + "photos.test_data = photos.data[:99]")
     yield fixed(
         "part.train_data = part.train_data[:99]\npart.train_labels = few",
         "part.data = part.data[:99]\npart.targets = few",

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
-from rewriter.rules._evidence import RAISED, first_after_imports, raised
+from rewriter.rules._evidence import RAISED, first_after_imports, is_guarded, raised
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
@@ -19,6 +19,8 @@ _SWITCH = "torch.distributions.Distribution.set_default_validate_args"
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     for call, _ in file.method_calls("log_prob") if _SWITCH.rpartition(".")[2] not in file.text else ():
         if not raised(context, file, call, "to be within the support") or raised(context, file, call, "nan"):
+            continue
+        if is_guarded(file, call, "ValueError"):
             continue
         # Grey levels under a Bernoulli were usual. Any other such value may be a bug in newer code.
         is_usual = raised(context, file, call, "(Boolean())") and context.old_torch.at_most(1, 7) is not False

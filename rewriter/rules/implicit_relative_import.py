@@ -19,7 +19,7 @@ FACT = "sibling-module"  # an import failed, and a module of this name lies besi
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     for statement in file.nodes(ast.Import, ast.ImportFrom) if FACT in context.facts else ():
-        if is_guarded(file, statement):
+        if is_guarded(file, statement, "ImportError", "ModuleNotFoundError"):
             continue
         siblings = seen(context, FACT, file, statement)
         if isinstance(statement, ast.Import):

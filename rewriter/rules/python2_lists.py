@@ -22,7 +22,9 @@ _READERS = ("list", "tuple", "set", "dict", "sorted", "enumerate", "sum", "min",
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     found: dict[ast.Call, None] = {}
     for node in file.nodes(ast.expr, ast.Delete) if RAISED in context.facts else ():
-        if not (error := _ERROR.search(str(context.fact(RAISED, file, node)))) or is_guarded(file, node):
+        if not (error := _ERROR.search(str(context.fact(RAISED, file, node)))) or is_guarded(
+            file, node, "TypeError", "AttributeError"
+        ):
             continue
         # Its source may lie behind an attribute or a call. A list is right for each such call, as it was then.
         near, anywhere = (_kept(file, each, error[1]) for each in (sources_of(file, node), file.nodes(ast.Call)))

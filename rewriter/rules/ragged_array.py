@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import argument, called_name
-from rewriter.rules._evidence import RAISED, raised
+from rewriter.rules._evidence import RAISED, is_guarded, raised
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
@@ -19,13 +19,13 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     if RAISED not in context.facts:
         return
     for call in file.calls("numpy.array", "numpy.asarray"):
-        if raised(context, file, call, "inhomogeneous shape") and not argument(call, 1, "dtype"):
+        if _is_uncaught(context, file, call, "inhomogeneous shape") and not argument(call, 1, "dtype"):
             message = "NumPy no longer makes an array of objects from rows that differ in shape."
             yield Hit(call, message, "Pass `dtype=object`.", partial(_of_objects, call))
     for statement in file.nodes(ast.Assign, ast.AugAssign):
         targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
         has_failed = any(
-            raised(context, file, target, "setting an array element with a sequence")
+            _is_uncaught(context, file, target, "setting an array element with a sequence")
             and not raised(context, file, target, "inhomogeneous shape")
             for target in targets
             if isinstance(target, ast.Subscript)
@@ -33,6 +33,10 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         if has_failed and called_name(statement.value) != "squeeze":
             message = "NumPy no longer stores an array of one element as a number."
             yield Hit(statement, message, "Squeeze it first.", partial(_squeeze, statement.value))
+
+
+def _is_uncaught(context: Context, file: SourceFile, node: ast.AST, text: str) -> bool:
+    return raised(context, file, node, text) and not is_guarded(file, node, "ValueError")
 
 
 def _of_objects(call: ast.Call, editor: Editor) -> None:

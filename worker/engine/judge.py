@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import re
+from collections import Counter
 from functools import partial
 from typing import NamedTuple
 
@@ -14,7 +16,7 @@ from worker.engine import diagnosis, foresight, old_torch, out_of_sight, smoke
 from worker.engine.fault import Approach, Fault
 from worker.engine.hazards import hazards_of
 from worker.engine.matching import Match, match, match_in_any_order_of_draws
-from worker.engine.modernise import modernised_reference
+from worker.engine.modernise import late_error, modernised_reference
 from worker.engine.outcome import Outcome
 from worker.engine.runner import Reference, Runner
 from worker.engine.tracing import OutOfTime
@@ -35,7 +37,8 @@ class _Reading(NamedTuple):
         return sum((approach.adjustment for approach in self.approaches), Adjustment())
 
 
-_MASKING = ("batch", "resize", "weights", "data")
+_MASKING = ("batch", "resize", "weights", "data", "download")
+_SIZE_NAME = re.compile(rb"\w*(?:batch|size|bsz)\w*", re.IGNORECASE)
 
 
 def judge(runner: Runner, original: Sources, patched: Sources) -> Outcome:
@@ -109,7 +112,7 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, unseen))
     elif not reading.adjustment and (state := _other_state(found)):
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, f"{state} Leave its update as it was."))
-    elif changed := _hidden_by_stand_ins(baseline.trace, trace):
+    elif changed := _hidden_by_stand_ins(baseline.trace, trace) or _other_size(baseline, outcome.sources):
         reason = f"The patch changes what a stand-in replaced, so equal gradients prove nothing. {changed}"
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, f"{reason} Bring the real thing, or leave that be."))
     elif question:
@@ -117,6 +120,9 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         reason = f"{question} This patch is a right `{choice}`: {outcome.meaning} "
         reason += f"If you meant that, add `--choose {choice}`."
         outcome.fall_short(Problem(ReasonCode.CHOICE_NEEDED, reason))
+    elif (late := late_error(runner, outcome, trace)) and (problem := problem_of(late[0], runner.limits)):
+        reason = f"In a branch that waits for a later step: {problem.cause} `gradmend fix` mends that too."
+        outcome.fall_short(Problem(ReasonCode.SCRIPT_ERROR, reason))
     else:
         if not reading.adjustment and (effect := side_effects.other_values(found.reference.trace, found.trace)):
             outcome.caveats.append(f"The gradients are right, but not every value is as it was. {effect}")
@@ -161,7 +167,19 @@ def _hidden_by_stand_ins(original: Trace, patched: Trace) -> str | None:
         {key: text for key, text in trace.stand_ins.items() if key.startswith(_MASKING)}
         for trace in (original, patched)
     )
-    return next((({**before, **after})[key] for key in sorted(before.keys() ^ after.keys())), None)
+    newly_needed = {key for key in patched.stand_ins.keys() - original.stand_ins.keys() if key.startswith("removed")}
+    changed = sorted(newly_needed | (before.keys() ^ after.keys()))
+    return next(({**original.stand_ins, **patched.stand_ins}[key] for key in changed), None)
+
+
+def _other_size(original: Reference, patched: Sources) -> str | None:
+    """Two sizes that were lowered alike can be swapped unseen."""
+    lowered = [text for key, text in original.trace.stand_ins.items() if key.startswith(("batch", "resize"))]
+    before, after = (
+        Counter(name for path in patched.changed for name in _SIZE_NAME.findall(sources.read(path) or b""))
+        for sources in (original.sources, patched)
+    )
+    return lowered[0] if lowered and before - after and after - before else None
 
 
 def _is_reproducible(runner: Runner, baseline: Reference) -> bool:

@@ -148,29 +148,35 @@ def _first_of(findings: list[Finding]) -> list[Finding]:
 
 
 def _mend_rare_branches(runner: Runner, outcome: Outcome, trace: Trace) -> bool:
-    """Once in a job, for old code that trains. Returns whether it made an edit."""
+    """Once in a job. Returns whether it made an edit."""
     before = outcome.sources
-    if not (runner.old_code and trace.clock and trace.ending.kind == "budget") or outcome.was_hurried:
-        return False
-    outcome.was_hurried = True
-    for _ in range(SAME_ERROR_AT_MOST):
-        hurried = rare_branches.hurried_run(runner, outcome.sources, trace)
-        if hurried is None or hurried.ending.kind != "error":
-            break
-        findings = _due(runner, outcome, hurried)
-        if not _apply(
-            outcome, [each for each in findings if each.rule.effect == "error" and each.rule.id not in _LAST]
-        ):
-            outcome.caveats.append(rare_branches.caveat(hurried))
-            break
+    if trace.ending.kind == "budget" and not outcome.was_hurried:
+        outcome.was_hurried = True
+        for _ in range(SAME_ERROR_AT_MOST):
+            if not (late := late_error(runner, outcome, trace)) or not _apply(outcome, late[1]):
+                break
     return outcome.sources is not before
+
+
+def late_error(runner: Runner, outcome: Outcome, trace: Trace) -> tuple[Trace, list[Finding]] | None:
+    """In old code's branches that wait for a later step: a run that fails, and its edits. Without any, a caveat."""
+    is_worth_it = runner.old_code and trace.clock and trace.ending.kind == "budget"
+    hurried = rare_branches.hurried_run(runner, outcome.sources, trace) if is_worth_it else None
+    if hurried is None or hurried.ending.kind != "error":
+        return None
+    findings = [each for each in _due(runner, outcome, hurried) if each.edit and each.rule.effect == "error"]
+    if findings := [each for each in findings if each.rule.id not in _LAST and each.reached]:
+        return hurried, findings
+    outcome.caveats += {rare_branches.caveat(hurried)} - set(outcome.caveats)
+    return None
 
 
 def _misled_rules(runner: Runner) -> set[str]:
     guessed = [data for data in runner.stand_ins.data if data not in runner.setup.settings.data]
     values = any(data.kind in ("array", "labels", "masks") or data.shape[:1] == (1,) for data in guessed)
     dtypes = any(data.kind == "labels" or data.dtype in ("uint8", "int64") for data in guessed)
-    return {*(_ABOUT_VALUES if values else ()), *(_ABOUT_DTYPES if dtypes else ())}
+    pixels = ["distribution-support"] * any(data.kind == "images" for data in guessed)  # the real ones may be 0 and 1
+    return {*(_ABOUT_VALUES if values else ()), *(_ABOUT_DTYPES if dtypes else ()), *pixels}
 
 
 def _mend_logging(runner: Runner, outcome: Outcome, trace: Trace) -> bool:

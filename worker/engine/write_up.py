@@ -29,6 +29,8 @@ _STAND_IN_CAVEATS = {
     "batch": "It trained with a smaller batch than yours.",
     "rate": "It trained with lower learning rates than yours.",
     "thin": "Its convolutions had fewer weights than yours. The shapes of all activations were the same.",
+    "epoch": "Its epochs were cut short.",
+    "download": "Its downloads were skipped, so they were not checked.",
     "shrink": "It trained on smaller images than yours.",
     "resize": "It trained on smaller images than yours.",
     "absent": "Some imports fail here, and were let through as unused. The script still needs them to start.",

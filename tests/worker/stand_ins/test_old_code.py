@@ -30,7 +30,10 @@ def test_an_error_that_waits_for_a_late_step_is_mended_or_named(workshop):
             print(undefined)
     """
     before = "from torch.autograd import Variable\nperiod, error = 9000, Variable(torch.tensor(1.0))"
-    report = mend(workshop, training(before=before, after=after, steps="range(10**6)"))
+    source = training(before=before, after=after, steps="range(10**6)")
+    given = judge_edit(workshop, source, ("period, error", "period, error "))
+    assert (given.verdict, given.reason_code) == ("unverified", "script_error")
+    report = mend(workshop, source)
     assert (report.verdict, added_lines(report.patch)) == ("verified", ["print(error.item())"])
     assert any("Entered early, one stops with NameError" in caveat for caveat in report.caveats)
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.generated import projects
 from tests.scripts import judge_edit, mend
 from tests.worker.stand_ins.repos import assert_repaired, classifier, with_own_data
 
@@ -208,6 +209,14 @@ def test_a_made_up_checkpoint_never_leads_round_a_broken_branch(workshop):
 def test_a_patch_that_drops_what_a_stand_in_replaced_is_not_verified(workshop):
     loading = 'first.load_state_dict(torch.hub.load_state_dict_from_url("https://example.invalid/net.pth"))'
     report = judge_edit(workshop, with_own_data(loading), ("h *= 2", "h = h * 2"), (loading, ""))
+    assert (report.verdict, report.reason_code) == ("unverified", "gradients_undecided")
+
+
+def test_a_patch_that_swaps_two_lowered_sizes_is_not_verified(workshop):
+    source = "batch_size = 32\neval_batch_size = 10\n" + with_own_data().replace("), 32,", "), batch_size,")
+    patched = source.replace("h *= 2", "h = h * 2").replace("), batch_size,", "), eval_batch_size,")
+    files = {"train.py": source, "gradmend.toml": "budget.batch-size = 4"}
+    report = mend(workshop, files, patch=projects.diff({"train.py": source}, {"train.py": patched}))
     assert (report.verdict, report.reason_code) == ("unverified", "gradients_undecided")
 
 

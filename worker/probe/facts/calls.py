@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import linecache
+import re
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -48,6 +51,8 @@ def install(ledger: Ledger, sites: Sites) -> None:
             check(layer, batch)
         except ValueError:
             ledger.note("norm-rank", str(batch.dim()), getattr(layer, _BUILT_AT, 0))
+            if _is_named(type(layer).__name__, sites):
+                ledger.note("norm-rank", "named", getattr(layer, _BUILT_AT, 0))
             raise
 
     def normalise(original: Callable[..., Any], layer: Any, batch: torch.Tensor) -> Any:
@@ -64,6 +69,13 @@ def install(ledger: Ledger, sites: Sites) -> None:
     wrap(torch, "cat", concatenate)
     for kind in (torch.nn.Upsample, torch.nn.modules.batchnorm._NormBase):
         after(kind, "__init__", lambda layer: vars(layer).update({_BUILT_AT: sites.here()}))
+
+
+def _is_named(kind: str, sites: Sites) -> bool:
+    """Whether the script's code names the class other than to call it."""
+    files = {str(vars(module).get("__file__")) for module in list(sys.modules.values()) if hasattr(module, "__dict__")}
+    lines = (line for file in files if sites.path_of(file) for line in linecache.getlines(file))
+    return any(re.search(rf"\b{kind}\b(?!\()", line.partition("#")[0]) for line in lines)
 
 
 def _named(names: tuple[str, ...], args: tuple[Any, ...]) -> dict[str, Any]:

@@ -68,7 +68,8 @@ class StandIns:
         if self._options.slowest_pace and not wanted["batch"]:
             self.batches.on_huge_batch = self._spare_the_forward_pass
         self._named.install(self._hooks)
-        compiler.add(Hurrying(wanted["hurried"]).change)
+        if self._options.sandboxed:  # such branches save and upload, which only a sandbox contains
+            compiler.add(Hurrying(wanted["hurried"]).change)
         compiler.add(self._named.lower_constants)
         downloads.install(self._hooks, self._sites, self.note)
         Inert._on_call.append(lambda: self._logged.add(self._sites.here()))

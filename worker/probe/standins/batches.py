@@ -70,7 +70,7 @@ class Batches:
 
     def _shorten(self, dataset: Any, most: int) -> None:
         """By its own length, so that whatever the script works out from that agrees with the loader."""
-        if not hasattr(type(dataset), "__len__") or len(dataset) <= 2 * most:
+        if not inspect.isfunction(getattr(type(dataset), "__len__", None)) or len(dataset) <= 2 * most:
             return
         self._note("epoch", "Each epoch was cut short: its loader gave only the first samples.")
         wrap(type(dataset), "__len__", lambda length, each: most if each is dataset else length(each))

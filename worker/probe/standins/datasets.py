@@ -128,7 +128,8 @@ def _item(name: str, kind: Kind, read: Callable[[Any, int], Any], dataset: Any, 
         return read(dataset, index)
     target: Any = dataset.targets[index]
     with Unwatched():
-        picture = _picture(synthetic.image(int(index), target, kind.shape))
+        pixels = synthetic.image(int(index), target, kind.shape)
+        picture = _picture((pixels > 127).to(torch.uint8) * 255 if name == "Omniglot" else pixels)
         if name == "VOCSegmentation":
             target = _picture(synthetic.mask(int(index), *kind.shape[1:]).to(torch.uint8) * target)
         elif name == "CelebA" and dataset.target_type in ("attr", ["attr"]):

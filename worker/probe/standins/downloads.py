@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import os
 import urllib.request
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +18,7 @@ _SKIPPED = "The script's downloads, and its checks of them, were skipped."
 def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
     def skip(owner: object, name: str, answer: object = None) -> None:
         def instead(real: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-            if not called_by_script(sites):
+            if not called_by_script(sites) or _has_archive(real, args, kwargs):
                 return real(*args, **kwargs)
             note("download", _SKIPPED)
             return answer
@@ -40,3 +42,13 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
 
     wrap(urllib.request, "urlretrieve", retrieve)
     hooks.when_imported("torchvision.datasets", for_vision)
+
+
+def _has_archive(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Then a download only unpacks it, and real data wins."""
+    given = inspect.signature(function).bind(*args, **kwargs).arguments
+    given = {**given, **{name: getattr(given.get("self"), name, given.get(name)) for name in ("root", "filename")}}
+    folder = given.get("download_root") or given["root"]
+    name = given["filename"] or os.path.basename(given.get("url", ""))
+    unpacks = function.__name__ in ("download", "download_and_extract_archive")
+    return bool(unpacks and folder and name) and os.path.isfile(os.path.join(os.path.expanduser(folder), name))

@@ -12,6 +12,7 @@ import signal
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from types import FrameType
 from typing import Any, NoReturn
 
 from ..patching import wrap
@@ -23,6 +24,7 @@ from .misses import Misses
 LOOK_SECONDS = 0.5
 LOOKS_WITHOUT_PROGRESS = 8
 
+_WAITING = ("queue", "threading", "multiprocessing", "selectors")
 _start_thread = threading.Thread.start
 
 
@@ -31,10 +33,10 @@ class Helpers:
         self._sites, self._misses, self._stop = sites, misses, stop
         self._last_words = scratch / "helper.json"
         self._process = os.getpid()
-        self._looks: list[tuple[int, int]] = []
+        self._looks: list[tuple[int, int, bool]] = []
 
     def install(self) -> None:
-        signal.signal(signal.SIGUSR2, lambda *_: self._look())
+        signal.signal(signal.SIGUSR2, lambda _, frame: self._look(frame))
         for kind in (threading.Thread, multiprocessing.process.BaseProcess):
             wrap(kind, "start", self._start)
 
@@ -50,7 +52,9 @@ class Helpers:
 
         # A helper that is started afresh, and not forked, is pickled and has none of the probe.
         method = getattr(helper, "_start_method", None) or multiprocessing.get_start_method(allow_none=True)
-        if called_by_script(self._sites) and (isinstance(helper, threading.Thread) or method in ("fork", None)):
+        if called_by_script(self._sites) and (
+            isinstance(helper, threading.Thread) or (method or multiprocessing.get_all_start_methods()[0]) == "fork"
+        ):
             helper.run = watched
         start(helper)
 
@@ -69,11 +73,12 @@ class Helpers:
         if is_first:
             os.kill(self._process, signal.SIGUSR2)
 
-    def _look(self) -> None:
+    def _look(self, frame: FrameType | None) -> None:
         """The helper may have been one that the script can do without."""
-        self._looks.append((next_sequence_number(), self._sites.here()))
-        recent = set(self._looks[-LOOKS_WITHOUT_PROGRESS:])
-        is_waiting = len({number for number, _ in recent}) == 1 and len(recent) <= 2
+        module = str(frame.f_globals.get("__name__")) if frame else ""
+        self._looks.append((next_sequence_number(), self._sites.here(), module.partition(".")[0] in _WAITING))
+        numbers, sites, waits = map(set, zip(*self._looks[-LOOKS_WITHOUT_PROGRESS:], strict=True))
+        is_waiting = len(numbers) == 1 and len(sites) <= 2 and any(waits)
         if len(self._looks) >= LOOKS_WITHOUT_PROGRESS and is_waiting:
             word = json.loads(self._last_words.read_text())
             site = self._sites.intern(word["stack"])

@@ -61,13 +61,20 @@ def _without_loader(args: list[Any], options: dict[str, Any]) -> str | None:
     return "stream"
 
 
+def _not_of_bytes(args: list[Any], options: dict[str, Any]) -> str | None:
+    """TIFF still holds any type, and PNG 16 bits."""
+    is_refused = len(args) > 1 and str(args[0]).lower().endswith((".png", ".jpg", ".jpeg", ".bmp", ".gif"))
+    if not is_refused or getattr(args[1], "dtype", None) == "uint16":
+        return None
+    return _value(1, as_bytes, "an image that is not of bytes")(args, options)
+
+
 def _style(name: Any) -> Any:
     is_old = isinstance(name, str) and name.startswith("seaborn") and "v0_8" not in name
     return name.replace("seaborn", "seaborn-v0_8") if is_old else name
 
 
 _MULTICHANNEL = _keyword("multichannel", lambda value: {"channel_axis": -1 if value else None})
-_FLOAT_IMAGE = _value(1, as_bytes, "an image that is not of bytes")
 _ADAPTERS: dict[tuple[str, ...], Adapter] = {
     ("yaml", "load"): _without_loader,
     ("pandas", "read_csv", "read_table"): _keyword("delim_whitespace", lambda value: {"sep": r"\s+"} if value else {}),
@@ -75,8 +82,8 @@ _ADAPTERS: dict[tuple[str, ...], Adapter] = {
     ("skimage.metrics", "structural_similarity"): _MULTICHANNEL,
     ("skimage.transform", "rescale", "pyramid_reduce", "pyramid_expand"): _MULTICHANNEL,
     ("skimage.filters", "gaussian"): _MULTICHANNEL,
-    ("skimage.io", "imsave"): _FLOAT_IMAGE,
-    ("imageio", "imwrite", "imsave"): _FLOAT_IMAGE,
+    ("skimage.io", "imsave"): _not_of_bytes,
+    ("imageio", "imwrite", "imsave"): _not_of_bytes,
     ("matplotlib.pyplot", "hist"): _keyword("normed", lambda value: {"density": bool(value)}),
     ("matplotlib.style", "use"): _value(0, _style, "'seaborn'"),
     ("matplotlib.axes", "Axes.set_adjustable"): _value(

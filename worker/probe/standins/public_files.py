@@ -8,6 +8,7 @@ import os
 import pickle
 import re
 import struct
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -33,28 +34,29 @@ def write(file: Path, path: str, count: int) -> None:
         file.write_bytes(gzip.compress(file.read_bytes(), 1, mtime=0))
 
 
-def _samples(count: int, shape: tuple[int, ...] = (1, 28, 28), classes: int = 10) -> tuple[Any, Any]:
-    pixels, labels = synthetic.images(count, classes, shape)
+def _samples(part: str, count: int, shape: tuple[int, ...] = (1, 28, 28), classes: int = 10) -> tuple[Any, Any]:
+    """Each part has images of its own, or a patch could train on the test set unseen."""
+    pixels, labels = synthetic.images(count, classes, shape, zlib.crc32(os.fsencode(part)))
     return pixels.squeeze(1).numpy(), labels.numpy()
 
 
 def _idx(file: Path, path: str, count: int) -> None:
-    values = _samples(count)["labels" in os.path.basename(path)].astype("uint8")
+    values = _samples(path, count)["labels" in os.path.basename(path)].astype("uint8")
     file.write_bytes(struct.pack(f">{values.ndim + 1}I", 0x800 + values.ndim, *values.shape) + values.tobytes())
 
 
-def _processed(file: Path, _path: str, count: int) -> None:
-    torch.save(tuple(map(torch.from_numpy, _samples(count))), file)
+def _processed(file: Path, path: str, count: int) -> None:
+    torch.save(tuple(map(torch.from_numpy, _samples(path, count))), file)
 
 
-def _three_splits(file: Path, _path: str, count: int) -> None:
-    pixels, labels = _samples(count)
-    file.write_bytes(pickle.dumps([((pixels.reshape(count, -1) / 256).astype("float32"), labels)] * 3))
+def _three_splits(file: Path, path: str, count: int) -> None:
+    parts = [_samples(f"{path} {number}", count) for number in range(3)]
+    file.write_bytes(pickle.dumps([((x.reshape(count, -1) / 256).astype("float32"), y) for x, y in parts]))
 
 
-def _keras(file: Path, _path: str, count: int) -> None:
-    pixels, labels = _samples(count)
-    importlib.import_module("numpy").savez(file, x_train=pixels, y_train=labels, x_test=pixels, y_test=labels)
+def _keras(file: Path, path: str, count: int) -> None:
+    (x_train, y_train), (x_test, y_test) = (_samples(f"{path} {number}", count) for number in range(2))
+    importlib.import_module("numpy").savez(file, x_train=x_train, y_train=y_train, x_test=x_test, y_test=y_test)
 
 
 def _python2_pickle(table: dict[str, object]) -> bytes:
@@ -67,7 +69,7 @@ def _python2_pickle(table: dict[str, object]) -> bytes:
 def _cifar(file: Path, path: str, count: int) -> None:
     classes = 100 if "cifar-100" in path else 10
     count = -(-count // _CIFAR_PARTS) if "data_batch" in path else count
-    pixels, labels = _samples(count, (3, 32, 32), classes)
+    pixels, labels = _samples(path, count, (3, 32, 32), classes)
     names = [f"class{number}" for number in range(classes)]
     table = {
         "data": pixels.reshape(count, -1),
@@ -79,14 +81,14 @@ def _cifar(file: Path, path: str, count: int) -> None:
     file.write_bytes(_python2_pickle(table))
 
 
-def _svhn(file: Path, _path: str, count: int) -> None:
-    pixels, labels = _samples(count, (3, 32, 32))
+def _svhn(file: Path, path: str, count: int) -> None:
+    pixels, labels = _samples(path, count, (3, 32, 32))
     table = {"X": pixels.transpose(2, 3, 1, 0), "y": (labels[:, None] + 1).astype("uint8")}
     importlib.import_module("scipy.io").savemat(file, table)
 
 
-def _dsprites(file: Path, _path: str, count: int) -> None:
-    pixels, _ = _samples(count, (1, 64, 64))
+def _dsprites(file: Path, path: str, count: int) -> None:
+    pixels, _ = _samples(path, count, (1, 64, 64))
     factors = synthetic.rows(count, 10, (6,)).numpy()
     table = {"latents_values": factors.astype("float64"), "latents_classes": factors.round().astype("int64")}
     importlib.import_module("numpy").savez(file, imgs=(pixels > 127).astype("uint8"), **table)

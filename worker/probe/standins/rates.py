@@ -19,8 +19,9 @@ SAFE_RATE = 0.005  # of SGD, at any batch size
 def install(share: float, batch_share: Callable[[], float], note: Note) -> None:
     own_rates: list[tuple[object, dict[str, Any], float]] = []
 
-    def lower(optimizer: torch.optim.Optimizer, *_: object) -> None:
-        if own_rates:  # a wrapper calls the real optimizer
+    def lower(optimizer: torch.optim.Optimizer, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
+        # A wrapper calls the real optimizer. A closure is the script's own code, and would see the lowered rate.
+        if own_rates or any(map(callable, [*args[1:], *kwargs.values()])):
             return
         for group in optimizer.param_groups:
             if not isinstance(rate := group.get("lr"), float | int):

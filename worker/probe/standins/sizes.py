@@ -18,6 +18,7 @@ from .hooks import ImportHooks, Note, called_by_script
 
 SMALLEST_SIDE, LARGEST_SIDE = 16, 1024
 SIDES_KEPT = 20
+MOST_SETTINGS = 400  # a larger table is data, such as a vocabulary
 
 _BATCH = re.compile(r"batch_?(size|sz)|(^|_)(bs|bsz|mb_?size)$|^((train|val|test|eval)_)?batch$", re.IGNORECASE)
 _SIDE = re.compile(r"(im(a?ge?)?|load|fine|patch|pic|crop)_?(size|height|width|[hw]$)", re.IGNORECASE)
@@ -29,15 +30,20 @@ _SIDE_AS_A_SETTING = re.compile(r"^size$|input_?(size|width|[hw]$)|crop|height|r
 class NamedSizes:
     def __init__(self, cap: int | None, divisor: int, sites: Sites, note: Note) -> None:
         self.sides: list[int] = []
-        self.batch_share = 1.0  # what the cap has left of the largest batch
         self._cap, self._divisor, self._sites, self._note = cap, divisor, sites, note
         self._batches: list[tuple[bool, int]] = []
         self._is_parsing = False
+        self._asked: set[int] = set()  # batch sizes of the cap or more
 
     @property
     def batch(self) -> int:
         """A setting's, if there is one: a number in the code may be a default that is never used."""
         return max(self._batches, default=(False, 0))[1]
+
+    @property
+    def batch_share(self) -> float:
+        """What the cap has left of the training batch. That is taken to be the smallest: evaluation affords more."""
+        return self._cap / min(self._asked) if self._cap and self._asked else 1
 
     def install(self, hooks: ImportHooks) -> None:
         wrap(argparse.ArgumentParser, "parse_known_args", self._parse)
@@ -49,7 +55,7 @@ class NamedSizes:
         if self._cap is None or size <= self._cap:
             return size
         self._note(f"batch:{size}", f"The batch size was lowered from {size} to {self._cap}.")
-        self.batch_share = min(self.batch_share, self._cap / size)
+        self._asked.add(size)
         return self._cap
 
     def _lowered(self, name: str, value: Any, is_setting: bool) -> Any:
@@ -58,6 +64,7 @@ class NamedSizes:
         if type(value) is not int:
             return value
         if _BATCH.search(name):
+            self._asked |= {value} & {self._cap or 0}
             self._batches.append((is_setting, self.capped(value)))
             return self.capped(value)
         is_side = _SIDE.search(name) or (is_setting and _SIDE_AS_A_SETTING.search(name))
@@ -73,8 +80,10 @@ class NamedSizes:
         return value
 
     def _lower_within(self, settings: object, depth: int = 4) -> None:
-        for name, value in list(settings.items()) if isinstance(settings, dict) and depth else ():
-            settings[name] = self._lowered(str(name), value, is_setting=True)  # type: ignore[index]
+        if not isinstance(settings, dict) or not depth or len(settings) > MOST_SETTINGS:
+            return
+        for name, value in list(settings.items()):
+            settings[name] = self._lowered(str(name), value, is_setting=True)
             self._lower_within(value, depth - 1)
 
     def _parse(self, parse: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -61,6 +61,7 @@ class Supply:
         if data and path not in self._made and len(self._made) < MOST_ON_DEMAND:
             digits = re.findall(r"\d+", os.path.basename(path))
             number = int(digits[0][-9:]) if digits else zlib.crc32(os.fsencode(path))
+            number += zlib.crc32(os.fsencode(os.path.dirname(path))) if "**" in data["path"] else 0
             with contextlib.suppress(OSError):
                 self._make(data, path, number, None)
         if path in self._made:

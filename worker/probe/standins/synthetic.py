@@ -45,9 +45,9 @@ def image(number: int, label: int, shape: tuple[int, ...]) -> torch.Tensor:
     return ((0.55 * pattern + 0.25 * mask(number, height, width) + 0.2 * grain) * 255).to(torch.uint8)
 
 
-def images(count: int, classes: int, shape: tuple[int, ...]) -> tuple[torch.Tensor, torch.Tensor]:
+def images(count: int, classes: int, shape: tuple[int, ...], first: int = 0) -> tuple[torch.Tensor, torch.Tensor]:
     distinct = min(count, classes * max(1, 6 * SCENES // classes))
-    made = torch.stack([image(number, number % classes, shape) for number in range(distinct)])
+    made = torch.stack([image(first + number, number % classes, shape) for number in range(distinct)])
     numbers = torch.arange(count, device="cpu") % distinct
     return made[numbers], numbers % classes
 
