@@ -21,12 +21,17 @@ def dropping_needless(traced: Sources, trace: Trace, stale: list[tuple[Sources, 
     needed = {trace.stack(site)[-1:] for site, is_needed in trace.retaining.items() if is_needed}
     steps, sources = [], traced
     for (span,) in sorted({trace.stack(site)[-1:] for site in trace.retaining if trace.stack(site)} - needed):
-        ran = trace.lines.get(span.path, set())
-        if span[:2] not in places or any(
-            each.kind == "backward" and each.line not in ran for each in survey(traced, span.path)
-        ):
+        if span[:2] not in places or _misses_a_pass(traced, trace):
             continue
         for proposal in retain_graph.remove(sources, (traced.locate(span, sources),)):
             steps.append(Step(proposal, sources))
             sources = steps[-1].after
     return steps
+
+
+def _misses_a_pass(sources: Sources, trace: Trace) -> bool:
+    return any(
+        each.kind == "backward" and each.line not in ran
+        for path, ran in trace.lines.items()
+        for each in survey(sources, path)
+    )
