@@ -22,6 +22,7 @@ from worker.engine.runner import Reference, Runner
 from worker.engine.tracing import OutOfTime
 from worker.report import Check, ReasonCode
 from worker.run_plan import Adjustment, RunPlan
+from worker.stand_in_kinds import kind_of
 from worker.trace import Trace
 
 READINGS_TRIED = 8
@@ -37,7 +38,6 @@ class _Reading(NamedTuple):
         return sum((approach.adjustment for approach in self.approaches), Adjustment())
 
 
-_MASKING = ("batch", "resize", "weights", "data", "download")
 _SIZE_NAME = re.compile(rb"\w*(?:batch|size|bsz)\w*", re.IGNORECASE)
 
 
@@ -164,8 +164,7 @@ def _other_state(found: Match) -> str | None:
 def _hidden_by_stand_ins(original: Trace, patched: Trace) -> str | None:
     """Two batch sizes get one cap, two datasets the same images, and any pretrained weights random ones."""
     before, after = (
-        {key: text for key, text in trace.stand_ins.items() if key.startswith(_MASKING)}
-        for trace in (original, patched)
+        {key: text for key, text in trace.stand_ins.items() if kind_of(key).masks} for trace in (original, patched)
     )
     newly_needed = {key for key in patched.stand_ins.keys() - original.stand_ins.keys() if key.startswith("removed")}
     changed = sorted(newly_needed | (before.keys() ^ after.keys()))

@@ -13,29 +13,13 @@ from worker.engine import notes, old_torch
 from worker.engine.hazards import hazards_of, place_of
 from worker.engine.outcome import Outcome, Step
 from worker.report import Attempt, Edit, Hazard, LossCurve, Report
+from worker.stand_in_kinds import KINDS
 from worker.task_spec import TaskSpec
 from worker.trace import Trace
 
 HAZARDS_LISTED = 100
 CURVE_POINTS = 500
 _SIGNS_OF_CUDA = (".cuda(", "'cuda", '"cuda')
-_ON_SYNTHETIC_DATA = (
-    "It trained on synthetic data. What only real data brings, such as a short last batch, was not checked."
-)
-_STAND_IN_CAVEATS = {
-    "data": _ON_SYNTHETIC_DATA,
-    "dataset": _ON_SYNTHETIC_DATA,
-    "weights": "Random weights stood in for pretrained ones.",
-    "batch": "It trained with a smaller batch than yours.",
-    "rate": "It trained with lower learning rates than yours.",
-    "thin": "Its convolutions had fewer weights than yours. The shapes of all activations were the same.",
-    "epoch": "Its epochs were cut short.",
-    "download": "Its downloads were skipped, so they were not checked.",
-    "shrink": "It trained on smaller images than yours.",
-    "resize": "It trained on smaller images than yours.",
-    "absent": "Some imports fail here, and were let through as unused. The script still needs them to start.",
-    "removed": "The script calls functions that other libraries have dropped. The patch leaves those calls.",
-}
 
 
 def write_up(outcome: Outcome, original: Sources, spec: TaskSpec) -> Report:
@@ -133,7 +117,7 @@ def _caveats(outcome: Outcome, report: Report, original: Sources) -> Iterator[st
         yield "Legacy edits are part of the reference: they rest on their rules' tests, not on this run."
     yield from notes.unreached(outcome, original)
     kinds = {key.partition(":")[0] for key in outcome.plain.stand_ins}
-    yield from dict.fromkeys(caveat for kind, caveat in _STAND_IN_CAVEATS.items() if kind in kinds)
+    yield from dict.fromkeys(kind.caveat for name, kind in KINDS.items() if name in kinds and kind.caveat)
     code = "\n".join(line for path in outcome.plain.lines for line in outcome.sources.lines(path))
     if outcome.plain.device == "cpu" and ("cuda" in kinds or any(sign in code for sign in _SIGNS_OF_CUDA)):
         yield "The script can use CUDA, and was run on the CPU."

@@ -125,8 +125,8 @@ def test_functions_that_other_libraries_dropped_are_supplied_and_reported(worksh
 
 def test_old_gym_code_runs_on_the_real_simulator(workshop):
     setup = """
-        import gym
-        env = gym.make("Pendulum-v0")
+        import copy, gym
+        env = copy.deepcopy(gym.make("Pendulum-v0"))
         env.seed(1)
         assert env.reset().shape == (3,) and env._max_episode_steps == 200
     """

@@ -10,14 +10,11 @@ from pathlib import Path, PurePosixPath
 from worker.checks.runs import Problem
 from worker.engine.outcome import Outcome
 from worker.engine.runner import Runner
-from worker.engine.surroundings import contents, missing_files
-from worker.intake.command import parse_command
+from worker.engine.surroundings import contents, missing_files, readme
 from worker.report import ReasonCode
+from worker.stand_in_kinds import kind_of
 from worker.stand_ins import Data
-from worker.task_spec import InputRefused
 from worker.trace import Trace
-
-README_BYTES = 200_000
 
 _ENDED = (ReasonCode.SCRIPT_ERROR, ReasonCode.EXITED_EARLY, ReasonCode.NEVER_TRAINS)
 _DOES_NOT_LEARN = (ReasonCode.LOSS_NOT_FINITE, ReasonCode.LOSS_UNDECIDED)
@@ -49,6 +46,8 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
 def _about_files(problem: Problem, cause: str, trace: Trace, outcome: Outcome, runner: Runner) -> Problem | None:
     now = runner.stand_ins
     prepare = 'prepare = "python make_data.py"  # if a command of yours makes the files'
+    if command := readme.that_makes_data(outcome.sources.root, runner.spec.entry):
+        prepare = f"prepare = {json.dumps(command, ensure_ascii=False)}  # from the README; ask it for a small set"
     if miss := next(
         (each for each in trace.misses[::-1] if PurePosixPath(each.path).name in trace.ending.message), None
     ):
@@ -66,7 +65,8 @@ def _about_files(problem: Problem, cause: str, trace: Trace, outcome: Outcome, r
         f"The stand-in for {paths} may be the cause, so no edit was made for this. "
         f"{_BRING_DATA}, or correct these lines and put them in gradmend.toml:"
     )
-    return Problem(ReasonCode.STAND_IN_SUSPECTED, "\n\n".join([f"{cause} {advice}", *map(Data.as_toml, used[:4])]))
+    lines_to_add = [*([prepare] if command else []), *map(Data.as_toml, used[:4])]
+    return Problem(ReasonCode.STAND_IN_SUSPECTED, "\n\n".join([f"{cause} {advice}", *lines_to_add]))
 
 
 def _about_others(problem: Problem, cause: str, trace: Trace) -> Problem:
@@ -75,18 +75,7 @@ def _about_others(problem: Problem, cause: str, trace: Trace) -> Problem:
         what = "a logger" if "NoWeights" not in said else "missing weights"
         advice = f"The stand-in for {what} is the likely cause, so no edit was made for this. Switch that part off."
         return Problem(ReasonCode.STAND_IN_SUSPECTED, f"{cause} {advice}")
-    kinds = {
-        "data": "made-up files",
-        "dataset": "synthetic data",
-        "weights": "random weights",
-        "cuda": "the CPU for CUDA",
-        "batch": "the smaller batch",
-        "thin": "the grouped convolutions",
-        "shrink": "the smaller images",
-        "resize": "the lowered image size",
-        "epoch": "the shorter epochs",
-    }
-    if used := [text for kind, text in kinds.items() if any(key.partition(":")[0] == kind for key in trace.stand_ins)]:
+    if used := dict.fromkeys(filter(None, (kind_of(key).suspect for key in trace.stand_ins))):
         return problem._replace(reason=f"{problem.reason} A stand-in may be the cause: {', '.join(used)}.")
     return problem
 
@@ -95,26 +84,7 @@ def _arguments_advice(runner: Runner, root: Path, trace: Trace) -> str:
     script = runner.spec.entry
     complaint = next((line for line in trace.output.splitlines()[::-1] if "error:" in line.lower()), "")
     said = f"It says: {complaint.partition('rror:')[2].strip()[:200].rstrip('.')}. " if complaint else ""
-    suggested = readme_command(root, script)
+    suggested = readme.with_arguments(root, script)
     source = f"The README runs it as `{suggested}`. " if suggested else ""
     line = json.dumps(suggested or f"python {shlex.quote(script)} ARGUMENTS", ensure_ascii=False)
     return f"{said}{source}Give its arguments after `--`, or in gradmend.toml:\n\nentry = {line}"
-
-
-def readme_command(root: Path, script: str) -> str | None:
-    """The first command in a README that gives the script arguments."""
-    name = PurePosixPath(script).name
-    folders = dict.fromkeys([(root / script).parent, root])
-    for readme in (file for folder in folders for file in sorted(folder.glob("[Rr][Ee][Aa][Dd][Mm][Ee]*"))):
-        if readme.is_symlink() or not readme.is_file():
-            continue
-        with readme.open("rb") as stream:
-            text = re.sub(r"\s*\\\r?\n\s*", " ", stream.read(README_BYTES).decode(errors="replace"))
-        for found in re.finditer(r"\b(python[0-9.]*|torchrun|accelerate) [^`\r\n#]+", text):
-            try:
-                command = parse_command(found[0])
-            except InputRefused:
-                continue
-            if command.args and any(PurePosixPath(path).name == name for path in command.paths):
-                return found[0].strip()[:500]
-    return None

@@ -11,6 +11,7 @@ from worker.stand_ins import Data, StandIns
 from worker.trace import Miss, Trace
 
 USUAL_SIDE = 128
+MANY_CLASSES = 10
 CELEBA_SHAPE = (3, 218, 178)
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".webp", ".gif")
@@ -46,7 +47,11 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
         yield files_for(f"{path}/*/*.png", trace)
     elif miss.how == "list":
         for each in _suffixes_named(trace, miss, sources):
-            yield from (files_for(f"{path}/{depth}*{each}", trace) for depth in ("", "*/"))
+            flat, nested = (files_for(f"{path}/{depth}*{each}", trace) for depth in ("", "*/"))
+            yield flat
+            if "*" in path:  # folders within made-up folders are often drawn from, as in few-shot learning
+                yield flat.model_copy(update={"classes": MANY_CLASSES})
+            yield nested
     elif miss.how == "glob":
         plain = re.sub(r"\[!?(.)[^]]*\]", r"\1", path.replace("**", "*")).replace("?", "0")
         if posixpath.splitext(plain)[1].lower() in (*IMAGE_SUFFIXES, *_ARRAYS):
@@ -79,7 +84,9 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
     elif suffix in _TEXTS:
         reader = _source_at(trace, miss, sources)
         if re.search(r"loadtxt|genfromtxt|read_csv", reader):
-            yield from (array_for(path).model_copy(update={"separator": each}) for each in _separators(reader))
+            is_one_samples = "*" in folder or (now.data and re.search(r"\d{5}", name))
+            table = array_for(posixpath.join(folder, f"*{suffix}") if is_one_samples else path)
+            yield from (table.model_copy(update={"separator": each}) for each in _separators(reader))
         text = Data(path=path, kind="text")
         yield from [*lists, text] if _READS_IMAGES.search(reader) else [text, *lists]
 

@@ -38,6 +38,8 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         runner.stand_ins = sized(now.changed(batch=UNTIMED_BATCH), UNTIMED_BATCH)
     elif ending.kind == "paused":
         fit_to_time(runner, sources, trace)
+    elif ending.kind == "timeout" and now.samples and trace.has_made_up_data and not (trace.losses or trace.side):
+        runner.stand_ins = now.changed(samples=None)  # it may draw until no two samples are alike
     elif trace.out_of_memory or ending.kind == "memory" or (ending.kind == "timeout" and trace.batch):
         cap = max(trace.batch // 8, SMALLEST_BATCH) if trace.batch else UNTIMED_BATCH
         # A killed run sends no findings, so then the source has to say whether a cap could help.

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from worker.stand_ins import StandIns
 from worker.trace import Trace
 
+LINES_OF_A_TEST = 2
+
 
 class Guess(NamedTuple):
     stand_ins: StandIns
@@ -19,6 +21,8 @@ class Guess(NamedTuple):
     def helped(self, before: Trace, after: Trace) -> bool:
         if self.may_evade and not _ran_the_failing_line(after, before):
             return False
+        if _reach(after) >= _reach(before) and _looks_for_the_next_file(before, after):
+            return True
         goes_on = _reach(after) > _reach(before) or (_reach(after) == _reach(before) and self.is_telling(after))
         return goes_on and _how_it_ended(after) != _how_it_ended(before)
 
@@ -31,6 +35,14 @@ def always(_: Trace) -> bool:
 def _ran_the_failing_line(after: Trace, before: Trace) -> bool:
     stack = before.stack(before.ending.site)
     return bool(stack) and all(span.line in after.lines.get(span.path, ()) for span in stack)
+
+
+def _looks_for_the_next_file(before: Trace, after: Trace) -> bool:
+    """As in `exists(a) and exists(b)`, where making `a` changes nothing else."""
+    was, now = ({miss.path: trace.stack(miss.site)[-1:] for miss in trace.misses} for trace in (before, after))
+    found = [span for path in was.keys() - now.keys() for span in was[path]]
+    missed = [span for path in now.keys() - was.keys() for span in now[path]]
+    return any(a.path == b.path and 0 <= b.line - a.line <= LINES_OF_A_TEST for a in found for b in missed)
 
 
 def _reach(trace: Trace) -> tuple[int, int]:

@@ -28,6 +28,10 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
     optional = [each for each in options if each[1][0].kind in ("weights", "folder") and not _is_blamed(each[0], trace)]
     needed = [each for each in options if each not in optional]
     together = [found[0] for miss, found in needed if not miss.exists and found[0].kind not in ("weights", "folder")]
+    # Files that it only asked about may be a cache, which it would make from those that it went on to read.
+    wanted_now = [found[0] for miss, found in needed if miss.how != "check" and found[0] in together]
+    if wanted_now and wanted_now != together:
+        yield _with(now, given, wanted_now)
     if len(together) > 1:  # paired folders are of no use one by one
         yield _with(now, given, together)
     for miss, found in [*needed[:MISSES_TRIED], *optional[:MISSES_TRIED]]:

@@ -53,6 +53,8 @@ class Misses:
         builtins.open = io.open = partial(self._open, builtins.open)
         vars(tarfile)["bltn_open"] = builtins.open
         wrap(os, "stat", partial(self._looking, "check"))
+        wrap(os.path, "isdir", self._is_folder)
+        wrap(pathlib.Path, "is_dir", self._is_folder)
         for group in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
             group.add(os.stat)
         for name in ("listdir", "scandir"):
@@ -150,6 +152,12 @@ class Misses:
         if args and kwargs.get("dir_fd") is None:
             self._look(how, args[0])
         return original(*args, **kwargs)
+
+    def _is_folder(self, ask: Callable[..., bool], path: Any, /, **kwargs: Any) -> bool:
+        """A script that asks this of a made-up file may want folders there."""
+        if isinstance(path, str | os.PathLike) and self._supply.has_made(os.path.abspath(os.fsdecode(path))):
+            self._look("list", path)
+        return ask(path, **kwargs)
 
     def _open(self, original: Callable[..., Any], /, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
         if "r" in mode:

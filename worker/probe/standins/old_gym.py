@@ -88,7 +88,8 @@ def _make(gym: Any, note: Note, make: Callable[..., Any], name: str, *args: Any,
             return Old(self.env.unwrapped)
 
         def __getattr__(self, attribute: str) -> Any:
-            layer = vars(self)["env"]
+            if (layer := vars(self).get("env")) is None or attribute.startswith("__"):  # as when it is copied
+                raise AttributeError(attribute)
             while not (attribute in vars(layer) or hasattr(type(layer), attribute)) and "env" in vars(layer):
                 layer = layer.env
             return getattr(layer, attribute)

@@ -20,10 +20,19 @@ from . import synthetic
 Writer = Callable[[Path, str, int], None]  # the file to write, the path that it stands for, and how many samples
 
 _CIFAR_PARTS = 5
+_TRUE_SIZES = {
+    r"(t10k-[\w.-]*|processed/test\.pt|test_batch|cifar-100-python/test)$": 10_000,
+    r"(train-[\w.-]*ubyte(\.gz)?|processed/training\.pt)$": 60_000,
+    r"(data_batch_\d|cifar-100-python/train)$": 50_000,
+}
 
 
 def writer_for(path: str) -> Writer | None:
     return next((writer for name, writer in _WRITERS.items() if re.search(f"(^|/)({name})$", path, re.I)), None)
+
+
+def true_size(path: str) -> int | None:
+    return next((size for name, size in _TRUE_SIZES.items() if re.search(name, path, re.I)), None)
 
 
 def write(file: Path, path: str, count: int) -> None:

@@ -37,6 +37,7 @@ class Supply:
         self._data = [{**each, "place": os.path.abspath(os.path.expanduser(each["path"]))} for each in data]
         self._samples, self._cache, self._note = samples or SAMPLES_WITHOUT_A_TRUE_SIZE, cache, note
         self._held_out = held_out or max(self._samples // 4, 1)
+        self._has_true_sizes = samples is None
         self._made: dict[str, Data] = {}
 
     def lay_out(self) -> None:
@@ -67,6 +68,9 @@ class Supply:
         if path in self._made:
             self._note_use(self._made[path])
 
+    def has_made(self, path: str) -> bool:
+        return path in self._made
+
     def _note_use(self, data: Data) -> None:
         if data["kind"] != "weights":
             what = {"public": "samples", "archive": "contents"}.get(data["kind"], data["kind"])
@@ -79,7 +83,8 @@ class Supply:
             self._note_use(data)
 
     def _count(self, data: Data) -> int:
-        return int(data["count"] or (self._held_out if _HELD_OUT.search(data["path"]) else self._samples))
+        true_size = public_files.true_size(data["path"]) if self._has_true_sizes and data["kind"] == "public" else None
+        return int(data["count"] or true_size or (self._held_out if _HELD_OUT.search(data["path"]) else self._samples))
 
     def _expanded(self, data: Data) -> Iterator[tuple[str, int | None]]:
         """The files of a pattern, each with the class that its folder gives it."""

@@ -1,0 +1,54 @@
+"""Data that lies deeper, or in more files, than the first error shows."""
+
+from tests.scripts import mend
+from tests.worker.stand_ins.repos import assert_repaired, classifier
+
+
+def test_a_folder_for_each_sample_holds_an_image_and_a_table(workshop):
+    data = """
+        from PIL import Image
+
+        folders = [f"scenes/{name}" for name in sorted(os.listdir("scenes")) if os.path.isdir(f"scenes/{name}")]
+        assert folders
+
+        def load(folder):
+            picture = np.array(Image.open(f"{folder}/view.png").resize((2, 2)), "float32").ravel() / 255
+            return np.append(picture, np.loadtxt(f"{folder}/light.txt", "float32")[:3]), folders.index(folder)
+
+        loader = DataLoader([load(folder) for folder in folders] * 40, 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 15)), "scenes/*/*.png", "scenes/*/*.txt")
+
+
+def test_a_cache_that_the_script_would_make_is_not_made_up(workshop):
+    data = """
+        if not os.path.exists("words.npy"):
+            words = open("corpus.txt").read().split()
+            np.save("words.npy", np.unique(words, return_inverse=True)[1])
+        ids = torch.from_numpy(np.load("words.npy")[:641]) % 60
+        loader = DataLoader(TensorDataset(torch.eye(60)[ids[:-1]], ids[1:]), 32, shuffle=True)
+    """
+    report = mend(workshop, classifier(data, 60, classes=60))
+    assert_repaired(report, "corpus.txt")
+    assert not any("words.npy" in each for each in report.substitutions)
+
+
+def test_files_that_one_test_asks_for_are_all_made(workshop):
+    data = """
+        import urllib.request
+
+        if not (os.path.exists("processed/training.pt") and os.path.exists("processed/test.pt")):
+            urllib.request.urlopen("http://data.invalid/mnist")
+        pixels, labels = torch.load("processed/training.pt")
+        loader = DataLoader(TensorDataset(pixels / 255, labels), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 784, classes=10)), "processed/training.pt")
+
+
+def test_the_reason_offers_the_readmes_command_for_making_the_data(workshop):
+    files = {
+        "train.py": classifier('loader = np.load("data/orbits.npy").item()["loader"]', 4),
+        "data/generate_orbits.py": "",
+        "README.md": "```\ncd data\npython generate_orbits.py --count 9\n```",
+    }
+    assert 'prepare = "cd data && python generate_orbits.py --count 9"' in mend(workshop, files).reason

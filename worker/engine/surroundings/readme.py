@@ -1,0 +1,49 @@
+"""Commands that a project's README gives."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from worker.intake.command import Command, parse_command
+from worker.task_spec import InputRefused
+
+README_BYTES = 200_000
+
+_MAKES_DATA = re.compile(r"prep|generate|(make|create|build|convert|process)\w*(data|vocab)", re.IGNORECASE)
+
+
+def with_arguments(root: Path, script: str) -> str | None:
+    """The first that gives the script arguments."""
+    name = PurePosixPath(script).name
+    for text, command in _commands(root, script):
+        if command.args and any(PurePosixPath(path).name == name for path in command.paths):
+            return text
+    return None
+
+
+def that_makes_data(root: Path, script: str) -> str | None:
+    """The first whose script is named so, as it would be run from the project's root."""
+    for text, command in _commands(root, script):
+        path = PurePosixPath(command.script)
+        if _MAKES_DATA.search(path.stem) and path.name != PurePosixPath(script).name:
+            if (root / path).is_file():
+                return text
+            if found := next((each for each in sorted(root.glob("*/*.py")) if each.name == command.script), None):
+                return f"cd {shlex.quote(found.parent.name)} && {text}"
+    return None
+
+
+def _commands(root: Path, script: str) -> Iterator[tuple[str, Command]]:
+    folders = dict.fromkeys([(root / script).parent, root])
+    for readme in (file for folder in folders for file in sorted(folder.glob("[Rr][Ee][Aa][Dd][Mm][Ee]*"))):
+        if readme.is_symlink() or not readme.is_file():
+            continue
+        with readme.open("rb") as stream:
+            text = re.sub(r"\s*\\\r?\n\s*", " ", stream.read(README_BYTES).decode(errors="replace"))
+        for found in re.finditer(r"\b(python[0-9.]*|torchrun|accelerate) [^`\r\n#]+", text):
+            with contextlib.suppress(InputRefused):
+                yield found[0].strip()[:500], parse_command(found[0])

@@ -1,0 +1,38 @@
+"""What each kind of stand-in means for a verdict. A trace names those that it used as `kind` or `kind:name`."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Kind(NamedTuple):
+    caveat: str | None = None
+    suspect: str | None = None  # what a reason calls it, if it can make a script fail
+    masks: bool = False  # two versions of a script that differ in it may run alike
+
+
+_SYNTHETIC = "It trained on synthetic data. What only real data brings, such as a short last batch, was not checked."
+_SMALLER = "It trained on smaller images than yours."
+
+KINDS = {
+    "data": Kind(_SYNTHETIC, "made-up files", masks=True),
+    "dataset": Kind(_SYNTHETIC, "synthetic data", masks=True),
+    "weights": Kind("Random weights stood in for pretrained ones.", "random weights", masks=True),
+    "cuda": Kind(suspect="the CPU for CUDA"),
+    "batch": Kind("It trained with a smaller batch than yours.", "the smaller batch", masks=True),
+    "rate": Kind("It trained with lower learning rates than yours."),
+    "thin": Kind(
+        "Its convolutions had fewer weights than yours. The shapes of all activations were the same.",
+        "the grouped convolutions",
+    ),
+    "epoch": Kind("Its epochs were cut short.", "the shorter epochs"),
+    "download": Kind("Its downloads were skipped, so they were not checked.", masks=True),
+    "shrink": Kind(_SMALLER, "the smaller images"),
+    "resize": Kind(_SMALLER, "the lowered image size", masks=True),
+    "absent": Kind("Some imports fail here, and were let through as unused. The script still needs them to start."),
+    "removed": Kind("The script calls functions that other libraries have dropped. The patch leaves those calls."),
+}
+
+
+def kind_of(key: str) -> Kind:
+    return KINDS.get(key.partition(":")[0], Kind())
