@@ -9,6 +9,7 @@ from functools import partial
 from sqlalchemy import Engine
 
 from service.dispatcher import Dispatcher
+from service.endings import Endings
 from service.settings import Settings
 from service.store.blobs import BlobStore, DatabaseBlobStore
 from service.store.jobs import JobStore
@@ -33,6 +34,7 @@ class Backend:
     quotas: Quotas
     dispatcher: Dispatcher
     sweeper: Sweeper
+    endings: Endings = field(default_factory=Endings)
     closing: threading.Event = field(default_factory=threading.Event)  # tells waiting requests to answer now
 
 

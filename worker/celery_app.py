@@ -68,7 +68,7 @@ class JobQueue:
         else:
             self._app.conf.update(
                 worker_prefetch_multiplier=0,  # no cap: under one, each job waits up to 2 s for the last one's ack
-                broker_transport_options={"polling_interval": 0.02},
+                broker_transport_options={"polling_interval": 0.04},
             )
 
     def send(self, job_id: str, token: str, queue: str) -> None:

@@ -14,7 +14,7 @@ from worker.task_spec import Progress
 log = logging.getLogger(__name__)
 
 _LONGEST_SILENCE_SECONDS = 1.0  # a heartbeat is also how a worker hears of a cancel
-_PROGRESS_DELAY_SECONDS = 0.2
+_PROGRESS_DELAY_SECONDS = 0.5  # each heartbeat takes CPU time from the job
 
 
 class LeaseKeeper:

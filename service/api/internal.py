@@ -77,6 +77,7 @@ async def heartbeat(job: HeldJob, token: Token, backend: BackendDep, request: Re
 async def finish(job: HeldJob, token: Token, backend: BackendDep, request: Request) -> None:
     report = await _read(request, Report, _REPORT_MB)
     await run_in_threadpool(backend.leases.finish, job.id, token, report)
+    backend.endings.announce(job.id)
     log.info("job %s: done", job.id)
 
 

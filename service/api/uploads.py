@@ -20,7 +20,7 @@ from worker.task_spec import Choice, Device
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=KEYED)
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.5
 
 
 @router.post(
@@ -82,7 +82,9 @@ async def create_job(
 
 async def _wait_for_end(request: Request, backend: Backend, job_id: str, seconds: float) -> None:
     deadline = anyio.current_time() + seconds
-    while anyio.current_time() < deadline and await run_in_threadpool(backend.jobs.is_unfinished, job_id):
-        if backend.closing.is_set() or await request.is_disconnected():
-            return
-        await anyio.sleep(_POLL_SECONDS)
+    with backend.endings.of(job_id) as ended:
+        while anyio.current_time() < deadline and await run_in_threadpool(backend.jobs.is_unfinished, job_id):
+            if ended.is_set() or backend.closing.is_set() or await request.is_disconnected():
+                return
+            with anyio.move_on_after(min(_POLL_SECONDS, deadline - anyio.current_time())):
+                await ended.wait()

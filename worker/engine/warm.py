@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from rewriter.rules import all_rules
 from worker.engine.workshop import Workshop
 from worker.limits import Limits
 from worker.report import Report
@@ -20,6 +22,8 @@ def warm_engine(limits: Limits, sandboxed: bool, slots: Sequence[str | None]) ->
     """Raises InputRefused if the operator's environments cannot be used."""
     offer = Offer.read()
     with closing(Spares(limits, sandboxed, offer.usual_equipment(), slots)) as spares:
+        all_rules()  # loads them before the first job waits for that
+        gc.freeze()  # a syntax tree is many objects, and each collection would go through all the modules too
 
         def mend(
             project: Path,

@@ -38,3 +38,7 @@ class Options:
     drops: list[Any]
     record: str | None
     follow: str | None
+
+    @property
+    def is_adjusted(self) -> bool:
+        return bool(self.cuts or self.rewinds or self.drops or self.perturb)

@@ -39,7 +39,7 @@ from .updates import Updates
 from .workspace import PROJECT, TAPES
 
 BACKWARDS_WITHOUT_UPDATE = 2000
-PROGRESS_SECONDS = 0.2
+PROGRESS_SECONDS = 0.25
 
 
 class Run:
@@ -67,6 +67,7 @@ class Run:
 
     def execute(self) -> NoReturn:
         self._prepare()
+        self._sites.begin_here()
         try:
             with self._tracer.installed(self._compiler) if self._tracer else contextlib.nullcontext():
                 if self._options.module:

@@ -17,6 +17,7 @@ class Sites:
     def __init__(self, root: str) -> None:
         self._root = os.path.realpath(root) + os.sep
         self._paths: dict[str, str | None] = {}
+        self._outside: FrameType | None = None
         self._codes: dict[int, CodeType] = {}  # keeps each id in `_by_offsets` alive
         self._by_offsets: dict[tuple[int, ...], int] = {}
         self._by_stack: dict[Stack, int] = {(): 0}
@@ -38,12 +39,16 @@ class Sites:
         paths = filter(None, self._paths.values())
         return any(word in line for path in paths for line in linecache.getlines(self._root + path))
 
+    def begin_here(self) -> None:
+        """None of the user's frames lies outside the caller's."""
+        self._outside = sys._getframe(1)
+
     def here(self) -> int:
         # This runs for every operation that autograd records, so it only collects numbers.
         offsets: list[int] = []
-        paths = self._paths
+        paths, outside = self._paths, self._outside
         frame: FrameType | None = sys._getframe(1)
-        while frame is not None:
+        while frame is not None and frame is not outside:
             code = frame.f_code
             path = paths.get(code.co_filename, "")
             if path or (path is not None and self.path_of(code.co_filename)):

@@ -44,6 +44,10 @@ class Crossing:
     mixed_ages: bool = False
     data: set[int] = field(default_factory=set)
 
+    @property
+    def has_new_data(self) -> bool:
+        return len(self.data) > 2
+
 
 class Staleness:
     def __init__(self, node_sites: dict[int, int]) -> None:
@@ -212,7 +216,7 @@ class Staleness:
                 "chained": each.chained,
                 "reused": each.reused,
                 "used_fresh": each.used_fresh,
-                "new_data": len(each.data) > 2,
+                "new_data": each.has_new_data,
                 "anchor": bool(each.needed & self._anchored),
                 "served_fresh": bool(self._early_edges[site]),
                 "mixed_ages": each.mixed_ages,

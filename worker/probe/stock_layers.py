@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import nn
 from torch.nn.modules import module as modules
+from torch.utils.data import TensorDataset, default_collate
+from torch.utils.data._utils.fetch import _MapDatasetFetcher
 
+from .patching import wrap
 from .watcher import Watcher
 
 # No loss that compares two tensors or needs float targets is here: observers look at the operations of those.
@@ -30,6 +34,15 @@ def install(watcher: Watcher) -> None:
 
     for kind in _LAYERS:
         kind.__call__ = call  # type: ignore[method-assign]
+
+    def fetch(original: Callable[..., Any], fetcher: Any, indices: Any) -> Any:
+        """Each sample would cost a dispatch for each of its tensors."""
+        is_stock = type(fetcher.dataset) is TensorDataset and fetcher.collate_fn is default_collate
+        if is_stock and not (watcher.is_in_one_go or watcher.observers):
+            return watcher.in_one_go(original, (fetcher, indices), {})
+        return original(fetcher, indices)
+
+    wrap(_MapDatasetFetcher, "fetch", fetch)
 
 
 def _hooks_on_all() -> bool:

@@ -33,7 +33,7 @@ from .staleness import COMPARISONS, Staleness
 from .tensors import Unwatched, next_sequence_number, storage_of, tensors_in
 from .touches import Touches
 from .updates import Updates
-from .watcher import Done, Observer, Operation, Watcher, drop_profiler_marks
+from .watcher import Done, Observer, Operation, Watcher, drop_profiler_marks, skip_rule_lookup
 from .writes import Writes
 
 INSPECTED_PASSES = 4  # of each site, once there is a hazard to repair
@@ -93,6 +93,7 @@ class Tracer:
         self._safeguards.install()
         stock_layers.install(self._watcher)
         drop_profiler_marks()
+        skip_rule_lookup()
         mark_loose_parameters(self._sites)
         self._watcher.observe(COMPARISONS, self._staleness.on_comparison)
         self._watcher.observe(("_local_scalar_dense",), self._effects.on_reading)
@@ -204,7 +205,8 @@ class Tracer:
         if only_new_leaves and gradients and set(self._parameters.learners) <= {"rebound"}:
             self._updates.rebound([each for _, each in gradients], call.site)
         self._last_leaves = graph.mask
-        if current.overwrites or current.freed or self._passes.hazards or self._staleness.crossings:
+        is_faulty = current.overwrites or current.freed or self._passes.hazards or self._staleness.crossings
+        if is_faulty and not self._options.is_adjusted:  # no repair is made from an adjusted run
             self._inspect(current)
         self._rewinds.after_backward(call.site)
 
@@ -212,10 +214,11 @@ class Tracer:
         """Gather the clues that repairs need. They cost time, so only a faulty run pays, and not for long."""
         count = self._inspected[current.site] = self._inspected.get(current.site, 0) + 1
         crossings = self._staleness.crossings
-        if count == 1:
+        has_seen_data = all(each.has_new_data for each in crossings.values())
+        if count == 1 or not has_seen_data:
             self._watch(self._touches.on_operation)
             self._watch(self._staleness.on_operation)
-        elif count == 4 * INSPECTED_PASSES and not crossings:
+        elif count % (4 * INSPECTED_PASSES) == 0:
             for observer in (self._touches.on_operation, self._staleness.on_operation):
                 with contextlib.suppress(ValueError):
                     self._watcher.observers.remove(observer)

@@ -119,5 +119,12 @@ def drop_profiler_marks() -> None:
     mark.__enter__, mark.__exit__ = lambda self: self, lambda *_: None
 
 
+def skip_rule_lookup() -> None:
+    """Before each operation torch looks for a rule that someone has registered for the mode. Nobody knows this one."""
+    registry: Any = torch._library.simple_registry
+    find = registry.find_torch_dispatch_rule
+    registry.find_torch_dispatch_rule = lambda operator, mode: None if mode is Watcher else find(operator, mode)
+
+
 def _makes_node(args: tuple[Any, ...]) -> bool:
     return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors_in(args))

@@ -12,6 +12,7 @@ from worker.sandbox.bubblewrap import PROBE, WRITABLE
 
 OWN_PROCESSES = 3  # bubblewrap, its init, and the fork server
 THREADS_PER_PROCESS = 64  # threads use up the machine's process ids too
+LOOKS_FOR_EACH_AT_DISKS = 5
 LOOKS_REMEMBERED = 20  # a process id may be used again
 
 
@@ -31,7 +32,8 @@ class Watchdog:
         if _total(processes, precise=False) > most and _total(processes, precise=True) > most:
             return "memory"
         # One lane's file systems are of the right size by themselves.
-        return "disk" if len(heads) > 1 and _scratch_used(processes) > self._limits.disk_mb << 20 else None
+        is_due = len(heads) > 1 and self._looks % LOOKS_FOR_EACH_AT_DISKS == 0
+        return "disk" if is_due and _scratch_used(processes) > self._limits.disk_mb << 20 else None
 
     def _families(self, heads: list[int]) -> list[psutil.Process]:
         """Asking every process for its parent would take a tenth of a core, so known answers are kept for a while."""
