@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
+from rewriter.rulekit.calls import called_name
 from rewriter.rules._evidence import (
     RAISED,
     raised,
@@ -31,7 +32,11 @@ def _is_iterator(file: SourceFile, node: ast.expr) -> bool:
         return False  # `iter` may return an object of that class
     bindings = file.names.bindings(node.id, node) if isinstance(node, ast.Name) else ()
     values = [file.names.assigned(binding) for binding in bindings] or [node]
-    return all(isinstance(value, ast.Call) and file.resolve(value.func) == "builtins.iter" for value in values)
+    return all(
+        isinstance(value, ast.Call)
+        and (file.resolve(value.func) == "builtins.iter" or called_name(value) == "__iter__")
+        for value in values
+    )
 
 
 def _edit(call: ast.Call, iterator: ast.expr, editor: Editor) -> None:
@@ -46,6 +51,7 @@ def examples() -> Iterator[Example]:
         "first = next(self.batches)",
         facts={RAISED: {"self.batches.next": "object has no attribute 'next'"}},
     )
+    yield fixed(start + "first = batches.__iter__().next()", start + "first = next(batches.__iter__())")
     yield left_alone("images, labels = prefetcher.next()")
 
 

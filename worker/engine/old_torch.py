@@ -29,7 +29,7 @@ def review(runner: Runner, outcome: Outcome, is_given: bool = False) -> Problem 
         return None
     problem = _rounds_floats(outcome, trace)
     trials = _Trials(runner, sources, runner.plan(outcome.seed, max(trace.clock, 1)))
-    left = sorted(_left_over(era, sources, trace), key=_group_of)
+    left = sorted(_left_over(era, sources, trace, {step.proposal.rule for step in outcome.steps}), key=_group_of)
     if is_given:  # a patch's own lines are written for current torch, and answer to the gradients alone
         saved = Sources(sources.root)
         left = [f for f in left if not any(f.span.line in new for new in sources.new_lines(f.span.path, saved))]
@@ -92,7 +92,7 @@ def notes(outcome: Outcome) -> Iterator[str]:
                 yield f"{_places([finding], outcome.sources)}: {finding.message} {finding.advice}"
 
 
-def _left_over(era: Era, sources: Sources, trace: Trace) -> list[Finding]:
+def _left_over(era: Era, sources: Sources, trace: Trace, applied: set[str]) -> list[Finding]:
     found: dict[tuple[str, Span], Finding] = {}
     for finding in era.findings(sources, era.context(trace)):
         is_from_run = finding.reached and finding.rule.fix == "needs-fact"
@@ -105,6 +105,8 @@ def _left_over(era: Era, sources: Sources, trace: Trace) -> list[Finding]:
                 continue
             if finding.rule.effect == "silent" and (key not in found or not found[key].edit):
                 found[key] = finding
+            elif finding.rule.effect == "error" and finding.rule.id in applied and not finding.reached:
+                found.setdefault(key, finding)  # what failed in one place is likely to in another
     return list(found.values())
 
 
@@ -117,7 +119,6 @@ class _Trials:
 
     def __init__(self, runner: Runner, sources: Sources, plan: RunPlan) -> None:
         self._runner, self._sources, self._plan = runner, sources, plan
-        self._losses: dict[object, list[float]] = {}
 
     def change_training(self, findings: list[Finding]) -> bool:
         restored = edited(self._sources, findings)
@@ -128,10 +129,8 @@ class _Trials:
         return len(now) != len(then) or not all(math.isclose(a, b, rel_tol=1e-6) for a, b in pairs)
 
     def _losses_of(self, sources: Sources) -> list[float]:
-        if (key := frozenset(sources.changed.items())) not in self._losses:
-            self._runner.announce("verify", "Trying what old torch computed")
-            self._losses[key] = [loss for _, loss in self._runner.run(sources, self._plan).losses]
-        return self._losses[key]
+        self._runner.announce("verify", "Trying what old torch computed")
+        return [loss for _, loss in self._runner.run(sources, self._plan).losses]
 
 
 def _rounds_floats(outcome: Outcome, trace: Trace) -> Problem | None:

@@ -130,3 +130,9 @@ def test_an_edit_that_no_run_reaches_is_marked(workshop: Workshop, tmp_path: Pat
     report = mend(workshop, tmp_path, script(body), "0.3")
     assert [edit.reached for edit in report.edits] == [False, True]
     assert any(caveat.startswith("Not reached, and not edited") for caveat in report.caveats)
+
+
+def test_an_idiom_that_failed_in_one_place_is_named_where_no_run_gets_to_it(workshop: Workshop, tmp_path: Path) -> None:
+    report = mend(workshop, tmp_path, script("print(y.sum().data[0])", "def log(score): print(score.data[0])"))
+    assert report.verdict == "verified" and "+    print(y.sum().item())" in report.patch
+    assert any(caveat.startswith("Not reached, and not edited: train.py:3") for caveat in report.caveats)
