@@ -23,6 +23,7 @@ from tests.service.servers import Redis
 
 GRADMEND = str(Path(sys.executable).with_name("gradmend"))
 JOBS_FOR_THROUGHPUT = 12
+THROUGHPUT_ROUNDS = 3  # a shared machine's speed drifts between the two halves of one
 
 _IDLE_SHARE = 0.1  # of one core
 _LOOK_SECONDS = 0.3
@@ -80,7 +81,7 @@ def warm(cases: list[Case]) -> list[tuple[float, float]]:
 def two_workers(cases: list[Case]) -> list[tuple[float, float]]:
     chosen = [cases[at * len(cases) // JOBS_FOR_THROUGHPUT] for at in range(JOBS_FOR_THROUGHPUT)]
     cores = sorted(os.sched_getaffinity(0))
-    return [(_jobs_a_minute(chosen, cores[:2]), _jobs_a_minute(chosen, cores[:1]))]
+    return [(_jobs_a_minute(chosen, cores[:2]), _jobs_a_minute(chosen, cores[:1])) for _ in range(THROUGHPUT_ROUNDS)]
 
 
 def _jobs_a_minute(cases: list[Case], cores: list[int]) -> float:
@@ -93,7 +94,9 @@ def _jobs_a_minute(cases: list[Case], cores: list[int]) -> float:
         for case, job in [(case, _submit(api, case, wait=0)) for case in cases]:
             api.states(job["id"])  # returns when the job ends
             _expect_verified(case, api.get(f"/v1/jobs/{job['id']}").json())
-        return 60 * len(cases) / (time.perf_counter() - start)
+        rate = 60 * len(cases) / (time.perf_counter() - start)
+        print(f"{len(cores)} at work: {rate:.2f} jobs a minute", file=sys.stderr)
+        return rate
 
 
 @contextmanager

@@ -32,10 +32,9 @@ def _is_iterator(file: SourceFile, node: ast.expr) -> bool:
         return False  # `iter` may return an object of that class
     bindings = file.names.bindings(node.id, node) if isinstance(node, ast.Name) else ()
     values = [file.names.assigned(binding) for binding in bindings] or [node]
-    return all(
-        isinstance(value, ast.Call)
-        and (file.resolve(value.func) == "builtins.iter" or called_name(value) == "__iter__")
-        for value in values
+    calls = [value for value in values if isinstance(value, ast.Call)]
+    return calls == values and all(
+        file.resolve(call.func) == "builtins.iter" or called_name(call) == "__iter__" for call in calls
     )
 
 

@@ -133,6 +133,6 @@ def test_an_edit_that_no_run_reaches_is_marked(workshop: Workshop, tmp_path: Pat
 
 
 def test_an_idiom_that_failed_in_one_place_is_named_where_no_run_gets_to_it(workshop: Workshop, tmp_path: Path) -> None:
-    report = mend(workshop, tmp_path, script("print(y.sum().data[0])", "def log(score): print(score.data[0])"))
+    report = mend(workshop, tmp_path, script("print(y.sum().data[0])", "def log(score):\n    print(score.data[0])"))
     assert report.verdict == "verified" and "+    print(y.sum().item())" in report.patch
-    assert any(caveat.startswith("Not reached, and not edited: train.py:3") for caveat in report.caveats)
+    assert any(caveat.startswith("Not reached, and not edited: train.py:4") for caveat in report.caveats)
