@@ -90,7 +90,8 @@ class Runner:
     def trial(self, sources: Sources, stand_ins: StandIns, updates: int) -> Trace:
         """A short trace with other stand-ins."""
         trace = self.run(sources, self.plan(updates=updates), stand_ins, may_pause=not self.is_fitted)
-        if trace.ending.kind == "error":  # a longer run would end alike
+        never_starts = trace.ending.kind == "timeout" and not trace.clock
+        if trace.ending.kind == "error" or never_starts:  # a longer run would end alike
             self._failed_trials[self._setting(sources, stand_ins)] = trace
         return trace
 
