@@ -12,7 +12,7 @@ from worker.engine.search import Search
 from worker.task_spec import Choice
 from worker.trace import Trace
 
-MOST_EDITS = 8
+EDITS_IN_A_BUNDLE = 8
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Bundler:
         steps, trace = [first], first.match.trace
         faults = self.faults(first.after, trace, is_stale)
         if faults and all(_is_plain_write(each, trace) for each in self.faults(first.before, search.trace)):
-            while faults and len(steps) < MOST_EDITS and _is_plain_write(faults[0], trace):
+            while faults and len(steps) < EDITS_IN_A_BUNDLE and _is_plain_write(faults[0], trace):
                 further = replace(search, outcome=Outcome(steps[-1].after), fault=faults[0], trace=trace)
                 if not (step := next((step for _, step in further.screened()), None)) or not step.match:
                     break

@@ -5,7 +5,6 @@ Lockstep puts the reference's gradients in place of a run's own. Until they diff
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import replace
 
 from worker.checks.gradients import compare
@@ -19,11 +18,10 @@ def beside(reference: RunPlan) -> RunPlan:
 
 
 def first_difference(reference: Trace, run: Trace) -> Update | None:
-    expected, counts = reference.updates_by_learner(), Counter[str]()
+    expected = {learner: iter(updates) for learner, updates in reference.updates_by_learner().items()}
     for update in run.updates:
-        wanted = expected.get(update.learner, [])[counts[update.learner] :][:1]
-        counts[update.learner] += 1
-        if wanted and wanted[0].gradients != update.gradients:
+        wanted = next(expected.get(update.learner, iter(())), None)
+        if wanted and wanted.gradients != update.gradients:
             return update
     return None
 

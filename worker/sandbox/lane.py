@@ -40,7 +40,7 @@ class Lane:
 
     @property
     def has_died(self) -> bool:
-        return self.is_closed or self._process.poll() is not None
+        return self._process.poll() is not None
 
     @property
     def is_overdue(self) -> bool:
