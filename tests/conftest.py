@@ -1,3 +1,4 @@
+import glob
 import os
 
 import pytest
@@ -9,6 +10,11 @@ from worker.sandbox import Sandbox
 
 # A second lane imports torch again. Only the shared sandbox below lives long enough to be worth it.
 os.environ["GRADMEND_LANES"] = "1"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not glob.glob("/dev/nvidia[0-9]*"):
+        pytest.skip("needs a GPU")
 
 
 @pytest.fixture(scope="session")

@@ -41,7 +41,6 @@ class Seeds:
         return bool(self._was_drawn_from or changed or self._handed_out or torch.cuda.is_initialized())
 
     def install(self) -> None:
-        torch.backends.cudnn.deterministic = True
         seeders: list[tuple[object, str, Callable[[], object]]] = [
             (random, "seed", random.getstate),
             (torch, "manual_seed", lambda: torch.get_rng_state().tolist()),
@@ -55,6 +54,8 @@ class Seeds:
         for owner, name, read in seeders:
             self._untouched[read] = read()
             wrap(owner, name, partial(self._seeding, read))
+        for name in ("manual_seed", "manual_seed_all"):
+            wrap(torch.cuda, name, partial(self._seeding, None))
         wrap(torch, "seed", lambda _: torch.manual_seed(None).initial_seed())
 
     def _seeding(
@@ -93,8 +94,8 @@ def other_generators() -> int:
 
 
 def torch_generator() -> int:
-    state = torch.default_generator.get_state()
-    return zlib.crc32(ctypes.string_at(state.data_ptr(), state.numel()))
+    states = [each.get_state() for each in (torch.default_generator, *torch.cuda.default_generators)]
+    return zlib.crc32(b"".join(ctypes.string_at(state.data_ptr(), state.numel()) for state in states))
 
 
 def stop_power_iteration() -> None:

@@ -113,7 +113,8 @@ class Run:
             self._finish("strayed")
         if self._options.one_batch:
             reseed(self._options.seed)
-        self._pace.mark(self._clock(), now, self._loaders.last_batch_at)
+        # A GPU's first forward pass loads its kernels, and says nothing of the pace.
+        self._pace.mark(self._clock(), now, None if torch.cuda.is_initialized() else self._loaders.last_batch_at)
         if self._pace.calls_for_a_pause(self._stand_ins.has_made_up_data):
             self._finish("paused")
         if self._spent(now - self._started):

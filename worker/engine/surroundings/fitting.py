@@ -26,7 +26,7 @@ GUESSING_ENDS_AT = 0.5  # of the job's time
 GUESSING_FOR_ONE_ERROR = 0.15
 LONG_RUN = 0.2  # of a run's time limit
 
-_NEEDS_CUDA = re.compile(r"NVIDIA|CUDA|torch\.cuda|cuda_\w+|cuDNN")
+_NEEDS_CUDA = re.compile(r"NVIDIA|CUDA|torch\.cuda|cuda_\w+|cuDNN|Invalid device id")
 _OF_TOO_FEW = ("StopIteration", "IndexError", "ValueError", "ZeroDivisionError")
 _CAN_BE_MENDED = ("error", "exit_error", "exit", "finished")
 

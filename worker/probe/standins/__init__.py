@@ -17,6 +17,7 @@ from ..workspace import KEPT
 from . import cuda, downloads, loggers, old_arguments, old_gym, outputs, rates, removed
 from .absent import AbsentPackages
 from .batches import Batches
+from .cards import Cards
 from .datasets import VisionDatasets
 from .helpers import Helpers
 from .hooks import ImportHooks, called_by_script
@@ -84,8 +85,16 @@ class StandIns:
             rates.install(wanted["step_share"], lambda: self._named.batch_share, self.note)
         if wanted["old_gym"]:
             old_gym.install(self._hooks, self.note)
-        if wanted["cuda"] != "off":
-            cuda.install(self._sites, self.note, claim=wanted["cuda"] == "claimed")
+        self._install_devices(wanted["cuda"])
+
+    def _install_devices(self, mode: str) -> None:
+        if torch.cuda.is_available():
+            cards = Cards(self.note)
+            cards.keep_visible()
+            if mode != "off":
+                cards.renumber()
+        elif mode != "off":
+            cuda.install(self._sites, self.note, claim=mode == "claimed")
 
     def _spare_the_forward_pass(self) -> None:
         """Timing wide convolutions on this batch could take a minute."""

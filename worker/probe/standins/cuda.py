@@ -32,8 +32,6 @@ _ON_HOST = "gradmend_on_host"
 
 
 def install(sites: Sites, note: Note, claim: bool) -> None:
-    if torch.cuda.is_available():
-        return
     note("cuda", "There was no GPU: what the script sends to CUDA ran on the CPU.")
 
     def answer(owner: object, name: str, value: object) -> None:
@@ -75,13 +73,16 @@ def _first_on_cpu(original: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
     return _on_cpu(original, *(("cpu", *args[1:]) if args and _is_gpu(args[0]) else args), **kwargs)
 
 
-def _map_factories() -> None:
+def factories() -> list[tuple[object, str]]:
+    """The functions that make a tensor on a given `device`, each with its owner."""
     names = {each.__name__ for each in _device_constructors()} | {each for each in dir(torch) if each.endswith("_like")}
-    for name in {*names, "normal", "as_tensor"}:
-        if callable(getattr(torch, name, None)):
-            wrap(torch, name, _on_cpu)
-    for name in _COPIERS:
-        wrap(torch.Tensor, name, _on_cpu)
+    found = [(torch, name) for name in {*names, "normal", "as_tensor"} if callable(getattr(torch, name, None))]
+    return [*found, *((torch.Tensor, name) for name in _COPIERS)]
+
+
+def _map_factories() -> None:
+    for owner, name in factories():
+        wrap(owner, name, _on_cpu)
     wrap(torch, "set_default_device", _first_on_cpu)
     wrap(torch, "set_default_tensor_type", lambda original, kind: original(_cpu_type(kind)))
     wrap(torch, "load", lambda load, f, map_location=None, *rest, **kwargs: load(f, "cpu", *rest, **kwargs))
