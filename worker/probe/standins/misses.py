@@ -42,6 +42,8 @@ _BYSTANDERS = {
 
 class Misses:
     def __init__(self, sites: Sites, supply: Supply) -> None:
+        self.before_read: Callable[[str], None] = lambda _: None
+        self.is_excused: Callable[[], bool] = lambda: False  # asked at each miss: does another stand-in answer it?
         self._sites, self._supply = sites, supply
         self._found: dict[tuple[str, str], int] = {}
         self._ignored = (*_SYSTEM, *(f"{each}/" for each in site.getsitepackages()))
@@ -123,7 +125,8 @@ class Misses:
                 return
             if how in ("read", "check"):
                 self._supply.on_use(path)
-            if _is_lacking(how, path) and (how := self._purpose(how)):
+                self.before_read(path)
+            if _is_lacking(how, path) and (how := self._purpose(how)) and not self.is_excused():
                 self._found.pop((how, path), None)
                 self._found[how, path] = self._sites.here()
                 if len(self._found) > MISSES_KEPT:
