@@ -17,6 +17,11 @@ _SMALLER = "It trained on smaller images than yours."
 KINDS = {
     "data": Kind(_SYNTHETIC, "made-up files", masks=True),
     "dataset": Kind(_SYNTHETIC, "synthetic data", masks=True),
+    "left-out": Kind(
+        "The statements that read your dataset's files were left out, so they were not checked.",
+        "the made-up samples",
+        masks=True,
+    ),
     "weights": Kind("Random weights stood in for pretrained ones.", "random weights", masks=True),
     "cuda": Kind(suspect="the CPU for CUDA"),
     "batch": Kind("It trained with a smaller batch than yours.", "the smaller batch", masks=True),

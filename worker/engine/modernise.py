@@ -16,7 +16,7 @@ from worker.engine import dead_logging
 from worker.engine.era import Era, era_of, files_of
 from worker.engine.outcome import Outcome, Step
 from worker.engine.runner import Reference, Runner
-from worker.engine.surroundings import fitting, rare_branches
+from worker.engine.surroundings import fitting, rare_branches, starving
 from worker.engine.surroundings.libraries import slow_imports
 from worker.run_plan import RunPlan
 from worker.trace import Trace
@@ -139,7 +139,7 @@ def _get_further(runner: Runner, outcome: Outcome, reference: Reference) -> bool
 
 def _due(runner: Runner, outcome: Outcome, trace: Trace) -> list[Finding]:
     assert outcome.era is not None
-    findings, misled = outcome.era.findings(outcome.sources, outcome.era.context(trace)), _misled_rules(runner)
+    findings, misled = outcome.era.findings(outcome.sources, outcome.era.context(trace)), _misled_rules(runner, trace)
     return [finding for finding in findings if finding.rule.id not in misled]
 
 
@@ -171,8 +171,9 @@ def late_error(runner: Runner, outcome: Outcome, trace: Trace) -> tuple[Trace, l
     return None
 
 
-def _misled_rules(runner: Runner) -> set[str]:
+def _misled_rules(runner: Runner, trace: Trace) -> set[str]:
     guessed = [data for data in runner.stand_ins.data if data not in runner.setup.settings.data]
+    guessed = [data for data in guessed if not starving.is_unused(data, trace)]
     values = any(data.kind in ("array", "labels", "masks") or data.shape[:1] == (1,) for data in guessed)
     dtypes = any(data.kind == "labels" or data.dtype in ("uint8", "int64") for data in guessed)
     pixels = ["distribution-support"] * any(data.kind == "images" for data in guessed)  # the real ones may be 0 and 1
@@ -193,7 +194,7 @@ def _is_silent_and_needs_run(finding: Finding) -> bool:
 
 def _cure(runner: Runner, era: Era, reference: Reference) -> list[Finding]:
     """With the version unknown, an old behaviour is restored only on a line where the script cannot run without it."""
-    trace, misled = reference.trace, _misled_rules(runner)
+    trace, misled = reference.trace, _misled_rules(runner, reference.trace)
     by_line: dict[object, dict[object, Finding]] = {}
     for context in replace(era, may_be_python2=era.torch.at_most(1, 4) is not False).guesses(trace):
         for finding in era.findings(reference.sources, context):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import TracebackType
 
 from .compiler import Compiler
@@ -16,6 +17,7 @@ from .sites import Sites
 class Coverage:
     def __init__(self, sites: Sites) -> None:
         self.on_error: Callable[[BaseException, TracebackType], None] = lambda *_: None
+        self.left_out: dict[str, set[int]] = defaultdict(set)  # lines that began, and that a stand-in passed over
         self._caught: tuple[str, int] | None = None
         self._sites = sites
         self._marks = Marks()
@@ -26,7 +28,7 @@ class Coverage:
         found: dict[str, set[int]] = defaultdict(set)
         for mark in sorted(self._ran):
             path, lines = self._marks.lines[mark]
-            found[path] |= lines
+            found[path] |= lines - self.left_out[path]
         return found
 
     def install(self, compiler: Compiler) -> None:
@@ -37,6 +39,15 @@ class Coverage:
         """The line whose exception was swallowed since the last call."""
         caught, self._caught = self._caught, None
         return caught
+
+    @contextlib.contextmanager
+    def forgetting_errors(self) -> Iterator[None]:
+        """For errors that a stand-in swallows, and the script never would."""
+        caught = self._caught
+        try:
+            yield
+        finally:
+            self._caught = caught
 
     def note(self, error: BaseException | None) -> None:
         """For each of the user's frames that it has passed through. The outermost is the one that catches it."""

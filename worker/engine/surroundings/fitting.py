@@ -11,7 +11,7 @@ from functools import partial
 from rewriter.sources import Sources
 from worker.checks.runs import WANTED_UPDATES
 from worker.engine.runner import Runner
-from worker.engine.surroundings import missing_files, shapes
+from worker.engine.surroundings import missing_files, shapes, starving
 from worker.engine.surroundings.guess import Guess, always
 from worker.engine.surroundings.pacing import FEWEST_BATCHES, MOST_SAMPLES, SMALLEST_BATCH, fit_to_time, sized
 from worker.stand_ins import StandIns
@@ -70,8 +70,14 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     """For a run that failed: tries other stand-ins, and keeps the first with which the script gets further."""
     if trace.ending.kind not in _CAN_BE_MENDED or (trace.ending.by_itself and trace.clock):
         return False
+    given = runner.setup.settings.data
+    last_resort = (Guess(each, False) for each in starving.guesses(runner.stand_ins, given, trace, sources))
+    return _try(runner, sources, trace, _guesses(runner, sources, trace)) or _try(runner, sources, trace, last_resort)
+
+
+def _try(runner: Runner, sources: Sources, trace: Trace, candidates: Iterable[Guess]) -> bool:
     now, guesses = runner.stand_ins, dict[StandIns, Guess]()
-    for guess in _guesses(runner, sources, trace):
+    for guess in candidates:
         if guess.stand_ins != now and guess.stand_ins not in runner.discarded:
             guesses.setdefault(guess.stand_ins, guess)
     ends_at = min(GUESSING_ENDS_AT, runner.time_spent + GUESSING_FOR_ONE_ERROR)

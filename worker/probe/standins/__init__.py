@@ -10,6 +10,7 @@ import torch
 
 from .. import stacks
 from ..compiler import Compiler
+from ..coverage import Coverage
 from ..options import Options
 from ..patching import wrap
 from ..sites import Sites
@@ -25,6 +26,7 @@ from .hurrying import Hurrying
 from .inert import Inert
 from .misses import Misses
 from .sizes import NamedSizes
+from .starved import PREFIX, StarvedDatasets
 from .supply import Supply
 from .thinning import Thinning
 from .weights import Weights
@@ -42,7 +44,9 @@ class StandIns:
         self._options, self._sites, self._scratch = options, sites, scratch
         self._stop, self._was_spared = stop, False
         self._hooks = ImportHooks(sites)
-        self._supply = Supply(wanted["data"], wanted["samples"], wanted["held_out"], scratch / KEPT / "made", self.note)
+        files = [each for each in wanted["data"] if not each["path"].startswith(PREFIX)]
+        self._supply = Supply(files, wanted["samples"], wanted["held_out"], scratch / KEPT / "made", self.note)
+        self._starved = StarvedDatasets(wanted["data"], wanted["samples"], wanted["held_out"], sites, self.note)
         self._misses = Misses(sites, self._supply)
         self._helpers = Helpers(sites, self._misses, scratch, stop)
         self._absent = AbsentPackages(wanted["absent"], sites, self.note, stop)
@@ -55,13 +59,14 @@ class StandIns:
         """Records a stand-in that the script really used."""
         self._used.setdefault(key, text)
 
-    def install(self, compiler: Compiler) -> None:
+    def install(self, compiler: Compiler, coverage: Coverage) -> None:
         wanted = self._options.stand_ins
         self._hooks.install()
         if not self._options.sandboxed:
             outputs.redirect(self._scratch, self.note)
         self._supply.lay_out()
         self._misses.install(self._hooks)
+        self._starved.install(compiler, coverage, self._misses)
         self._helpers.install()
         self._absent.install()
         self.batches.install()
@@ -107,6 +112,7 @@ class StandIns:
         return ask()
 
     def findings(self) -> dict[str, Any]:
+        self._starved.note_what_was_left_out()
         return {
             "stand_ins": dict(list(self._used.items())[:100]),
             "misses": self._misses.findings(),

@@ -1,0 +1,238 @@
+"""Runs one call of a dataset's method statement by statement, and leaves out those that fail for lack of a file.
+
+Any other error is the script's own, and ends the run as it would have.
+"""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import itertools
+import re
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, Protocol
+
+from .pieces import VALUE, Mention, compiled, gives_up, mentions
+from .values import Form, Samples, filled, final_form, forms_for, is_empty, is_lacking
+
+FORMS_TRIED = 40
+MOST_ROUNDS = 1000  # of a `while`, which may wait for a sample unlike the last
+
+_CLASS_COUNT = re.compile(r"n(um|b)?_?(of_)?(class|cls|label|categ|pid)|(class|label)(es|s)?_?(num|count)", re.I)
+_MENDED_BY_RULES = {"torch", "torchvision", "numpy", *sys.stdlib_module_names}
+_forms_that_worked: dict[ast.AST, tuple[Form, ...]] = {}
+
+
+class Ledger(Protocol):
+    lacks: int  # how often a file was missed, or a statement left out
+    served: int  # how often a made-up image file was read
+    is_in_a_sample: bool
+
+    def left_out(self, filename: str, node: ast.stmt | ast.expr) -> None: ...
+
+
+class _Jump(BaseException):
+    def __init__(self, node: ast.stmt, value: object = None) -> None:
+        self.node, self.value = node, value
+
+
+class Call:
+    def __init__(self, filename: str, variables: dict[str, Any], dataset: object, samples: Samples, ledger: Ledger):
+        self._filename, self._variables, self._dataset = filename, variables, dataset
+        self._samples, self._ledger = samples, ledger
+        self._gives_the_sample = False
+
+    def run(self, body: list[ast.stmt], gives_the_sample: bool) -> Any:
+        self._gives_the_sample = gives_the_sample
+        try:
+            self._block(body)
+        except _Jump as jump:
+            return jump.value
+        return None
+
+    def _block(self, statements: list[ast.stmt]) -> None:
+        for statement in statements:
+            lacks = self._ledger.lacks
+            self._statement(statement)
+            if self._ledger.lacks > lacks and not self._ledger.is_in_a_sample:  # what it was to fill stayed empty
+                for each in (*mentions(statement, ast.Load), *mentions(statement, ast.Store)):
+                    if is_empty(self._value_of(each)):
+                        self._set(each, self._samples.lacking())
+
+    def _statement(self, node: ast.stmt) -> None:
+        match node:
+            case ast.If():
+                is_known, holds = self._evaluate(node.test, bool)
+                self._block(node.body if (holds if is_known else not gives_up(node.body)) else node.orelse)
+            case ast.For():
+                is_known, items = self._evaluate(node.iter, iter, may_retry=False)
+                self._loop(node, (self._bind(node.target, item) for item in items) if is_known else None)
+            case ast.While():
+                tests = (self._evaluate(node.test, bool) for _ in range(MOST_ROUNDS))
+                self._loop(node, itertools.takewhile(all, tests))
+            case ast.With():
+                self._with(node)
+            case ast.Try():
+                self._try(node)
+            case ast.Return():
+                raise _Jump(node, node.value and self._result(node.value, ast.unparse(node.value)))
+            case ast.Break() | ast.Continue():
+                raise _Jump(node)
+            case ast.Raise() | ast.Assert() if self._ledger.lacks and not self._ledger.is_in_a_sample:
+                self._leave_out(node)  # a check that the files are there
+            case _:
+                self._attempt(node, lambda: self._execute(node))
+
+    def _loop(self, node: ast.For | ast.While, rounds: Any) -> None:
+        if rounds is None:
+            return self._leave_out(node)
+        for _ in rounds:
+            try:
+                self._block(node.body)
+            except _Jump as jump:
+                if isinstance(jump.node, ast.Break):
+                    return None
+                if not isinstance(jump.node, ast.Continue):
+                    raise
+        return self._block(node.orelse)
+
+    def _with(self, node: ast.With) -> None:
+        with contextlib.ExitStack() as stack:
+            for item in node.items:
+                _, entered = self._evaluate(item.context_expr, stack.enter_context, may_retry=False)
+                if item.optional_vars:
+                    self._bind(item.optional_vars, entered)
+            self._block(node.body)
+
+    def _try(self, node: ast.Try) -> None:
+        try:
+            self._block(node.body)
+        except Exception as error:
+            for handler in node.handlers:
+                if handler.type is None or isinstance(error, self._evaluate(handler.type)[1]):
+                    self._variables[handler.name or VALUE] = error
+                    return self._block(handler.body)
+            raise
+        else:
+            return self._block(node.orelse)
+        finally:
+            self._block(node.finalbody)
+
+    def _result(self, node: ast.expr, name: str) -> Any:
+        """Part by part, since each part's text says what it is."""
+        if isinstance(node, ast.Tuple | ast.List) and not any(isinstance(each, ast.Starred) for each in node.elts):
+            parts = [self._result(each, ast.unparse(each)) for each in node.elts]
+            return tuple(parts) if isinstance(node, ast.Tuple) else parts
+        value = self._evaluate(node)[1]
+        return filled(value, name, lambda name: final_form(name)(self._samples)) if self._gives_the_sample else value
+
+    def _bind(self, target: ast.expr, value: object) -> None:
+        self._variables[VALUE] = value
+        self._attempt(target, lambda: self._execute(target), may_retry=False, is_lacking_anyway=is_lacking(value))
+
+    def _evaluate(
+        self, node: ast.expr, then: Callable[[Any], Any] = lambda value: value, may_retry: bool = True
+    ) -> tuple[bool, Any]:
+        def evaluate() -> None:
+            self._execute(node)
+            self._variables[VALUE] = then(self._variables[VALUE])
+
+        is_known = self._attempt(node, evaluate, may_retry)
+        return is_known, self._variables[VALUE] if is_known else self._samples.lacking()
+
+    def _execute(self, node: ast.stmt | ast.expr) -> None:
+        exec(compiled(node, self._filename), self._variables)
+
+    def _attempt(
+        self,
+        node: ast.stmt | ast.expr,
+        action: Callable[[], None],
+        may_retry: bool = True,
+        is_lacking_anyway: bool = False,
+    ) -> bool:
+        lacks, served = self._ledger.lacks, self._ledger.served
+        try:
+            action()
+            return True
+        except Exception as error:
+            if _is_about_code(error):
+                raise
+            has_missed = self._ledger.lacks > lacks or isinstance(error, OSError | UnicodeError)
+            # Once it has been given an image, a placeholder is no excuse.
+            has_no_input = self._ledger.served == served and (is_lacking_anyway or self._reads_what_lacks(node, error))
+            if not (has_missed or has_no_input):
+                raise
+        if may_retry and self._ledger.is_in_a_sample and self._retry_with_values(node, action):
+            return True
+        self._leave_out(node)
+        return False
+
+    def _reads_what_lacks(self, node: ast.AST, error: Exception) -> bool:
+        values = [self._value_of(each) for each in mentions(node, ast.Load)]
+        was_never_set = isinstance(error, AttributeError) and error.obj is self._dataset
+        return was_never_set or any(is_lacking(value) or is_empty(value) for value in values)
+
+    def _retry_with_values(self, node: ast.stmt | ast.expr, action: Callable[[], None]) -> bool:
+        """Tries the forms that its placeholders may have. An attribute is an index, so there it is the entries'."""
+        lacking = {each: value for each in mentions(node, ast.Load) if is_lacking(value := self._value_of(each))}
+        targets = " ".join(each.variable for each in mentions(node, ast.Store))
+        options = [forms_for(f"{targets} {each.attribute}" if each.attribute else each.variable) for each in lacking]
+        known = _forms_that_worked.get(node)
+        samples, made = self._samples, list(self._samples.made)
+        for forms in itertools.islice(itertools.product(*options), FORMS_TRIED) if known is None else [known]:
+            if not forms:
+                break
+            try:
+                for (each, value), form in zip(lacking.items(), forms, strict=False):
+                    if each.attribute:
+                        samples.form_of_entries = form
+                    else:
+                        self._set(each, _in_form(value, form, samples))
+                action()
+                _forms_that_worked[node] = forms
+                return True
+            except Exception as error:
+                if _is_about_code(error):
+                    raise
+                samples.made = list(made)
+                for each, value in lacking.items():
+                    self._set(each, value)
+            finally:
+                samples.form_of_entries = None
+        _forms_that_worked.setdefault(node, ())
+        return False
+
+    def _leave_out(self, node: ast.stmt | ast.expr) -> None:
+        self._ledger.left_out(self._filename, node)
+        for each in mentions(node, ast.Store):
+            is_count = _CLASS_COUNT.search(each.attribute or each.variable)
+            self._set(each, self._samples.classes if is_count else self._samples.lacking())
+
+    def _value_of(self, mention: Mention) -> object:
+        value = self._variables.get(mention.variable)
+        if mention.attribute is None:
+            return value
+        return vars(value).get(mention.attribute) if value is self._dataset else None
+
+    def _set(self, mention: Mention, value: object) -> None:
+        if mention.attribute is None:
+            self._variables[mention.variable] = value
+        elif self._variables.get(mention.variable) is self._dataset:
+            vars(self._dataset)[mention.attribute] = value
+
+
+def _in_form(value: object, form: Form, samples: Samples) -> Any:
+    """In a dictionary each key has a role of its own, and takes that role's form of the same rank."""
+    if not isinstance(value, dict):
+        return filled(value, "", lambda _: form(samples))
+    rank = forms_for("").index(form) if form in forms_for("") else 0
+    return filled(value, "", lambda key: forms_for(key)[rank % len(forms_for(key))](samples))
+
+
+def _is_about_code(error: Exception) -> bool:
+    """No file would mend these, and a legacy rule may."""
+    owner = error.obj if isinstance(error, AttributeError) else None
+    is_of_a_module = isinstance(owner, ModuleType) and owner.__name__.partition(".")[0] in _MENDED_BY_RULES
+    return is_of_a_module or isinstance(error, NameError | ImportError | SyntaxError | MemoryError | RecursionError)
