@@ -70,8 +70,7 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     """For a run that failed: tries other stand-ins, and keeps the first with which the script gets further."""
     if trace.ending.kind not in _CAN_BE_MENDED or (trace.ending.by_itself and trace.clock):
         return False
-    given = runner.setup.settings.data
-    last_resort = (Guess(each, False) for each in starving.guesses(runner.stand_ins, given, trace, sources))
+    last_resort = starving.guesses(runner.stand_ins, runner.setup.settings.data, trace, sources)
     return _try(runner, sources, trace, _guesses(runner, sources, trace)) or _try(runner, sources, trace, last_resort)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from rewriter.sources import Sources
 from worker.engine.surroundings.contents import files_for
+from worker.engine.surroundings.guess import Guess
 from worker.stand_ins import Data, StandIns
 from worker.trace import Trace
 
@@ -13,7 +14,18 @@ PREFIX = "Dataset:"
 _KEPT = ("weights", "folder")
 
 
-def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sources) -> Iterator[StandIns]:
+class _LastResort(Guess):
+    def helped(self, before: Trace, after: Trace) -> bool:
+        """What is left out does not count as run, so progress shows only in where the run ends."""
+        if not any(key.startswith(("left-out:", f"data:{PREFIX}")) for key in after.stand_ins):
+            return False
+        pairs = zip(after.stack(after.ending.site), before.stack(before.ending.site), strict=False)
+        parting = next((now for now, then in pairs if now[:2] != then[:2]), None)
+        is_further = parting is not None and parting.line not in before.lines.get(parting.path, ())
+        return is_further or super().helped(before, after)
+
+
+def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sources) -> Iterator[Guess]:
     """Without the files that were guessed so far, which may be half right; then with more and more of them."""
     guessed = [data for data in now.data if data not in given and data.kind not in _KEPT]
     has_class = any(b"def __getitem__" in (sources.read(path) or b"") for path in trace.lines)
@@ -27,7 +39,8 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
         Data(path=f"{PREFIX}labels", kind="labels"),
     )
     for count in dict.fromkeys([0, len(guessed) // 2, max(len(guessed) - 1, 0), len(guessed)]):
-        yield now.changed(data=(*(data for data in now.data if data not in guessed[count:]), *samples))
+        kept = [data for data in now.data if data not in guessed[count:]]
+        yield _LastResort(now.changed(data=(*kept, *samples)), may_evade=False)
 
 
 def is_unused(data: Data, trace: Trace) -> bool:

@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any, Protocol
 
 from .pieces import VALUE, Mention, compiled, gives_up, mentions
-from .values import Form, Samples, filled, final_form, forms_for, is_empty, is_lacking
+from .values import Form, Samples, filled, final_form, forms_for, is_empty, is_lacking, is_missing_path
 
 FORMS_TRIED = 40
 MOST_ROUNDS = 1000  # of a `while`, which may wait for a sample unlike the last
@@ -125,6 +125,9 @@ class Call:
         if isinstance(node, ast.Tuple | ast.List) and not any(isinstance(each, ast.Starred) for each in node.elts):
             parts = [self._result(each, ast.unparse(each)) for each in node.elts]
             return tuple(parts) if isinstance(node, ast.Tuple) else parts
+        if isinstance(node, ast.Dict) and all(isinstance(each, ast.Constant) for each in node.keys):
+            keys = [ast.literal_eval(each) for each in node.keys if each]
+            return {key: self._result(part, str(key)) for key, part in zip(keys, node.values, strict=True)}
         value = self._evaluate(node)[1]
         return filled(value, name, lambda name: final_form(name)(self._samples)) if self._gives_the_sample else value
 
@@ -159,7 +162,9 @@ class Call:
         except Exception as error:
             if _is_about_code(error):
                 raise
-            has_missed = self._ledger.lacks > lacks or isinstance(error, OSError | UnicodeError)
+            has_missed = (
+                self._ledger.lacks > lacks or isinstance(error, OSError | UnicodeError) or "'Lacking'" in str(error)
+            )
             # Once it has been given an image, a placeholder is no excuse.
             has_no_input = self._ledger.served == served and (is_lacking_anyway or self._reads_what_lacks(node, error))
             if not (has_missed or has_no_input):
@@ -172,6 +177,8 @@ class Call:
     def _reads_what_lacks(self, node: ast.AST, error: Exception) -> bool:
         values = [self._value_of(each) for each in mentions(node, ast.Load)]
         was_never_set = isinstance(error, AttributeError) and error.obj is self._dataset
+        if not self._ledger.is_in_a_sample and any(map(is_missing_path, values)):  # compiled code looks unseen
+            return True
         return was_never_set or any(is_lacking(value) or is_empty(value) for value in values)
 
     def _retry_with_values(self, node: ast.stmt | ast.expr, action: Callable[[], None]) -> bool:

@@ -164,6 +164,11 @@ def is_empty(value: object) -> bool:
     return is_array or (isinstance(value, dict | list | tuple | set) and not value)
 
 
+def is_missing_path(value: object) -> bool:
+    looks_like_one = isinstance(value, os.PathLike) or (isinstance(value, str) and re.search(r"/|\.[a-z]", value))
+    return bool(looks_like_one) and not os.path.lexists(str(value))
+
+
 def filled(value: Any, name: str, make: Callable[[str], Any]) -> Any:
     """With `make(name)` in place of each placeholder. A dictionary's keys name its values."""
     if not is_lacking(value):

@@ -1,0 +1,117 @@
+"""Dataset classes whose files cannot be made up."""
+
+import numpy as np
+import pytest
+
+from tests.generated import projects
+from tests.scripts import judge_edit, mend
+from tests.worker.stand_ins.repos import assert_repaired, classifier
+from worker.task_spec import TaskSpec
+
+DATABASE = """
+    import io, sqlite3
+    from PIL import Image
+    from torchvision import transforms
+
+    class Stored(torch.utils.data.Dataset):
+        def __init__(self, path, transform):
+            super().__init__()
+            assert os.path.isfile(path), "Build the database first"
+            self.__rows = sqlite3.connect(path).execute("select blob, kind from pictures").fetchall()
+            self.num_classes = len({kind for _, kind in self.__rows})
+            self.transform = transform
+
+        def __len__(self):
+            return len(self.__rows)
+
+        def __getitem__(self, index):
+            blob, target = self.__rows[index]
+            img = Image.open(io.BytesIO(blob)).convert("RGB")
+            img = self.transform(img)
+            return img, target
+
+    data = Stored("store/pictures.db", transforms.Compose([transforms.Resize((6, 6)), transforms.ToTensor()]))
+    loader = DataLoader(data, 8, shuffle=True)
+"""
+
+CATALOGUE = """
+    import xml.etree.ElementTree as xml
+    from PIL import Image
+
+    def read(path):
+        with open(path, "rb") as file:
+            return np.asarray(Image.open(file).convert("L").resize((5, 5)), "float32") / 255
+
+    class Base:
+        def __len__(self):
+            return self.size
+
+        def __getitem__(self, index):
+            entry = self.entries[index % self.size]
+            if not os.path.exists(os.path.join(self.root, entry["file"])):
+                return None
+            return {"pixels": read(os.path.join(self.root, entry["file"])), "label": entry["kind"] - 1}
+
+    class Catalogue(Base):
+        def __init__(self, root):
+            self.entries = []
+            self.scan(root)
+            self.root, self.size = root, len(self.entries)
+
+        def scan(self, root):
+            for node in xml.parse(f"{root}/index.catalogue").iter("item"):
+                self.entries.append({"file": node.get("file"), "kind": int(node.get("kind"))})
+
+    batches = DataLoader(Catalogue("museum"), 8, shuffle=True)
+    loader = [(each["pixels"], each["label"]) for each in batches] * 2
+"""
+
+STORED = classifier(DATABASE, 108, "data.num_classes")
+
+
+def test_samples_go_through_the_scripts_transforms(workshop):
+    report = mend(workshop, STORED)
+    assert_repaired(report, "statements were left out", "Synthetic images")
+    assert any("not checked" in each and "dataset's files" in each for each in report.caveats)
+
+
+def test_the_scripts_own_reader_opens_a_made_up_image(workshop):
+    assert_repaired(mend(workshop, classifier(CATALOGUE, 25)), "statements were left out")
+
+
+def test_a_fault_in_what_follows_the_reading_is_not_left_out(workshop):
+    report = mend(workshop, STORED.replace("return img, target", "img = img.view(7, 7)\n        return img, target"))
+    assert report.verdict in ("failed", "unverified")
+    assert "invalid for input" in report.reason
+
+
+@pytest.mark.parametrize(
+    ("edit", "code"),
+    [(("(blob)", "(blob[:9])"), "gradients_undecided"), (("img, target\n", "img, 0\n"), "gradients_differ")],
+)
+def test_a_patch_cannot_hide_a_change_in_the_dataset(workshop, edit, code):
+    report = judge_edit(workshop, STORED, ("h *= 2", "h = h * 2"), edit)
+    assert report.reason_code == code, report.reason
+
+
+def test_a_fault_with_real_data_is_not_blamed_on_a_missing_cache(workshop):
+    source = """
+        class Rows(torch.utils.data.Dataset):
+            def __init__(self):
+                self.cache = os.path.exists("rows.cache")
+                self.rows = np.load("rows.npy")
+
+            def __len__(self):
+                return len(self.rows)
+
+            def __getitem__(self, index):
+                return self.rows[index, :4], int(self.rows[index, 9])
+
+        os.path.exists("resume.cfg")
+        loader = DataLoader(Rows(), 8)
+    """
+    with projects.on_disk({"train.py": classifier(source, 4)}) as folder:
+        np.save(folder / "rows.npy", np.ones((64, 5), "float32"))
+        report = workshop.mend(folder, TaskSpec(entry="train.py"))
+    assert (report.verdict, report.substitutions) == ("failed", [])
+    assert "out of bounds" in report.reason
