@@ -10,10 +10,12 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 DEFAULT_SAMPLES = 128
 MOST_VALUES = 1 << 28
+WORDS = 60  # in all made-up text
 
 DataKind = Literal[
-    "images", "masks", "array", "labels", "text", "list", "celeba", "public", "archive", "weights", "folder"
+    "images", "masks", "array", "labels", "text", "list", "records", "celeba", "public", "archive", "weights", "folder"
 ]
+Label = int | Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 
 class Data(BaseModel):
@@ -27,8 +29,12 @@ class Data(BaseModel):
     count: Annotated[int, Field(gt=0, le=1_000_000)] | None = None  # files or rows; unset, it fits the batch size
     classes: Annotated[int, Field(gt=0, le=1000)] = 2
     dtype: Literal["float32", "float64", "uint8", "int64"] | None = None
-    key: str | None = None  # its name within a .npz, .mat or .h5 file, or its column's in a table
+    key: str | None = None  # its name within a .npz, .mat or .h5 file, its column's in a table, or its scenes'
     line: str = "{name}.png {label}"  # of a list
+    header: str = ""  # the first line of a list
+    layout: str = '["{index}", "..."]'  # of records, as JSON
+    name: str = Field("{name}", pattern=r"^[^/\x00]+$")  # what a `*` in a file's name becomes
+    labels: tuple[Label, ...] = ()  # what the classes are called: in folders' names, in lines, or as a mask's values
     separator: str = Field(",", min_length=1, max_length=1)  # of an array in a text file
 
     @model_validator(mode="after")
@@ -38,7 +44,18 @@ class Data(BaseModel):
         is_picture = len(self.shape) in (0, 2) or (len(self.shape) == 3 and self.shape[0] <= 4)
         if self.kind in ("images", "masks") and not is_picture:
             raise ValueError("an image's shape is [channels, height, width], with at most 4 channels")
+        if self.kind == "masks" and not all(isinstance(each, int) and 0 <= each < 256 for each in self.labels):
+            raise ValueError("a mask's labels are numbers from 0 to 255")
+        try:
+            json.loads(self.layout)
+        except ValueError as error:
+            raise ValueError("the layout is not JSON") from error
         return self
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether it holds an array whose rows have `shape`."""
+        return self.kind == "array" or "{array}" in self.layout or "{vector}" in self.line
 
     def as_toml(self) -> str:
         fields = self.model_dump(exclude_defaults=True)
@@ -60,6 +77,7 @@ class StandIns(BaseModel):
     short_epochs: bool = False  # a loader gives a few batches, however long its dataset is
     cuda: Literal["off", "mapped", "claimed"] = "off"  # claimed: `is_available()` tells the script yes as well
     hurried: tuple[tuple[str, int, int], ...] = ()  # periodic tests that hold early: path, line and offset
+    variables: tuple[tuple[str, str], ...] = ()  # of the environment, which the script needs and was not given
     old_gym: bool = False
     absent: tuple[str, ...] = ()  # modules and names that may be imported, and end the run when they are used
 

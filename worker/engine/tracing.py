@@ -135,7 +135,7 @@ class Tracing:
             "args": self._setup.spec.args,
             "module": command.script if command.is_module else None,
             "directory": command.directory,
-            "variables": self._setup.variables,
+            "variables": dict(run.stand_ins.variables) | self._setup.variables,
             "stand_ins": run.stand_ins.model_dump(),
             "slowest_pace": run.slowest_pace,
             "glimpses": self._schedule.has_room and run.plan.record is not None,

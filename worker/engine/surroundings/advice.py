@@ -10,11 +10,11 @@ from pathlib import Path, PurePosixPath
 from worker.checks.runs import Problem
 from worker.engine.outcome import Outcome
 from worker.engine.runner import Runner
-from worker.engine.surroundings import contents, missing_files, readme
+from worker.engine.surroundings import contents, missing_files, readme, variables
 from worker.report import ReasonCode
 from worker.stand_in_kinds import kind_of
-from worker.stand_ins import Data
-from worker.trace import Trace
+from worker.stand_ins import Data, StandIns
+from worker.trace import Miss, Trace
 
 _ENDED = (ReasonCode.SCRIPT_ERROR, ReasonCode.EXITED_EARLY, ReasonCode.NEVER_TRAINS)
 _DOES_NOT_LEARN = (ReasonCode.LOSS_NOT_FINITE, ReasonCode.LOSS_UNDECIDED)
@@ -37,6 +37,9 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
         return problem
     if not trace.clock and _WANTS_ARGUMENTS.search(trace.output + trace.ending.traceback):
         return problem._replace(reason=f"{cause} {_arguments_advice(runner, outcome.sources.root, trace)}")
+    if trace.ending.error == "KeyError" and (names := variables.lacking(trace, outcome.sources)):
+        advice = f'It needs the environment variable {names[0]}. In gradmend.toml:\n\nenv = {{ {names[0]} = "VALUE" }}'
+        return problem._replace(reason=f"{cause} {advice}")
     if missing_files.lacks_a_network(trace):
         advice = "Runs have no network. Put what it downloads in the project, or mount it with `--dataset`."
         return problem._replace(reason=f"{cause} {advice}")
@@ -48,17 +51,21 @@ def _about_files(problem: Problem, cause: str, trace: Trace, outcome: Outcome, r
     prepare = 'prepare = "python make_data.py"  # if a command of yours makes the files'
     if command := readme.that_makes_data(outcome.sources.root, runner.spec.entry):
         prepare = f"prepare = {json.dumps(command, ensure_ascii=False)}  # from the README; ask it for a small set"
-    if miss := next(
-        (each for each in trace.misses[::-1] if PurePosixPath(each.path).name in trace.ending.message), None
-    ):
+    if miss := _named_miss(trace):
         guess = next(contents.wanted(miss, now, trace, outcome.sources), None)
-        lines = (guess or Data(path=miss.path, kind="array", shape=(16,))).as_toml()
         advice = f"gradmend cannot make up {miss.path}. {_BRING_DATA}, or say how in gradmend.toml:"
-        return problem._replace(reason=f"{cause} {advice}\n\n{prepare}\n\n{lines}")
+        lines = [prepare, *([guess.as_toml()] if guess and guess.kind != "folder" else [])]
+        return problem._replace(reason="\n\n".join([f"{cause} {advice}", *lines]))
     used = [
         data for data in now.data if f"data:{data.path}" in trace.stand_ins or f"weights:{data.path}" in trace.stand_ins
     ]
-    if not used or trace.clock:  # data that it has trained on is seldom the cause
+    if trace.clock:  # data that it has trained on is seldom the cause
+        return None
+    if not used and (empty := _listed_in_vain(now, trace)):
+        advice = f"It found no files that it takes in {', '.join(empty[:3])}, and gradmend cannot make them up."
+        from_the_readme = f" Or, in gradmend.toml:\n\n{prepare}" if command else ""
+        return problem._replace(reason=f"{cause} {advice} {_BRING_DATA}.{from_the_readme}")
+    if not used:
         return None
     paths = ", ".join(dict.fromkeys(data.path for data in used))
     advice = (
@@ -67,6 +74,22 @@ def _about_files(problem: Problem, cause: str, trace: Trace, outcome: Outcome, r
     )
     lines_to_add = [*([prepare] if command else []), *map(Data.as_toml, used[:4])]
     return Problem(ReasonCode.STAND_IN_SUSPECTED, "\n\n".join([f"{cause} {advice}", *lines_to_add]))
+
+
+def _named_miss(trace: Trace) -> Miss | None:
+    """Also a file that compiled code looked for unseen, as LMDB does."""
+    message = trace.ending.message
+    if named := next((each for each in trace.misses[::-1] if PurePosixPath(each.path).name in message), None):
+        return named
+    found = re.match(r"([^\s\0]{1,900}): No such file", message)
+    return Miss(how="read", path=found[1], site=trace.ending.site) if found else None
+
+
+def _listed_in_vain(now: StandIns, trace: Trace) -> list[str]:
+    """Folders and patterns that were empty, or of whose made-up files it read none."""
+    empty = [miss.path for miss in trace.misses[::-1] if miss.how in ("list", "glob", "classes")]
+    passed_over = [data.path.partition("*")[0].rpartition("/")[0] for data in now.data if "*" in data.path]
+    return list(dict.fromkeys(filter(None, [*empty, *passed_over])))
 
 
 def _about_others(problem: Problem, cause: str, trace: Trace) -> Problem:

@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterator
 
 from rewriter.sources import Sources
-from worker.stand_ins import Data, StandIns
+from worker.engine.surroundings import formats
+from worker.engine.surroundings.layouts import CITYSCAPES_IDS
+from worker.stand_ins import WORDS, Data, StandIns
 from worker.trace import Miss, Trace
 
 USUAL_SIDE = 128
@@ -17,7 +19,13 @@ CELEBA_SHAPE = (3, 218, 178)
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".webp", ".gif")
 _ARRAYS = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".csv", ".pkl", ".pickle")
 _CHECKPOINTS = (".pth", ".pt", ".tar", ".ckpt", ".pyt", ".model", ".bin", ".t7")
+_SHARDS = (".h5", ".hdf5", ".csv")
 _TEXTS = (".txt", ".tokens")
+_OTHER_TEXTS = re.compile(
+    r"(\.(tsv|jsonl|dat|data|train|valid|val|dev|test|src|tgt|trg|en|de|fr|zh|vi|pos|neg|tok|bpe|vocab|dict|label|all))?"
+)
+_RECORDS = (".json", ".pkl", ".pickle", ".p", ".pk", ".pt", ".pth", ".npy", ".gz")
+_EMBEDDINGS = re.compile(r"embed|glove|w2v|word_?2?_?vec|(?<![a-z])emb(?![a-z])", re.IGNORECASE)
 _LISTS = (".lst", ".list", ".flist")
 _PACKED = (".zip", ".tar.gz", ".tgz")
 _TABLES = (".csv", ".json")
@@ -28,6 +36,7 @@ _FILE_NAMES = re.compile(r"name|file|path|im(a?ge?)s?(_?id)?$|^id$", re.IGNORECA
 _SUFFIX_IN_SOURCE = re.compile(
     rf"""({"|".join(each[1:] for each in (*IMAGE_SUFFIXES, *_ARRAYS[:5]))})['"]""", re.IGNORECASE
 )
+_CELEBA_ATTRIBUTES = re.compile(r"(attr[^/]*celeba|celeba[^/]*attr)[^/]*\.txt$", re.IGNORECASE)
 _MADE_UP = re.compile(r"\d|\d{5}\.\w+")  # the names of made-up folders and files
 _MASKS = re.compile(r"mask|label|annot|seg|ground|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
 _LABELS = re.compile(r"label|target|class|(?<![a-z])(y|gt)(?![a-z])", re.IGNORECASE)
@@ -36,6 +45,25 @@ _LABELS = re.compile(r"label|target|class|(?<![a-z])(y|gt)(?![a-z])", re.IGNOREC
 def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterator[Data]:
     """What may belong at the missed path, likeliest first."""
     path = _generalised(miss) if now.data else miss.path
+    is_one_of_many = now.data and re.search(r"\d{5}", posixpath.basename(path))
+    is_known = miss.is_public or _CELEBA_ATTRIBUTES.search(path)
+    if miss.how in ("read", "checkpoint") and not is_known and not is_one_of_many:
+        yield from as_it_is_read(path, miss.site, trace, sources)
+    yield from _by_name(path, miss, now, trace, sources)
+
+
+def as_it_is_read(path: str, site: int, trace: Trace, sources: Sources) -> Iterator[Data]:
+    """A file whose format follows from the code, if it is of a type that can be written."""
+    for data in formats.inferred(path, site, trace, sources):
+        is_binary = path.lower().endswith((*IMAGE_SUFFIXES, *_PACKED, *_ARRAYS[:5], ".gz", ".yml", ".yaml"))
+        if data.kind == "list" and not is_binary:
+            yield data
+        elif data.kind == "records" and (path.endswith(_RECORDS) or not is_binary):
+            # An index into an array looks like one into a list. Only names tell of more.
+            yield from [data] if not path.endswith(".npy") or data.layout.startswith("{") else []
+
+
+def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterator[Data]:
     folder, name = posixpath.split(path)
     suffix = posixpath.splitext(name)[1].lower()
     lists = [Data(path=path, kind="list", line=line) for line in LINES]
@@ -55,7 +83,10 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
     elif miss.how == "glob":
         plain = re.sub(r"\[!?(.)[^]]*\]", r"\1", path.replace("**", "*")).replace("?", "0")
         if posixpath.splitext(plain)[1].lower() in (*IMAGE_SUFFIXES, *_ARRAYS):
-            yield files_for(plain, trace)
+            whole = [array_for(plain.replace("*", "0"))] if plain.endswith(_ARRAYS) else []  # of many samples
+            yield from (
+                (*whole, files_for(plain, trace)) if plain.endswith(_SHARDS) else (files_for(plain, trace), *whole)
+            )
         elif plain.endswith(_TEXTS):
             yield Data(path=plain.replace("*", "0"), kind="celeba" if "celeba" in plain.lower() else "text")
         elif plain.endswith("*"):
@@ -74,14 +105,14 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
         tables = [Data(path=path, kind="list", line=line) for line in _TABLE_LINES]
         if _READS_IMAGES.search(_source_at(trace, miss, sources)):
             yield from tables if suffix == ".csv" else lists[1:3]
-        yield from [array_for(path)] if suffix == ".csv" else []
-    elif suffix in _ARRAYS:
+        yield array_for(path) if suffix == ".csv" else Data(path=path, kind="records")
+    elif suffix in (*_ARRAYS, ".p"):
         yield array_for(path)
-    elif re.fullmatch(r".*attr.*celeba.*\.txt|.*celeba.*attr.*\.txt", name, re.IGNORECASE):
+    elif _CELEBA_ATTRIBUTES.search(path):
         yield Data(path=path, kind="celeba")
     elif suffix in _LISTS:
         yield from (lists[1], lists[0], lists[2])
-    elif suffix in _TEXTS:
+    elif suffix in _TEXTS or (_OTHER_TEXTS.fullmatch(suffix) and _is_read_as_text(miss, trace, sources)):
         reader = _source_at(trace, miss, sources)
         if re.search(r"loadtxt|genfromtxt|read_csv", reader):
             is_one_samples = "*" in folder or (now.data and re.search(r"\d{5}", name))
@@ -89,6 +120,11 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
             yield from (table.model_copy(update={"separator": each}) for each in _separators(reader))
         text = Data(path=path, kind="text")
         yield from [*lists, text] if _READS_IMAGES.search(reader) else [text, *lists]
+
+
+def _is_read_as_text(miss: Miss, trace: Trace, sources: Sources) -> bool:
+    code = "".join(sources.line(span.path, span.line) for span in trace.stack(miss.site)[-1:])
+    return miss.how == "check" or not re.search(r"""['"]rb['"]|load\(|fromfile|memmap|lmdb""", code)
 
 
 def _named_files(miss: Miss, pattern: str, now: StandIns, trace: Trace) -> Iterator[Data]:
@@ -99,7 +135,12 @@ def _named_files(miss: Miss, pattern: str, now: StandIns, trace: Trace) -> Itera
         if shared and data.kind == files_for(pattern, trace).kind and posixpath.basename(data.path) == name:
             yield data.model_copy(update={"path": f"{shared}/**/{name}"})
             break
-    yield files_for(pattern, trace)
+    data = files_for(pattern, trace)
+    yield (
+        data.model_copy(update={"labels": CITYSCAPES_IDS})
+        if "_labelIds" in miss.path and data.kind == "masks"
+        else data
+    )
 
 
 def array_for(path: str, key: str | None = None) -> Data:
@@ -107,6 +148,10 @@ def array_for(path: str, key: str | None = None) -> Data:
         return Data(path=path, kind="labels", key=key)
     if key and path.endswith(_TABLES) and _FILE_NAMES.search(key):
         return Data(path=path, kind="list", key=key, line=LINES[1])
+    if key and path.endswith((*_TABLES, ".tsv")) and formats.SENTENCE.search(key):
+        return Data(path=path, kind="list", key=key, line="{words}")
+    if _EMBEDDINGS.search(key or posixpath.basename(path)):
+        return Data(path=path, kind="array", shape=(formats.USUAL_EMBEDDING,), count=WORDS, key=key)
     return Data(path=path, kind="array", shape=(16,), key=key)
 
 

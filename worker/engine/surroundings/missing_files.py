@@ -7,13 +7,17 @@ import re
 from collections.abc import Iterator
 
 from rewriter.sources import Sources
-from worker.engine.surroundings.contents import array_for, files_for, wanted
+from worker.engine.era import files_of
+from worker.engine.surroundings import file_names, layouts
+from worker.engine.surroundings.contents import array_for, as_it_is_read, files_for, wanted
 from worker.stand_ins import Data, StandIns
 from worker.trace import Miss, Trace
 
 MISSES_TRIED = 5
 LINES_TO_THE_ERROR = 12
 
+_GUESSED_BY_NAME = ("array", "labels", "text", "list", "records", "weights")
+_LISTS_FILES = re.compile(r"listdir|scandir|iterdir|glob\(|walk\(")
 _ARCHIVES = (".npz", ".mat", ".h5", ".hdf5")
 _NO_NETWORK = re.compile(
     r"URLError|gaierror|ConnectionError|name resolution|Network is unreachable|offline|\b(wget|curl)\b", re.IGNORECASE
@@ -23,6 +27,9 @@ _NO_NETWORK = re.compile(
 def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sources) -> Iterator[StandIns]:
     """The last look comes first: it is the likeliest cause."""
     misses = sorted(trace.misses, key=lambda miss: miss.path in trace.ending.message)[::-1]
+    datasets = [data for miss in misses[::-1] for data in layouts.known(miss, trace)]
+    if not {data.path for data in datasets} <= {data.path for data in now.data}:
+        yield _with(now, given, datasets)
     options = [(miss, found) for miss in misses if (found := list(wanted(miss, now, trace, sources)))]
     # Scripts look for a checkpoint to resume from, or a folder to make, and do well without.
     optional = [each for each in options if each[1][0].kind in ("weights", "folder") and not _is_blamed(each[0], trace)]
@@ -42,6 +49,30 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
     passed_over = [miss for miss, found in options if miss.how == "check" and found[0].kind == "folder"]
     for depth in ("", "*/") if passed_over and not trace.clock and trace.ending.error != "RuntimeError" else ():
         yield _with(now, given, [files_for(f"{miss.path}/{depth}*.png", trace) for miss in passed_over[:MISSES_TRIED]])
+
+
+def as_they_are_read(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sources) -> Iterator[StandIns]:
+    """For files that were made up by their names alone, before the script had opened them."""
+    for path, site in list(trace.readers.items())[::-1][:MISSES_TRIED] if not trace.clock else ():
+        made = [data for data in now.data if data.path == path]
+        if made and made[0] not in given and made[0].kind in _GUESSED_BY_NAME and "*" not in posixpath.basename(path):
+            yield from (_with(now, given, [data]) for data in as_it_is_read(path, site, trace, sources))
+
+
+def with_other_names(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sources) -> Iterator[StandIns]:
+    """For all listed files at once, and then for those that the script passed over."""
+    listed = [data for data in now.data if data not in given and "/*." in data.path and "**" not in data.path]
+    listed = [data for data in listed if data.name == Data.model_fields["name"].default]
+    if trace.clock or trace.side or not listed:
+        return
+    failing = [span.path for span in trace.stack(trace.ending.site)[::-1]]
+    listing = [path for path in trace.lines if _LISTS_FILES.search("".join(sources.lines(path)))]
+    files = files_of(sources, [path for path in dict.fromkeys([*failing, *listing]) if path in listing])
+    unread = [data for data in listed if f"data:{data.path}" not in trace.stand_ins]
+    for chosen in (listed, unread, [data for data in listed if data.kind == "masks"]):
+        for renamed in zip(*(file_names.renamed(data, files) for data in chosen), strict=False):
+            changes = dict(zip(chosen, renamed, strict=True))
+            yield now.changed(data=tuple(changes.get(data, data) for data in now.data))
 
 
 def lacks_a_network(trace: Trace) -> bool:

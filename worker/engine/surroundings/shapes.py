@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from worker.engine.surroundings.contents import LINES, array_for
-from worker.stand_ins import Data, StandIns
+from worker.stand_ins import WORDS, Data, StandIns
 from worker.trace import Trace
 
 LARGEST_ROW = 1 << 18
 
 _SIDES = (256, 64, 32, 512, 224, 128, 28)
+_EMBEDDINGS = (100, 200, 50)
 _ROWS = ((3, 32, 32), (32, 32, 3), (1, 28, 28), (28, 28), (16, 16), (1,), ())
 _CHANNELS = re.compile(r"expected input\[[\d, ]+\] to have (\d+) channels, but got (\d+)")
 _PRODUCT = re.compile(r"shapes cannot be multiplied \(\d+x(\d+) and (\d+)x\d+\)")
@@ -22,6 +23,15 @@ _WIDTH = re.compile(r"must be equal to input_size. Expected (\d+), got (\d+)")
 _KEY = re.compile(r"""['"]([\w/ -]+?)( is not a file in the archive)?['"]( doesn't exist)?\)?"?$""")
 _VIEW = re.compile(r"(?:cannot reshape array of size \d+ into shape \(|shape '\[)([-\d, ]+)")
 _RANK = re.compile(r"number of dimensions|[Ee]xpected \dD|axes don't match|too many indices")
+_RANK_ASKED_FOR = re.compile(
+    r"array is (?P<had>\d)-dimensional, but (?P<wanted>\d) were|unpack \(expected (?P<expected>\d), got (?P<got>\d)"
+)
+_MISMATCH = re.compile(
+    r"size of (?:the )?tensor (?:a )?\((\d+)\) must match the (?:existing size|size of tensor b) \((\d+)\)"
+    r"|from shape \((?:\d+,)*(\d+),?\) into shape \((?:\d+,)*(\d+),?\)"
+)
+_LOOKED_UP = re.compile(r"^(?:KeyError|ValueError): '([\w -]+)'(?: is not in list)?$")
+_LOW_RESOLUTION = re.compile(r"(?<![a-z])(lr|lq|low|x[234])(?![a-z])|bicubic", re.IGNORECASE)
 _COLUMN = re.compile(r"'(?:DataFrame|Series|Pandas)' object has no attribute '(\w+)'")
 
 Change = Callable[[Data], Data]
@@ -40,8 +50,17 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
         yield from _each_way(now, guessed, partial(_resized, had=int(sizes[1]), wanted=int(sizes[2])))
     if view := _VIEW.search(message):
         shape = tuple(int(each) for each in re.findall(r"(?<![-\d])[1-9]\d{0,5}(?!\d)", view[1]))
-        arrays = [data for data in guessed if data.kind == "array" and 0 < math.prod(shape) <= LARGEST_ROW]
+        arrays = [data for data in guessed if data.has_rows and 0 < math.prod(shape) <= LARGEST_ROW]
         yield from _each_way(now, arrays, partial(_update, shape=shape))
+    yield from _of_the_rank_asked_for(now, guessed, message)
+    if sizes := _MISMATCH.search(message):
+        first, second = (int(each) for each in sizes.groups() if each)
+        for had, wanted in ((first, second), (second, first)):
+            holders = [data for data in guessed if data.has_rows and had in data.shape]
+            yield from _each_way(now, holders, partial(_resized, had=had, wanted=wanted))
+    if name := _LOOKED_UP.search(f"{trace.ending.error}: {message}"):
+        folders = [data for data in now.data if data not in given and "/*/" in data.path and data.kind == "images"]
+        yield _changed(now, folders, partial(_with_a_class, name=name[1]))
     key = _KEY.search(message) if trace.ending.error == "KeyError" else _COLUMN.search(message)
     for path in dict.fromkeys(data.path for data in guessed if _may_have_keys(data)) if key else ():
         others = [data for data in now.data if data.path != path or data.key]
@@ -50,7 +69,25 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
 
 
 def _may_have_keys(data: Data) -> bool:
-    return data.kind in ("array", "labels") or (data.kind == "list" and data.path.endswith(".csv"))
+    return data.kind in ("array", "labels") or (data.kind == "list" and data.path.endswith((".csv", ".tsv")))
+
+
+def _of_the_rank_asked_for(now: StandIns, guessed: list[Data], message: str) -> Iterator[StandIns]:
+    if found := _RANK_ASKED_FOR.search(message):
+        had, wanted = int(found["had"] or found["got"]), int(found["wanted"] or found["expected"])
+        arrays = [data for data in guessed if data.has_rows and len(data.shape) in (had - 1, had)]
+        yield from _each_way(now, arrays if had < wanted < 6 else [], partial(_with_more_axes, more=wanted - had))
+
+
+def _with_more_axes(data: Data, more: int) -> Data:
+    rank = len(data.shape) + more
+    return _update(data, shape=(3, 32, 32) if rank == 3 else (*[8] * more, *data.shape))
+
+
+def _with_a_class(data: Data, name: str) -> Data:
+    labels = (*(each for each in data.labels if isinstance(each, str) and each != name), name)
+    classes = max(data.classes, len(labels))
+    return _update(data, labels=(*labels, *range(len(labels), classes)), classes=classes)
 
 
 def has_wrong_rank(trace: Trace) -> bool:
@@ -65,10 +102,16 @@ def has_right_rank_now(before: Trace, after: Trace) -> bool:
 def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[StandIns]:
     guessed = _guessed(now, given, trace)
     pictures = [data for data in guessed if data.kind in ("images", "masks")]
-    arrays = [data for data in guessed if data.kind == "array"]
+    arrays = [data for data in guessed if data.has_rows and data.kind != "list" and data.count is None]
     # An error within torch comes after the data was read.
     lists = [data for data in guessed if data.kind == "list" and trace.ending.error != "RuntimeError"]
+    lists = [data for data in lists if data.line in LINES or data.path.endswith(".csv")]  # the others follow the code
     yield from (_changed(now, lists, partial(_update, line=line)) for line in LINES)
+    small = [data for data in pictures if _LOW_RESOLUTION.search(data.path)]
+    if small != pictures and len({data.shape[1:] for data in pictures}) == 1:
+        yield from (_changed(now, small, partial(_with_side, side=pictures[0].shape[1] // by)) for by in (4, 2))
+    embeddings = [data for data in guessed if data.has_rows and data.count == WORDS]
+    yield from (_changed(now, embeddings, partial(_update, shape=(width,))) for width in _EMBEDDINGS)
     for side in dict.fromkeys([*trace.sizes[:3], *_SIDES]):
         yield _changed(now, pictures, partial(_with_side, side=side))
     yield from _each_way(now, pictures, lambda data: _with_channels(data, 4 - data.shape[0]))
@@ -131,16 +174,18 @@ def _of_another_kind(data: Data) -> Data:
 
 
 def _with_channels(data: Data, channels: int) -> Data:
-    if data.kind == "array" and len(data.shape) != 3:
+    if data.has_rows and len(data.shape) != 3:
         return _update(data, shape=(channels, 32, 32))
-    if data.kind == "array" and data.shape[-1] in (1, 3):
+    if data.has_rows and data.shape[-1] in (1, 3):
         return _update(data, shape=(*data.shape[:-1], channels))
-    return _update(data, shape=(channels, *data.shape[1:])) if data.kind in ("array", "images", "masks") else data
+    return (
+        _update(data, shape=(channels, *data.shape[1:])) if data.has_rows or data.kind in ("images", "masks") else data
+    )
 
 
 def _resized(data: Data, had: int, wanted: int) -> Data:
     """The script may have added or dropped some columns on the way."""
-    if data.kind != "array" or not data.shape or not 0 < wanted < 1 << 20:
+    if not data.has_rows or not data.shape or not 0 < wanted < 1 << 20:
         return data
     if had in data.shape:
         at = data.shape.index(had)

@@ -44,6 +44,7 @@ class Misses:
     def __init__(self, sites: Sites, supply: Supply) -> None:
         self.before_read: Callable[[str], None] = lambda _: None
         self.is_excused: Callable[[], bool] = lambda: False  # asked at each miss: does another stand-in answer it?
+        self.readers: dict[str, int] = {}  # where each pattern's made-up files were first opened
         self._sites, self._supply = sites, supply
         self._found: dict[tuple[str, str], int] = {}
         self._ignored = (*_SYSTEM, *(f"{each}/" for each in site.getsitepackages()))
@@ -126,6 +127,8 @@ class Misses:
             if how in ("read", "check"):
                 self._supply.on_use(path)
                 self.before_read(path)
+            if how == "read" and (origin := self._supply.origin(path)) and origin not in self.readers:
+                self.readers[origin] = self._sites.here()
             if _is_lacking(how, path) and (how := self._purpose(how)) and not self.is_excused():
                 self._found.pop((how, path), None)
                 self._found[how, path] = self._sites.here()

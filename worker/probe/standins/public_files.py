@@ -15,11 +15,12 @@ from typing import Any
 
 import torch
 
-from . import synthetic
+from . import public_graphs, synthetic
 
 Writer = Callable[[Path, str, int], None]  # the file to write, the path that it stands for, and how many samples
 
 _CIFAR_PARTS = 5
+_SHOTS = 30
 _TRUE_SIZES = {
     r"(t10k-[\w.-]*|processed/test\.pt|test_batch|cifar-100-python/test)$": 10_000,
     r"(train-[\w.-]*ubyte(\.gz)?|processed/training\.pt)$": 60_000,
@@ -103,6 +104,19 @@ def _dsprites(file: Path, path: str, count: int) -> None:
     importlib.import_module("numpy").savez(file, imgs=(pixels > 127).astype("uint8"), **table)
 
 
+def _few_shot(file: Path, path: str, _count: int) -> None:
+    """The keys of both pickled forms of miniImageNet. Each class has enough images for an episode."""
+    classes = 64 if "train" in os.path.basename(path) else 20
+    pixels, labels = _samples(path, classes * _SHOTS, (3, 84, 84), classes)
+    order = labels.argsort(kind="stable")
+    images = pixels[order].transpose(0, 2, 3, 1)
+    members = {f"n{label:08}": list(range(label * _SHOTS, (label + 1) * _SHOTS)) for label in range(classes)}
+    numbers = {name: label for label, name in enumerate(members)}
+    is_cache = "cache" in os.path.basename(path)
+    table = {"data": images, "labels": labels[order].tolist(), "catname2label": numbers}
+    file.write_bytes(_python2_pickle({"image_data": images, "class_dict": members} if is_cache else table))
+
+
 _WRITERS: dict[str, Writer] = {
     r"[\w-]*(images[-.]idx3|labels[-.]idx1)-ubyte(\.gz)?": _idx,
     r"processed/(training|test)\.pt": _processed,
@@ -111,4 +125,9 @@ _WRITERS: dict[str, Writer] = {
     r"data_batch_\d|test_batch|batches\.meta|cifar-100-python/(train|test|meta)": _cifar,
     r"\w*(train|test|extra)_32x32\.mat": _svhn,
     r"dsprites_ndarray\w*\.npz": _dsprites,
+    r"mini-?imagenet[-_](cache|category_split)[-\w]*\.(pkl|pickle)": _few_shot,
+    r"(cora|citeseer)\.content": public_graphs.content,
+    r"(cora|citeseer)\.cites": public_graphs.cites,
+    r"ind\.(cora|citeseer|pubmed)\.((all|t)?[xy]|graph|test\.index)": public_graphs.planetoid,
+    r"[\w-]+_((?-i:A)|graph_indicator|(graph|node|edge)_labels|node_attributes)\.txt": public_graphs.collection,
 }

@@ -17,7 +17,7 @@ from typing import Any
 import torch
 
 from ..tensors import Unwatched
-from . import public_files, synthetic, tables
+from . import public_files, synthetic, tables, templates
 from .hooks import Note
 from .weights import MARK
 
@@ -50,15 +50,16 @@ class Supply:
                     os.makedirs(data["place"], exist_ok=True)
                     self._note(f"folder:{data['path']}", f"The missing folder {data['path']} was made.")
                 elif "**" not in data["path"]:  # those are made as they are read
-                    for number, (path, label) in enumerate(self._expanded(data)):
-                        self._make(data, path, number if label is None else number // data["classes"], label)
+                    for path, number, label in self._expanded(data):
+                        self._make(data, path, number, label)
 
     def on_use(self, path: str) -> None:
         """Called before each read. A script may name a file that no listing gave it, such as an image's mask."""
         if not self._data:
             return
-        has_list = any(each["kind"] == "list" for each in self._data)
-        data = next((each for each in self._data if _may_hold(each, path, has_list)), None)
+        has_list = any(each["kind"] in ("list", "records") for each in self._data)
+        holders = [each for each in self._data if _may_hold(each, path, has_list)]
+        data = max(holders, key=lambda each: fnmatch.fnmatchcase(path, each["place"]), default=None)
         if data and path not in self._made and len(self._made) < MOST_ON_DEMAND:
             digits = re.findall(r"\d+", os.path.basename(path))
             number = int(digits[0][-9:]) if digits else zlib.crc32(os.fsencode(path))
@@ -71,9 +72,13 @@ class Supply:
     def has_made(self, path: str) -> bool:
         return path in self._made
 
+    def origin(self, path: str) -> str | None:
+        """The pattern that the file was made for."""
+        return self._made[path]["path"] if path in self._made else None
+
     def _note_use(self, data: Data) -> None:
         if data["kind"] != "weights":
-            what = {"public": "samples", "archive": "contents"}.get(data["kind"], data["kind"])
+            what = {"public": "samples", "archive": "contents", "list": "lines"}.get(data["kind"], data["kind"])
             shape = f" of shape {'x'.join(map(str, data['shape']))}" if data["shape"] else ""
             self._note(f"data:{data['path']}", f"{data['path']} is missing. Synthetic {what}{shape} stood in.")
 
@@ -86,22 +91,24 @@ class Supply:
         true_size = public_files.true_size(data["path"]) if self._has_true_sizes and data["kind"] == "public" else None
         return int(data["count"] or true_size or (self._held_out if _HELD_OUT.search(data["path"]) else self._samples))
 
-    def _expanded(self, data: Data) -> Iterator[tuple[str, int | None]]:
-        """The files of a pattern, each with the class that its folder gives it."""
+    def _expanded(self, data: Data) -> Iterator[tuple[str, int, int | None]]:
+        """The files of a pattern, each with its number and the class that its folder gives it."""
         *folders, name = data["place"].split("/")
         starred = [at for at, folder in enumerate(folders) if "*" in folder]
         choices = list(itertools.product(*[range(data["classes"] if at == starred[-1] else 1) for at in starred]))
-        for number in range(max(self._count(data) // len(choices), 2) if "*" in name else 1):
-            for choice in choices:
-                for_stars = dict(zip(starred, choice, strict=True))
-                parts = [folder.replace("*", str(for_stars.get(at))) for at, folder in enumerate(folders)]
-                yield "/".join([*parts, name.replace("*", f"{number:05}")]), choice[-1] if choice else None
+        count = max(self._count(data) // len(choices), 2) if "*" in name else 1
+        for number, choice in itertools.product(range(count), choices):
+            for_stars = {at: templates.class_name(data, each) for at, each in zip(starred, choice, strict=True)}
+            parts = [folder.replace("*", str(for_stars.get(at))) for at, folder in enumerate(folders)]
+            label = choice[-1] if choice else None
+            stem = templates.Sample(data, number, count, label).text(data["name"])
+            yield "/".join([*parts, name.replace("*", stem)]), number, label
 
     def _make(self, data: Data, path: str, number: int, label: int | None) -> None:
         if os.path.lexists(path):
             return
-        number %= synthetic.SCENES
         label = number % data["classes"] if label is None else label
+        number %= MOST_ON_DEMAND if data["kind"] == "list" else synthetic.SCENES  # a line may name its own sample
         siblings = [each for each in self._data if each["place"] == data["place"]]
         suffix = Path(path).suffix.lower()
         key = repr((siblings, self._count(data), suffix, number, label))
@@ -127,8 +134,12 @@ class Supply:
                 file.write_text(synthetic.text(count * LINES_FOR_A_SAMPLE))
             case "celeba":
                 file.write_text(synthetic.celeba_attributes(count))
+            case "list" if "*" in os.path.basename(data["path"]):
+                file.write_text(templates.Sample(data, number, count, label).text(data["line"]) + "\n")
             case "list" if not data["key"]:
-                tables.save_list(file, tables.lines(data, count))
+                tables.save_list(file, data, count)
+            case "records":
+                tables.save_records(file, data, count)
             case "public":
                 public_files.write(file, data["path"], count)
             case "archive":  # an empty one: what the script then misses is made up in turn
@@ -137,15 +148,16 @@ class Supply:
                     shutil.move(shutil.make_archive(str(file), kind, empty), file)
             case "images":
                 # Folders that are no classes of one set, as the two sides of a translation, each get their own look.
-                domain = (
-                    0 if "*" in os.path.dirname(data["path"]) else zlib.crc32(os.fsencode(data["path"])) % 1000 * 1000
-                )
+                look = data["key"] or ("" if "*" in os.path.dirname(data["path"]) else data["path"])
+                domain = zlib.crc32(os.fsencode(look)) % 1000 * 1000
                 file.write_bytes(synthetic.png(synthetic.image(number, domain + label, shape)))
             case "masks":
                 inside = 255 if data["classes"] == 1 else 1 + number % (data["classes"] - 1)
-                file.write_bytes(
-                    synthetic.png(synthetic.mask(number, *shape[1:]).to(torch.uint8).expand(shape) * inside)
-                )
+                values = [int(templates.class_name(data, each)) for each in (0, inside)]
+                pixels = torch.tensor(values, dtype=torch.uint8, device="cpu")[
+                    synthetic.mask(number, *shape[1:]).long()
+                ]
+                file.write_bytes(synthetic.png(pixels.expand(shape)))
             case _:
                 row = number if "*" in data["path"] else slice(None)  # each of many files holds one sample
                 rows = synthetic.SCENES if "*" in data["path"] else count

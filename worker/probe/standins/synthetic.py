@@ -66,10 +66,18 @@ def labels(count: int, classes: int, shape: tuple[int, ...]) -> torch.Tensor:
     return numbers.view(-1, *[1] * len(shape)).expand(-1, *shape).contiguous()
 
 
+def row(number: int, label: int, width: int) -> torch.Tensor:
+    return 0.6 * _uniform(10**6 + label, width).round() + 0.4 * _uniform(number, width)
+
+
+def word(number: int) -> str:
+    """There are `WORDS` of them."""
+    return f"{'bdfgklmnprst'[number % 12]}{'aeiou'[number % 5]}{'xyz'[number % 3]}"
+
+
 def text(lines: int) -> str:
     """Each word tells the next."""
-    words = [f"{'bdfgklmnprst'[at % 12]}{'aeiou'[at % 5]}{'xyz'[at % 3]}" for at in range(WORDS)]
-    return "".join(" ".join(words[(7 * line + at) % WORDS] for at in range(12)) + "\n" for line in range(lines))
+    return "".join(" ".join(word(7 * line + at) for at in range(12)) + "\n" for line in range(lines))
 
 
 def celeba_attributes(count: int) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import gzip
 import importlib
 import json
 import pickle
@@ -10,16 +12,39 @@ from typing import Any
 
 import torch
 
-from . import synthetic
+from . import synthetic, templates
 
 
 def lines(data: dict[str, Any], count: int) -> list[str]:
-    named = (data["line"].replace("{name}", f"{at:05}") for at in range(count))
-    return [line.replace("{label}", str(at % data["classes"])) for at, line in enumerate(named)]
+    return [templates.Sample(data, at, count).text(data["line"]) for at in range(count)]
 
 
-def save_list(file: Path, entries: list[str]) -> None:
-    file.write_text(json.dumps(entries) if file.suffix == ".json" else "".join(f"{line}\n" for line in entries))
+def save_list(file: Path, data: dict[str, Any], count: int) -> None:
+    entries = lines(data, count)
+    header = [data["header"].replace("{count}", str(count))] if data["header"] else []
+    is_one_value = file.suffix == ".json" and not data["line"].startswith('{"')
+    file.write_text(json.dumps(entries) if is_one_value else "".join(f"{line}\n" for line in header + entries))
+
+
+def save_records(file: Path, data: dict[str, Any], count: int) -> None:
+    is_torch = file.suffix in (".pt", ".pth", ".t7")
+
+    @functools.cache
+    def rows(kind: str) -> Any:
+        values = array(data | {"kind": kind} | ({"shape": (), "dtype": None} if kind == "labels" else {}), count)
+        return torch.as_tensor(values) if is_torch else values
+
+    value = templates.records(data, count, rows)
+    if is_torch:
+        torch.save(value, file)
+    elif file.suffix == ".json":
+        file.write_text(json.dumps(value, default=lambda values: values.tolist()))
+    elif file.suffix == ".npy":
+        importlib.import_module("numpy").save(file, value)
+    else:
+        file.write_bytes(
+            gzip.compress(pickle.dumps(value), 1, mtime=0) if file.suffix == ".gz" else pickle.dumps(value)
+        )
 
 
 def array(data: dict[str, Any], count: int) -> Any:

@@ -1,0 +1,164 @@
+"""Files whose format follows from the code that reads them. Each reader is run on what is made up for it."""
+
+import ast
+import os
+import re
+import textwrap
+
+import pytest
+
+from rewriter.rulekit import SourceFile
+from rewriter.sources import Sources
+from tests.scripts import mend
+from tests.worker.stand_ins.repos import assert_repaired, classifier
+from worker.engine.surroundings import file_names, formats
+from worker.probe.standins import synthetic
+from worker.probe.standins.supply import Supply
+from worker.stand_ins import WORDS, Data
+from worker.trace import Ending, Trace
+
+READERS = {
+    "triplets.txt": """
+        found = [(line.split()[0], line.split()[1], line.split()[2]) for line in open(PATH)]
+        assert all(0 <= int(each) < len(found) for row in found for each in row)
+    """,
+    "pairs.tsv": """
+        with open(PATH) as stream:
+            lines = stream.read().strip().split("\\n")
+        found = [[side.split(" ") for side in line.split("\\t")] for line in lines]
+        assert len(found[0]) == 2 and len(found[0][1]) > 3
+    """,
+    "reviews": """
+        KINDS = {"good": 0, "bad": 1}
+        found = []
+        with open(PATH) as stream:
+            next(stream)
+            for line in stream:
+                verdict, text = line.strip().split("|||")
+                found.append((KINDS[verdict], text.split()))
+        assert {each for each, _ in found} == {0, 1}
+    """,
+    "faces.lst": """
+        def parse(entry):
+            cells = entry.split("\\t")
+            return os.path.exists(cells[0]), int(cells[1]), [int(cells[2 + at]) for at in range(10)]
+        found = [parse(line) for line in open(PATH).readlines()]
+    """,
+    "vectors.50d.txt": """
+        found = {}
+        for line in open(PATH):
+            cells = line.split()
+            word = cells[0]
+            found[word] = list(map(float, cells[1:]))
+        assert all(len(each) == 50 and word.isalpha() for word, each in found.items())
+    """,
+    "train.csv": """
+        rows = csv.reader(open(PATH), delimiter=";")
+        next(rows)
+        found = [(int(row[0]), row[2].split(), float(row[-1])) for row in rows]
+    """,
+    "nli.jsonl": """
+        found = []
+        for line in open(PATH):
+            pair = json.loads(line)
+            found.append((pair["premise"].split(), ["no", "yes"].index(pair["gold"]), pair["id"] + 1))
+    """,
+    "squad.json": """
+        found = []
+        for article in json.load(open(PATH))["data"]:
+            for asked in article["qas"]:
+                found.append((asked["question"].lower(), asked["tokens"][asked["start"]]))
+    """,
+    "splits.pkl": """
+        with open(PATH, "rb") as stream:
+            (x, labels), word2id = pickle.load(stream)
+        found = list(zip(x.astype("float32"), labels.reshape(-1)))
+        assert word2id["<unk>"] < len(word2id)
+    """,
+    "corpus.pt": """
+        saved = torch.load(PATH)
+        found = [torch.LongTensor(each) for each in saved["train"]["sentences"]]
+        assert max(map(max, found)) < saved["vocab_size"]
+    """,
+}
+
+
+def inferred(folder, path, source):
+    (folder / "train.py").write_text(source)
+    file = SourceFile("train.py", source.encode())
+    [call] = [each for each in file.nodes(ast.Call) if each.args and file.code(each.args[0]) == "PATH"]
+    trace = Trace(ending=Ending(kind="error"), stacks=[(file.span(call),)], lines={"train.py": {1}})
+    return list(formats.inferred(path, 0, trace, Sources(folder)))
+
+
+def lay_out(folder, *data):
+    Supply([each.model_dump() for each in data], 20, None, folder / "cache", lambda *_: None).lay_out()
+
+
+def test_the_host_and_the_probe_agree_on_the_vocabulary():
+    assert len(set(synthetic.text(100).split())) == WORDS
+
+
+@pytest.mark.parametrize("path", READERS)
+def test_a_reader_takes_the_file_that_is_made_for_it(tmp_path, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    source = "import csv, json, os, pickle, torch\n" + textwrap.dedent(READERS[path])
+    lay_out(tmp_path, *inferred(tmp_path, path, source))
+    exec(source, names := {"PATH": path})
+    assert len(names["found"]) >= 20
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import torch\nsaved = torch.load(PATH)\nnet.load_state_dict(saved['generator'])",
+        "for line in open(PATH):\n    words = line.split() + ['<eos>']",
+    ],
+)
+def test_checkpoints_and_plain_text_are_left_to_their_own_stand_ins(tmp_path, source):
+    assert inferred(tmp_path, "file", source) == []
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        r"re.search(r'([-\d]+)_c(\d)', name)",
+        r"re.match(r'^obj(\d{3})__(\d+)\.jpg$', name)",
+        "name.endswith('_leftEye.png')",
+        "int(name.split('_')[0])",
+    ],
+)
+def test_files_are_named_as_the_script_expects(tmp_path, monkeypatch, test):
+    monkeypatch.chdir(tmp_path)
+    file = SourceFile("train.py", f"import re\n{test}".encode())
+    lay_out(tmp_path, next(file_names.renamed(Data(path="all/*.png", kind="images", shape=(3, 4, 4)), [file])))
+    names = os.listdir("all")
+    assert len(names) == 20 and all(eval(test, {"re": re, "name": name}) for name in names)
+
+
+def test_a_vocabulary_its_embeddings_and_records_fit_each_other(workshop):
+    data = """
+        import json, pickle
+
+        MOODS = {"calm": 0, "angry": 1}
+        assert os.path.exists("vocab.pkl"), "vocab.pkl is missing"
+        id2word = pickle.load(open("vocab.pkl", "rb"))
+        numbers = {word: at for at, word in enumerate(id2word)}
+        table = np.load("embedding.npy")
+        assert table.shape == (len(numbers), 300)
+        posts = json.load(open("train.json"))
+        rows = [(table[[numbers[word] for word in post["tokens"]]].mean(0), MOODS[post["mood"]]) for post in posts]
+        loader = DataLoader(rows, 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 300)), "vocab.pkl", "embedding.npy", "train.json")
+
+
+def test_class_folders_get_the_names_that_the_script_looks_up(workshop):
+    data = """
+        from torchvision import datasets, transforms
+
+        found = datasets.ImageFolder("facades", transforms.Compose([transforms.Resize(2), transforms.ToTensor()]))
+        kept = [found.class_to_idx[name] for name in ("day", "night")]
+        loader = DataLoader(found, 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 12)), "facades/*/*.png")

@@ -1,0 +1,126 @@
+"""Public datasets, laid out from one missed path."""
+
+import pickle
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.scripts import mend
+from tests.worker.stand_ins.repos import assert_repaired, classifier, with_own_data
+from worker.engine.surroundings import layouts
+from worker.probe.standins import public_files
+from worker.probe.standins.supply import Supply
+from worker.trace import Ending, Miss, Trace
+
+
+@pytest.fixture
+def lay_out(tmp_path, monkeypatch):
+    def around(path):
+        known = layouts.known(Miss(how="read", path=path, site=0), Trace(ending=Ending(kind="error")))
+        data = [each.model_dump() for each in known if not each.path.endswith(".h5")]
+        (supply := Supply(data, 8, None, tmp_path / "cache", lambda *_: None)).lay_out()
+        return supply
+
+    monkeypatch.chdir(tmp_path)
+    return around
+
+
+def rows(path, separator=None):
+    return [line.split(separator) for line in Path(path).read_text().splitlines()]
+
+
+def test_each_person_of_a_query_is_in_the_gallery_by_another_camera(lay_out):
+    lay_out("market/bounding_box_train/*.jpg")
+    query, gallery = (
+        {re.match(r"(\d+)_c(\d)", file.name).groups() for file in Path("market", folder).iterdir()}
+        for folder in ("query", "bounding_box_test")
+    )
+    assert query and all(any(a == person and b != camera for a, b in gallery) for person, camera in query)
+
+
+def test_cityscapes_has_masks_of_both_numberings(lay_out):
+    lay_out("city/leftImg8bit/train")
+    image = str(next(Path("city/leftImg8bit/val").glob("*/*"))).replace("leftImg8bit/", "gtFine/")
+    for kind, values in (("labelIds", [7, 26]), ("labelTrainIds", [0, 1])):
+        assert np.unique(Image.open(image.replace("leftImg8bit", f"gtFine_{kind}"))).tolist() == values
+
+
+def test_voc_has_a_box_within_each_image(lay_out):
+    lay_out("VOC2007/ImageSets/Main/trainval.txt")
+    for [name] in rows("VOC2007/ImageSets/Main/trainval.txt"):
+        left, top, right, bottom = (
+            int(x.text) for x in ElementTree.parse(f"VOC2007/Annotations/{name}.xml").find("*/bndbox")
+        )
+        assert left < right < 256 and top < bottom < Image.open(f"VOC2007/JPEGImages/{name}.jpg").height
+
+
+def test_div2k_has_each_scene_at_each_scale(lay_out):
+    lay_out("DIV2K/DIV2K_train_HR/*.png")
+    small = Image.open("DIV2K/DIV2K_train_LR_bicubic/X3/0008x3.png")
+    large = Image.open("DIV2K/DIV2K_train_HR/0008.png").reduce(3)
+    assert np.abs(np.array(large, int) - np.array(small, int)).mean() < 5
+
+
+def test_planetoids_parts_agree(lay_out):
+    lay_out("data/ind.cora.x")
+    parts = {part: pickle.loads(Path(f"data/ind.cora.{part}").read_bytes()) for part in ("allx", "tx", "y", "graph")}
+    assert parts["allx"].shape[0] + parts["tx"].shape[0] == len(parts["graph"]) == 2708
+    assert parts["y"].shape == (140, 7) and len(rows("data/ind.cora.test.index")) == 1000
+
+
+def test_coras_papers_are_those_of_a_real_list_of_citations(tmp_path):
+    (tmp_path / "cora.cites").write_text("35\t1033\n35\t103482\n")
+    public_files.write(file := tmp_path / "cora.content", str(file), 8)
+    assert [(row[0], len(row)) for row in rows(file)] == [("35", 1435), ("1033", 1435), ("103482", 1435)]
+
+
+def test_a_collections_edges_stay_within_their_graphs(tmp_path):
+    for part in ("A", "graph_indicator"):
+        public_files.write(tmp_path / part, f"MUTAG_{part}.txt", 6)
+    graphs = rows(tmp_path / "graph_indicator")
+    assert all(graphs[int(a) - 1] == graphs[int(b) - 1] for a, b in rows(tmp_path / "A", ","))
+
+
+@pytest.mark.parametrize(
+    ("path", "separator", "fields"),
+    [
+        ("glove.6B.100d.txt", " ", 101),
+        ("ml-1m/ratings.dat", "::", 4),
+        ("ml-100k/u.data", "\t", 4),
+        ("conll2003/train.txt", " ", 4),
+        ("CUB_200_2011/images.txt", " ", 2),
+        ("miniImagenet/train.csv", ",", 2),
+        ("modelnet40_normal_resampled/modelnet40_train.txt", "_", 2),
+        ("modelnet40_ply_hdf5_2048/train_files.txt", "/", 2),
+    ],
+)
+def test_a_known_list_has_its_true_fields(lay_out, path, separator, fields):
+    lay_out(path)
+    assert {len(row) for row in rows(path, separator) if row != [""]} == {fields}
+
+
+def test_a_layout_lies_below_a_variable_that_the_project_sets(workshop):
+    data = """
+        import re
+        from PIL import Image
+
+        files = sorted(glob.glob(os.environ["REID"] + "/bounding_box_train/*.jpg"))
+        people = [int(re.search(r"(\\d+)_c(\\d)", file)[1]) - 1 for file in files]
+        pixels = np.stack([np.array(Image.open(file).resize((2, 2)), "float32") / 255 for file in files])
+        loader = DataLoader(list(zip(pixels, people)), 4, shuffle=True)
+    """
+    files = {"train.py": classifier(data, 12, classes=32), "env.sh": 'TOP=$(pwd)\nexport REID="$TOP/people"'}
+    assert_repaired(mend(workshop, files), "REID is not set. `./people`", "people/bounding_box_train")
+
+
+def test_a_variable_that_cannot_be_guessed_is_named(workshop):
+    assert 'env = { TOKEN = "VALUE" }' in mend(workshop, with_own_data('os.environ["TOKEN"]')).reason
+
+
+def test_a_folder_whose_files_cannot_be_made_up_is_named(workshop):
+    report = mend(workshop, classifier('loader = glob.glob("speech/*.flac")[0]', 4))
+    assert "speech/*.flac" in report.reason and "no repair" not in report.reason

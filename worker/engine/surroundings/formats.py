@@ -1,0 +1,232 @@
+"""The format of a file's lines or records, from what the script does with them."""
+
+from __future__ import annotations
+
+import ast
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from rewriter.sources import Sources
+from worker.engine.era import files_of
+from worker.engine.surroundings.uses import COLUMNS, DECODED, EACH, FIELDS, FIRST, VALUES, Use, use_of
+from worker.stand_ins import WORDS, Data
+from worker.trace import Trace
+
+DEEPEST = 8
+MOST_LABELS = 4
+SENTENCE_LENGTH = 12
+USUAL_EMBEDDING = 300
+MORE = "..."
+
+
+def _word(choices: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z])({choices})(e?s)?(?![a-z])", re.IGNORECASE)
+
+
+VOCABULARY = re.compile(r"vocab|w(or)?d?_?(2|to)_?i|i(d|dx|x)?_?(2|to)_?w|[si]to[si]|dict|wordmap", re.IGNORECASE)
+SENTENCE = _word("text|sent|sentence|review|question|answer|caption|title|premise|hypothesis|tweet|comment|content|doc")
+_TO_WORDS = re.compile(r"i(d|dx|x|ndex)?_?(2|to)_?(w|tok)|itos", re.IGNORECASE)
+_TO_NUMBERS = re.compile(r"(w|word|token)_?(2|to)_?i|stoi|word_?map", re.IGNORECASE)
+_LABEL = _word("label|lbl|lab|class|cls|target|category|relation|tag|pid|y|gt|sentiment")
+_PATH = _word("path|file|filename|fname|fn|img|image|im|imgname|impath|imgpath|mask|jpg")
+_TOKEN = _word("word|token|tok|w|char")
+_TOKENS = _word("words|tokens?|pos|ner|deprel|tags|lemmas")
+_VECTOR = _word("vec|vector|emb|embedding|feat|feature|coef|x|data")
+_SPLIT = _word("train|val|valid|dev|test")
+_CORNER = _word("x|y|w|h|x1|y1|x2|y2|xmin|ymin|xmax|ymax|box|bbox|width|height|pts|landmark")
+_STATE = re.compile(r"state|model|optim|epoch|net|weight|best|^args?$|^opt$", re.IGNORECASE)
+_SIZE = _word("size|num|count|len|n")
+_OF_A_FIELD = {"path", "stem", "int", "float"}
+_SENTENCE_LIST = ", ".join(['"{token}"'] * SENTENCE_LENGTH)
+_NUMERIC = re.compile(r'"(\{(index|label|other|real|id|pixel)\})"')
+
+
+def inferred(path: str, site: int, trace: Trace, sources: Sources) -> Iterator[Data]:
+    """Nothing, if the code from `site` on does not tell."""
+    files = files_of(sources, trace.lines)
+    for span in trace.stack(site)[-1:]:
+        for file in files_of(sources, [span.path]):
+            for call in (each for each in file.nodes(ast.Call) if span in file.running_spans(each)):
+                use, reader = use_of(call, file, files), file.code(call.func)
+                use = Use({DECODED: use}) if re.search(r"(torch|np|numpy|joblib)\.load$", reader) else use
+                if fields := _Format(path).of_file(use):
+                    yield Data.model_validate({"path": path, **fields})
+
+
+def _is_named(use: Use, pattern: re.Pattern[str]) -> bool:
+    return any(pattern.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)) for name in use.names[:3])
+
+
+class _Format:
+    def __init__(self, path: str) -> None:
+        self._name = posixpath.basename(path)
+        self._fields: dict[str, Any] = {}
+
+    def of_file(self, use: Use) -> dict[str, Any] | None:
+        if decoded := use.get(DECODED):
+            return self._records(decoded)
+        line = use.get(EACH)
+        if line is None or not (line.parts.keys() & {FIELDS, DECODED, COLUMNS} or line.traits & _OF_A_FIELD):
+            is_a_vocabulary = line is not None and VOCABULARY.search(self._name)
+            return {"kind": "list", "line": "{word}", "count": WORDS} if is_a_vocabulary else None
+        text = self._line(line)
+        if text == "{words}":
+            return None  # a corpus
+        has_header = FIRST in use.parts or use.skipped
+        if "{word}" in text and "{words}" not in text:
+            self._fields |= {"count": WORDS, "shape": (self._width(),)} if "{vector}" in text else {"count": WORDS}
+        header = self._header(use.get(FIRST)) if has_header else ""
+        return {"kind": "list", "line": text, "header": header, **self._fields}
+
+    def _width(self) -> int:
+        return int(found[1]) if (found := re.search(r"(?<!\d)([1-9]\d{1,2})d", self._name)) else USUAL_EMBEDDING
+
+    def _header(self, first: Use | None) -> str:
+        if first and (fields := first.get(FIELDS)) and (fields.length == 2 or "{count}" in self._fields):
+            return first.separator.join(["{count}", str(self._fields.get("shape", [2])[0])])
+        return "{count}"
+
+    def _line(self, line: Use) -> str:
+        if decoded := line.get(DECODED):
+            text = json.dumps(self._value(decoded, DEEPEST, True)).replace(f'"{{token}}", "{MORE}"', _SENTENCE_LIST)
+            text = text.replace(f', "{MORE}"', "")
+            return _NUMERIC.sub(lambda found: found[0 if found[2] == "label" and self._has_named_labels else 1], text)
+        if columns := line.get(COLUMNS):
+            self._fields["header"] = line.separator.join(columns.keys)
+            return line.separator.join(self._text(columns[key], line.separator) for key in columns.keys)
+        return self._text(line, "\n")
+
+    @property
+    def _has_named_labels(self) -> bool:
+        return "labels" in self._fields
+
+    def _text(self, use: Use, outer: str, default: str = "{index}") -> str:
+        """One field, or several where it is split by something that does not end it."""
+        fields = use.get(FIELDS)
+        if fields is None or use.separator == outer or (use.traits & {"path", "stem"} and use.separator in "./_"):
+            return self._field(use, default)
+        rest = fields.get(EACH)
+        leading = max(fields.length, fields.skipped, *(at + 1 for at in fields.positions))
+        trailing = -min(0, 0, *fields.positions)
+        if rest and rest.traits & {"float", "int"} and fields.length:  # map(int, ...) to so many names
+            for at in range(leading):
+                fields[at].traits |= rest.traits
+        texts = [self._text(fields[at], use.separator, "{other}" if at else "{index}") for at in range(leading)]
+        if not fields.length and (rest or "numbers" in fields.traits or not fields.positions):
+            texts.append(self._rest(fields, use.separator, default))
+        if not fields.length:
+            texts += [self._text(fields[at], use.separator, "{label}") for at in range(-trailing, 0)]
+        if texts[:1] in (["{index}"], ["{token}"]) and texts[1:] in (["{vector}"], ["{index}"]):
+            texts[0] = "{word}" if texts[0] == "{token}" or re.search("emb|vec|glove", self._name) else texts[0]
+        if len(texts) == 2 and texts[1] == "{other}" and (texts[0].startswith("{name}") or texts[0] == "{words}"):
+            texts[1] = "{label}"
+        return use.separator.join(texts)
+
+    def _rest(self, fields: Use, separator: str, default: str) -> str:
+        """Any number of like fields."""
+        each = fields[EACH]
+        if "float" in each.traits or ("numbers" in fields.traits and "int" not in each.traits):
+            self._fields["separator"] = separator[0]
+            return "{vector}"
+        if "int" in each.traits:
+            return separator.join(["{pixel}" if _is_named(fields, _CORNER) else "{other}"] * SENTENCE_LENGTH)
+        if separator == " " and (each.choices or _is_named(each, _LABEL) or _is_named(fields, _LABEL)):  # one a word
+            return " ".join([self._choice(each) if each.choices else "{label}"] * SENTENCE_LENGTH)
+        if each.parts or each.traits & {"path", "stem"} or separator != " ":
+            return separator.join([self._text(each, separator, "{words}")] * 2)
+        return "{words}"
+
+    def _field(self, use: Use, default: str) -> str:
+        is_number = bool(use.traits & {"int", "float"})
+        if use.choices and not is_number:
+            return self._choice(use)
+        if "stem" in use.traits:
+            return "{name}"
+        if not is_number and ("path" in use.traits or _is_named(use, _PATH)):
+            return "{name}.png"
+        if _is_named(use, _LABEL):
+            return "{label}"
+        if is_number:
+            return "{pixel}" if _is_named(use, _CORNER) else default if "int" in use.traits else "{real}"
+        if _is_named(use, SENTENCE) or FIELDS in use.parts or EACH in use.parts:
+            return "{words}"
+        if _is_named(use, _TOKEN):
+            return "{word}"
+        return "{words}" if "text" in use.traits and "key" not in use.traits and default != "{index}" else default
+
+    def _choice(self, use: Use) -> str:
+        """The first field with several choices gives the classes. Any other keeps to one."""
+        choices = [each for each in dict.fromkeys(use.choices) if not re.match(r"[-<\[#]", each)] or use.choices
+        if len(choices) == 1 or self._has_named_labels:
+            return "{label}" if choices[:2] == list(self._fields.get("labels", ()))[:2] else str(choices[0])
+        self._fields |= {"labels": choices[:MOST_LABELS], "classes": len(choices[:MOST_LABELS])}
+        return "{label}"
+
+    def _records(self, use: Use) -> dict[str, Any] | None:
+        is_checkpoint = any("weights" in each.traits for each in (use, *use.parts.values()))
+        if is_checkpoint or (use.keys and all(map(_STATE.search, use.keys))):
+            return None
+        use.names.append(posixpath.splitext(self._name)[0])
+        layout = self._value(use, DEEPEST, False)
+        if isinstance(layout, str):
+            return None
+        text = json.dumps(layout)
+        return {"kind": "records", "layout": text, "shape": (16,) * ("{array}" in text), **self._fields}
+
+    def _value(self, use: Use, depth: int, in_a_sample: bool) -> Any:
+        if not depth:
+            return "{index}"
+        if not in_a_sample and not use.parts and _is_named(use, _SIZE):
+            return "{count}"
+        if not in_a_sample and (table := self._vocabulary(use)):
+            return table
+        if use.keys:
+            return {key: self._value(use[key], depth - 1, in_a_sample) for key in use.keys}
+        if "array" in use.traits:
+            return "{labels}" if _is_named(use, _LABEL) else "{array}"
+        if values := use.get(VALUES):
+            key = "{name}.png" if _is_named(use[EACH], _PATH) else "{index}"
+            return {key: self._value(values, depth - 1, True)}
+        each = use.get(EACH)
+        if use.length or (use.positions and not each):
+            length = max(use.length, *(at + 1 if at >= 0 else -at for at in use.positions))
+            if not use.length and not in_a_sample and use.positions == [0]:
+                return [self._value(use[0], depth - 1, True), MORE]
+            return [self._value(use.get(at) or use[at - length], depth - 1, in_a_sample) for at in range(length)]
+        if not in_a_sample:
+            return self._samples(use, depth)
+        if _is_named(use, _TOKENS) or each:
+            if each and (each.keys or each.length or each.positions or EACH in each.parts):
+                return [self._value(each, depth - 1, True), MORE]
+            is_numeric = "numbers" in use.traits or _is_named(use, _word("id|idx|ix|indices"))
+            return ["{id}" if is_numeric else "{token}", MORE]
+        if "numbers" in use.traits and not _is_named(use, _LABEL):
+            return "{array}" if _is_named(use, _VECTOR) else ["{id}", MORE]
+        if _is_named(use, _word("start|end|begin|pos|position|offset")):
+            return 1
+        if _is_named(use, _word("type|name|split")) and not use.choices and not _is_named(use, _PATH):
+            return "train" if _is_named(use, _word("split")) else "{word}"
+        return self._field(use, "{index}")
+
+    def _samples(self, use: Use, depth: int) -> Any:
+        """Outside any sample, a value is likeliest to hold them all."""
+        each = use.get(EACH)
+        if each and (each.parts or each.traits - {"numbers", "array"}):
+            return [self._value(each, depth - 1, True), MORE]
+        for pattern, item in ((_LABEL, "{label}"), (SENTENCE, ["{id}", MORE]), (_PATH, "{name}.png")):
+            if _is_named(use, pattern) and not (item == "{name}.png" and "numbers" in use.traits):
+                return "{labels}" if item == "{label}" and not self._name.endswith(".json") else [item, MORE]
+        return "{array}"
+
+    def _vocabulary(self, use: Use) -> Any:
+        specials = [key for key in use.keys if re.fullmatch(r"[<\[_].*|[A-Z]+|unk|pad", key)]
+        if use.keys != specials or "array" in use.traits or use.length:
+            return None
+        if _is_named(use, _TO_WORDS):
+            return {"{index}": "{word}"} if VALUES in use.parts else ["{word}", MORE]
+        if specials or _is_named(use, _TO_NUMBERS) or _is_named(use, VOCABULARY):
+            return {"{word}": "{index}"} | {key: at for at, key in enumerate(specials or ["<pad>", "<unk>"])}
+        return None

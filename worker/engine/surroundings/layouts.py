@@ -1,0 +1,174 @@
+"""How the commonest public datasets lie on disk. One missed path tells the dataset, and so where the rest belongs."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from worker.stand_ins import WORDS, Data
+from worker.trace import Miss, Trace
+
+# From the dataset's folder, with its slash, and the match of what follows it.
+Layout = Callable[[str, re.Match[str], Trace], list[Data]]
+
+CITYSCAPES_IDS = (7, 26)  # a road and a car; most lower numbers are ignored in training
+_HIGH_RESOLUTION = 216  # holds the usual patch of 192, and every scale divides it
+_VOC_OBJECT = (
+    "<annotation><filename>{name}.jpg</filename><size><width>256</width><height>256</height><depth>3</depth></size>"
+    "<object><name>{label}</name><pose>Left</pose><truncated>0</truncated><difficult>0</difficult><bndbox>"
+    "<xmin>{pixel}</xmin><ymin>{pixel}</ymin><xmax>1{pixel}</xmax><ymax>1{pixel}</ymax></bndbox></object></annotation>"
+)
+
+
+def known(miss: Miss, trace: Trace) -> list[Data]:
+    """Empty if the path is of no known dataset."""
+    for ending, layout in _LAYOUTS.items() if miss.how != "write" else ():
+        if found := re.search(f"(?:^|(?<=/))(?:{ending})$", miss.path):
+            return layout(miss.path[: found.start()], found, trace)
+    return []
+
+
+def _images(path: str, height: int, width: int, **fields: Any) -> Data:
+    return Data(path=path, kind="images", shape=(3, height, width), **fields)
+
+
+def _list(path: str, line: str, **fields: Any) -> Data:
+    return Data(path=path, kind="list", line=line, **fields)
+
+
+def _lines(line: str, **fields: Any) -> Layout:
+    return lambda root, found, _: [_list(root + found[0], line, **fields)]
+
+
+def _people(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """Market-1501, DukeMTMC and VeRi. Batches take four images of each person, and a query has to be found again."""
+    name = "{class:04}_c{camera}_f{index:07}" if "duke" in root.lower() else "{class:04}_c{camera}s1_{index:06}_00"
+    folders = ("bounding_box_train", "query", "bounding_box_test")
+    if found[0].startswith("image_"):
+        name, folders = "{class:04}_c00{camera}_{index:08}_0", ("image_train", "image_query", "image_test")
+    return [
+        _images(f"{root}{folder}/*.jpg", 128, 64, name=name, count=count, classes=people, key="people")
+        for folder, count, people in zip(folders, (128, 8, 56), (32, 8, 8), strict=True)
+    ]
+
+
+def _cityscapes(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
+    side, top = max([256, *trace.sizes]), f"{root}{found['top'] or ''}"
+    masks = root + (found["top"] or "").replace("leftImg8bit", "gtFine")
+    images = top.replace("gtFine_", "leftImg8bit_")
+    data = []
+    for split in ("train", "val", "test"):
+        stem = f"{split}/city/city_0*_000019"
+        data.append(_images(f"{images}leftImg8bit/{stem}_leftImg8bit.png", side, 2 * side, key="streets"))
+        for kind, labels in (("labelIds", CITYSCAPES_IDS), ("labelTrainIds", ())):
+            path = f"{masks}gtFine/{stem}_gtFine_{kind}.png"
+            data.append(Data(path=path, kind="masks", shape=(1, side, 2 * side), labels=labels))
+    return data
+
+
+def _voc(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
+    side = max([256, *trace.sizes])
+    masks = (f"{root}Segmentation{kind}/*.png" for kind in ("Class", "ClassAug", "Object"))
+    return [
+        _list(root + found[0], "{name} 1" if re.search(r"Main/[a-z]+_", found[0]) else "{name}"),
+        _images(f"{root}JPEGImages/*.jpg", side, side),
+        _list(f"{root}Annotations/*.xml", _VOC_OBJECT, labels=("cat", "dog")),
+        *(Data(path=path, kind="masks", shape=(1, side, side)) for path in masks),
+    ]
+
+
+def _resolutions(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
+    """DIV2K, and the benchmarks that are laid out like it."""
+    side = max([_HIGH_RESOLUTION, *(-(-each // 24) * 24 for each in trace.sizes)])
+    stem, count = f"{root}{found['set'] or ''}", None if found["set"] else 2
+    alike: dict[str, Any] = {"name": "{number:04}", "key": "photos", "count": count}
+    smaller = (_images(f"{stem}LR_bicubic/X{by}/*x{by}.png", side // by, side // by, **alike) for by in (2, 3, 4, 8))
+    return [_images(f"{stem}HR/*.png", side, side, **alike), *smaller]
+
+
+def _point_clouds(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """ModelNet40 and ShapeNet's parts, as HDF5."""
+    root += f"{found['folder']}/" if found["folder"] else ""
+    data = [_list(f"{root}shape_names.txt", "shape{index}", count=40)]
+    for split in ("train", "test"):
+        path = f"{root}ply_data_{split}0.h5"
+        data += [Data(path=path, kind="array", shape=(2048, 3), key=key) for key in ("data", "normal")]
+        data += [Data(path=path, kind="labels", shape=(size,), key=key) for key, size in (("label", 1), ("pid", 2048))]
+        data.append(_list(f"{root}{split}_files.txt", path, count=1))
+    return data
+
+
+def _resampled_point_clouds(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    stem = f"{root}{found['set']}"
+    return [
+        _list(f"{stem}_shape_names.txt", "{index}", count=int(found["set"][-2:])),
+        *(_list(f"{stem}_{split}.txt", "{label}_{index:04}") for split in ("train", "test")),
+        Data(path=f"{root}**/*.txt", kind="array", shape=(2048, 6)),
+    ]
+
+
+def _birds(root: str, _found: re.Match[str], trace: Trace) -> list[Data]:
+    side = max([128, *trace.sizes])
+    lines = {
+        "images": "{number} {class:03}.Bird/{name}.jpg",
+        "image_class_labels": "{number} {class}",
+        "train_test_split": "{number} {flag}",
+        "bounding_boxes": "{number} 8.0 8.0 100.0 100.0",
+    }
+    return [
+        *(_list(f"{root}{name}.txt", line) for name, line in lines.items()),
+        _list(f"{root}classes.txt", "{number} {number:03}.Bird", count=200),
+        _images(f"{root}images/**/*.jpg", side, side),
+    ]
+
+
+def _few_shot_table(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    line = "n{class:08}{index:08}.jpg,n{class:08}"
+    table = _list(root + found[0], line, header="filename,label", classes=40, count=1600)
+    return [table, _images(f"{posixpath.dirname(table.path)}/**/*.jpg", 84, 84, classes=40)]
+
+
+def _planetoid(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    parts = ("x", "y", "tx", "ty", "allx", "ally", "graph", "test.index")
+    return [Data(path=f"{root}{found['set']}.{part}", kind="public") for part in parts]
+
+
+def _word_vectors(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    width = int(size[1]) if (size := re.search(r"(?<!\d)([1-9]\d{1,2})d", found[0])) else 300
+    header = f"{{count}} {width}" if found[0].endswith(".vec") else ""
+    return [_list(root + found[0], "{word} {vector}", count=WORDS, shape=(width,), separator=" ", header=header)]
+
+
+def _tagged_sentence(columns: str) -> Iterator[str]:
+    for tag in ("B-{label}", "I-{label}", "O", "O", "B-MISC", "O", "O", "O"):
+        yield f"{{token}} {columns}{tag}\n"
+
+
+_RATINGS: dict[str, Any] = {"classes": 40, "count": 1200}  # the classes are the users
+_ENTITIES = ("PER", "LOC")
+_LAYOUTS: dict[str, Layout] = {
+    r"(bounding_box_(train|test)|image_(train|query))(/[^/]*\*[^/]*)?": _people,
+    r"(?P<top>\w+_trainvaltest/)?(leftImg8bit|gtFine)(/(train|val|test))?(/.*\*.*)?": _cityscapes,
+    r"ImageSets/(Main|Segmentation\w*)/\w+\.txt": _voc,
+    r"(?P<set>DIV2K_(train|valid)_)(HR|LR_bicubic)(/.*)?": _resolutions,
+    r"(?<=Set5/)(?P<set>)(HR|LR_bicubic)(/.*)?": _resolutions,
+    r"(?P<folder>modelnet40_ply_hdf5_2048)(/(train|test)_files\.txt)?|ply_data_[^/]*\.h5": _point_clouds,
+    r"(?P<set>modelnet[14]0)_(shape_names|train|test)\.txt": _resampled_point_clouds,
+    r"image_class_labels\.txt|train_test_split\.txt|(?<=2011/)(images|classes)\.txt": _birds,
+    r"(?i:mini[-_]?imagenet)(/\w+)?/(train|val|test)\.csv": _few_shot_table,
+    r"(?P<set>ind\.(cora|citeseer|pubmed))\.[a-z.]+": _planetoid,
+    r"glove[\w.-]*\.txt|[\w.-]+\.vec": _word_vectors,
+    r"list_eval_partition\.txt": _lines("{name}.jpg {label}", classes=3),
+    r"identity_CelebA\.txt": _lines("{name}.jpg {class}"),
+    r"ratings\.dat": _lines("{class}::{rating}{flag}{camera}::{rating}::{number}", **_RATINGS),
+    r"u\d?\.(data|base|test)": _lines("{class}\t{rating}{flag}{camera}\t{rating}\t{number}", **_RATINGS),
+    r"ratings\.csv": _lines(
+        "{class},{rating}{flag}{camera},{rating},{number}", header="userId,movieId,rating,timestamp", **_RATINGS
+    ),
+    r"eng\.(train|test[ab])[\w.]*|(?i:conll)[\w-]*/(train|valid|dev|test)\.txt|[\w.-]+\.conll": _lines(
+        "".join(_tagged_sentence("NN I-NP ")), labels=_ENTITIES
+    ),
+    r"[\w.-]+\.(bio|iob)|(?i:ner)/(train|valid|dev|test)\.txt": _lines("".join(_tagged_sentence("")), labels=_ENTITIES),
+}

@@ -1,0 +1,53 @@
+"""Values for environment variables that a script needs: the project's own if it gives one, else a folder's name."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Iterator
+
+from rewriter.sources import Sources
+from worker.stand_ins import StandIns
+from worker.trace import Trace
+
+FILES_SEARCHED = 40
+
+_READ = re.compile(r"""(?:environ\[|environ\.get\(|getenv\()\s*['"](\w+)['"]\s*[\])]""")
+_OF_A_PLACE = re.compile(r"DIR|PATH|ROOT|HOME|DATA|FOLDER", re.IGNORECASE)
+_HERE = re.compile(r"\$\(pwd\)|`pwd`|\$PWD\b|\$\{PWD\}")
+_REFERENCE = re.compile(r"\$\{?(\w+)\}?")
+
+
+def guesses(now: StandIns, trace: Trace, sources: Sources, directory: str) -> Iterator[StandIns]:
+    for name in lacking(trace, sources):
+        given = _given(sources, os.path.relpath(".", directory or "."))
+        values = [given.get(name), name.lower() if _OF_A_PLACE.search(name) else None]
+        if name not in dict(now.variables):
+            yield from (now.changed(variables=(*now.variables, (name, each))) for each in values if each)
+
+
+def lacking(trace: Trace, sources: Sources) -> list[str]:
+    """The one that a KeyError names; or, where a None did harm, those that were read without a default."""
+    ending = trace.ending
+    if ending.error == "KeyError":
+        spans = trace.stack(ending.site)[-1:]
+        code = "".join(line for span in spans for line in sources.lines(span.path)[span.line - 1 : span.end_line])
+        return re.findall(r"^'(\w+)'$", ending.message) if "environ" in code else []
+    ran = (sources.line(path, line) for path, lines in trace.lines.items() for line in sorted(lines))
+    is_about_none = "None" in ending.message and not trace.clock
+    return list(dict.fromkeys(name for line in ran for name in _READ.findall(line))) if is_about_none else []
+
+
+def _given(sources: Sources, root: str) -> dict[str, str]:
+    """What shell scripts and READMEs set. No shell runs: `root` stands for the working directory."""
+    values: dict[str, str] = {}
+    patterns = ("*.sh", ".env*", "[Rr][Ee][Aa][Dd][Mm][Ee]*", "*/*.sh")
+    files = (file for pattern in patterns for file in sorted(sources.root.glob(pattern)))
+    for file in itertools.islice(files, FILES_SEARCHED):
+        text = (sources.read(str(file.relative_to(sources.root))) or b"").decode(errors="replace")
+        for name, value in re.findall(r"(?<![\w-])([A-Z][A-Z0-9_]*)=(\S{1,200})", _HERE.sub(root, text)):
+            value = _REFERENCE.sub(lambda found: values.get(found[1], "$"), value.strip("\"'`;"))
+            if re.fullmatch(r"[\w./,:~-]+", value):
+                values.setdefault(name, value)
+    return values
