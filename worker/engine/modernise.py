@@ -176,6 +176,9 @@ def _misled_rules(runner: Runner, trace: Trace) -> set[str]:
     guessed = [data for data in guessed if not starving.is_unused(data, trace)]
     values = any(data.kind in ("array", "labels", "masks") or data.shape[:1] == (1,) for data in guessed)
     dtypes = any(data.kind == "labels" or data.dtype in ("uint8", "int64") for data in guessed)
+    has_records = any(data.kind == "records" for data in guessed)  # whose numbers are guessed in range and in type
+    values |= has_records or any("{other}" in data.line or "{pixel}" in data.line for data in guessed)
+    dtypes |= has_records or any(data.line.startswith('{"') for data in guessed)
     pixels = ["distribution-support"] * any(data.kind == "images" for data in guessed)  # the real ones may be 0 and 1
     return {*(_ABOUT_VALUES if values else ()), *(_ABOUT_DTYPES if dtypes else ()), *pixels}
 

@@ -11,7 +11,7 @@ from functools import partial
 from rewriter.sources import Sources
 from worker.checks.runs import WANTED_UPDATES
 from worker.engine.runner import Runner
-from worker.engine.surroundings import missing_files, shapes, starving
+from worker.engine.surroundings import missing_files, shapes, starving, variables
 from worker.engine.surroundings.guess import Guess, always
 from worker.engine.surroundings.pacing import FEWEST_BATCHES, MOST_SAMPLES, SMALLEST_BATCH, fit_to_time, sized
 from worker.stand_ins import StandIns
@@ -57,6 +57,8 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         runner.stand_ins = now.changed(samples=samples, is_enlarged=True)
     elif ending.kind == "not_finite" and trace.clock and now.step_share == 1 and _has_a_smaller_batch(trace):
         runner.stand_ins = now.changed(step_share=SHARE_AFTER_DIVERGING)
+    elif trace.clock and (with_a_folder := missing_files.with_its_output_folder(now, trace)) != now:
+        runner.stand_ins = with_a_folder
     elif ending.unimportable == "gym" and not now.old_gym:  # Gymnasium may be there
         runner.stand_ins = now.changed(old_gym=True)
     elif ending.unimportable and ending.unimportable not in now.absent and not _is_own(sources, ending.unimportable):
@@ -100,11 +102,16 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
     now, given, has_trained = runner.stand_ins, runner.setup.settings.data, bool(trace.clock)
     is_named = any(miss.path in trace.ending.message for miss in trace.misses)
     is_about_a_file = is_named or _ends_for_lack_of_a_file(trace, sources)
+    directory = runner.setup.command.directory
+    yield from (Guess(each, False, always) for each in variables.guesses(now, trace, sources, directory))
+    reread = missing_files.as_they_are_read(now, given, trace, sources) if not is_named else ()
+    yield from (Guess(each, False) for each in reread)
     yield from (Guess(each, has_trained, always) for each in shapes.from_the_error(now, given, trace))
     for at, files in enumerate(missing_files.guesses(now, given, trace, sources)):
         # Data is often loaded and sent to the GPU on one line.
         yield Guess(files, not is_about_a_file, always if is_named and at < NAMED_FILE_GUESSES else _needs_cuda)
     yield from (Guess(each, has_trained) for each in shapes.for_unread_files(now, given, trace))
+    yield from (Guess(each, False) for each in missing_files.with_other_names(now, given, trace, sources))
     blind = [*_uncapped(runner, trace), *_with_more_held_out(now, trace)]
     if not has_trained or trace.seconds <= LONG_RUN * runner.limits.run_seconds:  # else the data has served so far
         blind += [*_other_settings(runner, sources, trace), *shapes.others(now, given, trace)]

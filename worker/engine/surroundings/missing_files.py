@@ -51,6 +51,12 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
         yield _with(now, given, [files_for(f"{miss.path}/{depth}*.png", trace) for miss in passed_over[:MISSES_TRIED]])
 
 
+def with_its_output_folder(now: StandIns, trace: Trace) -> StandIns:
+    """Where the error names a folder that the script could not write to."""
+    named = [miss.path for miss in trace.misses if miss.how == "write" and miss.path in trace.ending.message]
+    return now.changed(data=tuple(dict.fromkeys([*now.data, *(Data(path=path, kind="folder") for path in named[-1:])])))
+
+
 def as_they_are_read(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sources) -> Iterator[StandIns]:
     """For files that were made up by their names alone, before the script had opened them."""
     for path, site in list(trace.readers.items())[::-1][:MISSES_TRIED] if not trace.clock else ():

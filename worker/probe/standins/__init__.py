@@ -64,6 +64,8 @@ class StandIns:
         self._hooks.install()
         if not self._options.sandboxed:
             outputs.redirect(self._scratch, self.note)
+        for name, value in wanted["variables"]:
+            self.note(f"variable:{name}", f"The environment variable {name} is not set. `{value}` stood in.")
         self._supply.lay_out()
         self._misses.install(self._hooks)
         self._starved.install(compiler, coverage, self._misses)
@@ -116,6 +118,7 @@ class StandIns:
         return {
             "stand_ins": dict(list(self._used.items())[:100]),
             "misses": self._misses.findings(),
+            "readers": self._misses.readers,
             "logged": sorted(self._logged),
             "asked_for_cuda": self._asked_for_cuda,
             "batch": self.batches.largest,
