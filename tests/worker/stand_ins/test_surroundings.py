@@ -1,8 +1,11 @@
 import pytest
 
 from tests.generated import projects
-from tests.scripts import judge_edit, mend
+from tests.scripts import judge_edit, mend, training
 from tests.worker.stand_ins.repos import assert_repaired, classifier, with_own_data
+from worker.engine import Workshop
+from worker.limits import Limits
+from worker.sandbox import Sandbox
 
 CUDA = """
     torch.cuda.set_device(0)
@@ -233,3 +236,10 @@ def test_a_seed_from_the_clock_is_pinned(workshop):
 def test_a_wrong_patch_is_rejected_on_stand_ins_too(workshop):
     report = judge_edit(workshop, with_own_data("first.cuda()"), ("h *= 2", "h = h.detach() * 2"))
     assert (report.verdict, report.reason_code) == ("rejected", "gradients_differ")
+
+
+def test_checkpoints_get_their_folder_and_do_not_fill_the_disk():
+    saving = "torch.save(large, path := f'/media/runs/{step}.pt')\nassert torch.load(path).all()"
+    source = training("h = first(x).tanh()\nh *= 2", before="large = torch.ones(1 << 19)", after=saving)
+    with Workshop(Sandbox(Limits(disk_mb=64), sandboxed=True)) as workshop:
+        assert_repaired(mend(workshop, source), "/media/runs was made", "oldest checkpoints")

@@ -19,6 +19,7 @@ from . import cuda, downloads, loggers, old_arguments, old_gym, outputs, rates, 
 from .absent import AbsentPackages
 from .batches import Batches
 from .cards import Cards
+from .checkpoints import Checkpoints
 from .datasets import VisionDatasets
 from .helpers import Helpers
 from .hooks import ImportHooks, called_by_script
@@ -69,6 +70,7 @@ class StandIns:
         self._supply.lay_out()
         self._misses.install(self._hooks)
         self._starved.install(compiler, coverage, self._misses)
+        Checkpoints(self._scratch, self._options.sandboxed, self.note).install()
         self._helpers.install()
         self._absent.install()
         self.batches.install()
