@@ -66,6 +66,47 @@ CATALOGUE = """
     loader = [(each["pixels"], each["label"]) for each in batches] * 2
 """
 
+SCENES = """
+    import json
+    from PIL import Image
+
+    class Scenes(torch.utils.data.Dataset):
+        def __init__(self):
+            with open("scenes.index") as file:
+                self.files = [json.loads(line) for line in file]
+            self.labels = [each["kind"] for each in self.files]
+
+        def __len__(self):
+            return len(self.files)
+
+        def __getitem__(self, index):
+            path = self.files[index]["left"]
+            image = Image.open(path)
+            label = Image.open(path.replace("left", "fine"))
+            return np.asarray(image.resize((4, 4)), "float32") / 255, int(np.asarray(label).max())
+
+    data = Scenes()
+    weights = [[2.0, 1.0][kind] for kind in data.labels]
+    loader = DataLoader(data, 8, sampler=torch.utils.data.WeightedRandomSampler(weights, len(data)))
+"""
+
+SENTENCES = """
+    import shelve
+
+    class Sentences(torch.utils.data.Dataset):
+        def __init__(self):
+            self.table = shelve.open("corpus/sentences", "r")
+
+        def __len__(self):
+            return len(self.table)
+
+        def __getitem__(self, index):
+            words, label = self.table[str(index)]
+            return torch.LongTensor(words[:6]), label
+
+    loader = DataLoader(Sentences(), 8, shuffle=True)
+"""
+
 STORED = classifier(DATABASE, 108, "data.num_classes")
 
 
@@ -77,6 +118,14 @@ def test_samples_go_through_the_scripts_transforms(workshop):
 
 def test_the_scripts_own_reader_opens_a_made_up_image(workshop):
     assert_repaired(mend(workshop, classifier(CATALOGUE, 25)), "statements were left out")
+
+
+def test_a_mask_differs_from_its_image_and_a_sampler_gets_labels(workshop):
+    assert_repaired(mend(workshop, classifier(SCENES, 48)), "Synthetic masks", "Synthetic images")
+
+
+def test_words_are_numbers(workshop):
+    assert_repaired(mend(workshop, classifier(SENTENCES, 48, batch="x = nn.functional.one_hot(x, 8).float()")))
 
 
 def test_a_fault_in_what_follows_the_reading_is_not_left_out(workshop):

@@ -72,8 +72,9 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     """For a run that failed: tries other stand-ins, and keeps the first with which the script gets further."""
     if trace.ending.kind not in _CAN_BE_MENDED or (trace.ending.by_itself and trace.clock):
         return False
-    last_resort = starving.guesses(runner.stand_ins, runner.setup.settings.data, trace, sources)
-    return _try(runner, sources, trace, _guesses(runner, sources, trace)) or _try(runner, sources, trace, last_resort)
+    now, given = runner.stand_ins, runner.setup.settings.data
+    ways = [_guesses(runner, sources, trace), starving.guesses(now, given, trace, sources)]
+    return any(_try(runner, sources, trace, way) for way in (ways[::-1] if starving.is_overdue(now, given) else ways))
 
 
 def _try(runner: Runner, sources: Sources, trace: Trace, candidates: Iterable[Guess]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from rewriter.sources import Sources
@@ -11,6 +12,9 @@ from worker.stand_ins import Data, StandIns
 from worker.trace import Trace
 
 PREFIX = "Dataset:"
+MANY_GUESSES = 8
+
+_OF_A_FILE = re.compile(r"file|database", re.IGNORECASE)
 _KEPT = ("weights", "folder")
 
 
@@ -29,7 +33,10 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
     """Without the files that were guessed so far, which may be half right; then with more and more of them."""
     guessed = [data for data in now.data if data not in given and data.kind not in _KEPT]
     has_class = any(b"def __getitem__" in (sources.read(path) or b"") for path in trace.lines)
-    if not has_class or not (guessed or trace.misses) or any(data.path.startswith(PREFIX) for data in now.data):
+    if any(data.path.startswith(PREFIX) for data in now.data):
+        yield from _with_masks_for_labels(now, guessed, trace)
+        return
+    if not has_class or not (guessed or trace.misses or _OF_A_FILE.search(trace.ending.message)):
         return
     side = files_for("*.png", trace).shape[1:]
     samples = (
@@ -41,6 +48,17 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
     for count in dict.fromkeys([0, len(guessed) // 2, max(len(guessed) - 1, 0), len(guessed)]):
         kept = [data for data in now.data if data not in guessed[count:]]
         yield _LastResort(now.changed(data=(*kept, *samples)), may_evade=False)
+
+
+def is_overdue(now: StandIns, given: tuple[Data, ...]) -> bool:
+    """A dataset may want folder after folder, and each costs two runs."""
+    return sum(data not in given and data.kind not in _KEPT for data in now.data) >= MANY_GUESSES
+
+
+def _with_masks_for_labels(now: StandIns, guessed: list[Data], trace: Trace) -> Iterator[Guess]:
+    for labels in (data for data in guessed if data.path == f"{PREFIX}labels" and not is_unused(data, trace)):
+        masks = Data(path=labels.path, kind="masks", shape=(1, trace.side or 64, trace.side or 64))
+        yield Guess(now.changed(data=tuple(masks if data is labels else data for data in now.data)), bool(trace.clock))
 
 
 def is_unused(data: Data, trace: Trace) -> bool:

@@ -24,8 +24,8 @@ from .. import synthetic
 from ..hooks import Note
 from ..misses import Misses
 from .pieces import body_of
-from .stepping import Call
-from .values import MARK, Data, Samples, is_lacking
+from .stepping import Call, is_for_lack_of_a_file
+from .values import Data, Samples, is_a_mask, is_lacking
 
 PREFIX = "Dataset:"  # of the paths in `StandIns.data` that describe such samples
 USUAL_COUNT = 128
@@ -41,21 +41,20 @@ _DEFAULTS: dict[str, Data] = {
 }
 _HELD_OUT = re.compile(r"(?<![a-z])(val|valid|validation|test|eval|dev)(set|ing)?(?![a-z])", re.IGNORECASE)
 _IMAGE_FILE = re.compile(r"\.(png|jpe?g|bmp|tiff?|ppm|pgm|webp)$", re.IGNORECASE)
-_MASKS = re.compile(r"mask|label|annot|seg|ground|(?<![a-z])gt", re.IGNORECASE)
 _READ_NO_IMAGES = ("numpy", "scipy.io", "h5py", "pandas", "torch.serialization", "gzip", "zipfile", "tarfile")
 
 
 class StarvedDatasets:
     def __init__(self, data: list[Data], samples: int | None, held_out: int | None, sites: Sites, note: Note) -> None:
         self.lacks = self.served = 0
-        self.is_in_a_sample = False
+        self.is_in_a_sample, self.targets = False, ""
         self._data = {each["path"].removeprefix(PREFIX): each for each in data if each["path"].startswith(PREFIX)}
         self._count = samples or USUAL_COUNT
         self._held_out = held_out or max(self._count // HELD_OUT_SHARE, 1)
         self._sites, self._note = sites, note
         self._inside: list[Any] = []  # the datasets whose methods are running
         self._left_out: dict[str, dict[ast.AST, None]] = defaultdict(dict)
-        self._images: set[str] = set()
+        self._images: dict[str, bool] = {}  # the files that were made, and whether each is a mask
 
     def install(self, compiler: Compiler, coverage: Coverage, misses: Misses) -> None:
         self._coverage = coverage
@@ -115,8 +114,8 @@ class StarvedDatasets:
                     result = method(*args, **kwargs)
                 if not (is_outermost and self.lacks > lacks and _has_come_to_nothing(name, dataset, result)):
                     return result
-            except Exception:
-                if not (is_outermost and self.lacks > lacks):
+            except Exception as error:
+                if not (is_outermost and (self.lacks > lacks or is_for_lack_of_a_file(error))):
                     raise
             vars(dataset)[_SAMPLES] = self._samples_for(dataset, (*args[1:], *kwargs.values()), kwargs)
         samples: Samples = vars(dataset)[_SAMPLES]
@@ -127,10 +126,12 @@ class StarvedDatasets:
                 raise IndexError(index)
             samples.begin(index)
         call = Call(method.__code__.co_filename, _variables(kind, method, args, kwargs), dataset, samples, self)
+        samples.is_stepping = True
         try:
             with self._coverage.forgetting_errors():
                 result = call.run(body, gives_the_sample)
         finally:
+            samples.is_stepping = not is_outermost
             for role in samples.made if is_outermost else ():
                 self._note_use(role)
         return samples.count if name == "__len__" and (is_lacking(result) or result <= 0) else result
@@ -162,15 +163,16 @@ class StarvedDatasets:
             self.lacks += 1
             return
         self.served += 1
-        if path in self._images:
+        if self._images.get(path) == (is_mask := is_a_mask(self.targets, os.path.relpath(path))):
             return
-        *_, name = parts = os.path.relpath(path).split(os.sep)
-        is_mask = _MASKS.search(" ".join([*parts[-3:-1], name.replace(MARK, "")]))
+        picture = synthetic.png(samples.mask() if is_mask else samples.image())
         with contextlib.suppress(OSError):
+            if path in self._images:  # a name that the script meant to turn into its mask's
+                os.remove(path)
             os.makedirs(os.path.dirname(path), exist_ok=True)
             with open(path, "xb") as file:
-                file.write(synthetic.png(samples.mask() if is_mask else samples.image()))
-            self._images.add(path)
+                file.write(picture)
+            self._images[path] = is_mask
 
 
 def _decorate_classes(tree: ast.Module, _path: str) -> None:
@@ -180,10 +182,11 @@ def _decorate_classes(tree: ast.Module, _path: str) -> None:
 
 
 def _has_come_to_nothing(method: str, dataset: Any, result: object) -> bool:
-    if method == "__init__":
-        with contextlib.suppress(TypeError):  # it has no length
-            return len(dataset) == 0
-    return method == "__getitem__" and result is None
+    if method in ("__getitem__", "__len__"):
+        return result is None
+    with contextlib.suppress(TypeError, AttributeError):  # it has no length, or not yet
+        return len(dataset) == 0
+    return False
 
 
 def _variables(kind: type, method: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:

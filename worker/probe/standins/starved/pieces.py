@@ -20,6 +20,10 @@ class Mention(NamedTuple):
     variable: str
     attribute: str | None = None
 
+    @property
+    def name(self) -> str:
+        return self.attribute or self.variable
+
 
 @functools.cache
 def _tree_of(filename: str) -> ast.Module:

@@ -21,6 +21,7 @@ FORMS_TRIED = 40
 MOST_ROUNDS = 1000  # of a `while`, which may wait for a sample unlike the last
 
 _CLASS_COUNT = re.compile(r"n(um|b)?_?(of_)?(class|cls|label|categ|pid)|(class|label)(es|s)?_?(num|count)", re.I)
+_NO_FILE = re.compile(r"no such file|(file|database) (does ?n.t exist|not found)|unable to open|'Lacking'", re.I)
 _MENDED_BY_RULES = {"torch", "torchvision", "numpy", *sys.stdlib_module_names}
 _forms_that_worked: dict[ast.AST, tuple[Form, ...]] = {}
 
@@ -29,6 +30,7 @@ class Ledger(Protocol):
     lacks: int  # how often a file was missed, or a statement left out
     served: int  # how often a made-up image file was read
     is_in_a_sample: bool
+    targets: str  # the variables that the statement in hand assigns
 
     def left_out(self, filename: str, node: ast.stmt | ast.expr) -> None: ...
 
@@ -59,9 +61,10 @@ class Call:
             if self._ledger.lacks > lacks and not self._ledger.is_in_a_sample:  # what it was to fill stayed empty
                 for each in (*mentions(statement, ast.Load), *mentions(statement, ast.Store)):
                     if is_empty(self._value_of(each)):
-                        self._set(each, self._samples.lacking())
+                        self._set(each, self._samples.lacking(each.name))
 
     def _statement(self, node: ast.stmt) -> None:
+        self._ledger.targets = " ".join(each.name for each in mentions(node, ast.Store))
         match node:
             case ast.If():
                 is_known, holds = self._evaluate(node.test, bool)
@@ -162,9 +165,7 @@ class Call:
         except Exception as error:
             if _is_about_code(error):
                 raise
-            has_missed = (
-                self._ledger.lacks > lacks or isinstance(error, OSError | UnicodeError) or "'Lacking'" in str(error)
-            )
+            has_missed = self._ledger.lacks > lacks or is_for_lack_of_a_file(error)
             # Once it has been given an image, a placeholder is no excuse.
             has_no_input = self._ledger.served == served and (is_lacking_anyway or self._reads_what_lacks(node, error))
             if not (has_missed or has_no_input):
@@ -184,7 +185,7 @@ class Call:
     def _retry_with_values(self, node: ast.stmt | ast.expr, action: Callable[[], None]) -> bool:
         """Tries the forms that its placeholders may have. An attribute is an index, so there it is the entries'."""
         lacking = {each: value for each in mentions(node, ast.Load) if is_lacking(value := self._value_of(each))}
-        targets = " ".join(each.variable for each in mentions(node, ast.Store))
+        targets = self._ledger.targets
         options = [forms_for(f"{targets} {each.attribute}" if each.attribute else each.variable) for each in lacking]
         known = _forms_that_worked.get(node)
         samples, made = self._samples, list(self._samples.made)
@@ -214,8 +215,8 @@ class Call:
     def _leave_out(self, node: ast.stmt | ast.expr) -> None:
         self._ledger.left_out(self._filename, node)
         for each in mentions(node, ast.Store):
-            is_count = _CLASS_COUNT.search(each.attribute or each.variable)
-            self._set(each, self._samples.classes if is_count else self._samples.lacking())
+            is_count = _CLASS_COUNT.search(each.name)
+            self._set(each, self._samples.classes if is_count else self._samples.lacking(each.name))
 
     def _value_of(self, mention: Mention) -> object:
         value = self._variables.get(mention.variable)
@@ -236,6 +237,11 @@ def _in_form(value: object, form: Form, samples: Samples) -> Any:
         return filled(value, "", lambda _: form(samples))
     rank = forms_for("").index(form) if form in forms_for("") else 0
     return filled(value, "", lambda key: forms_for(key)[rank % len(forms_for(key))](samples))
+
+
+def is_for_lack_of_a_file(error: Exception) -> bool:
+    """A database's driver looks for its file unseen, and has errors of its own."""
+    return isinstance(error, FileNotFoundError) or bool(_NO_FILE.search(str(error)))
 
 
 def _is_about_code(error: Exception) -> bool:

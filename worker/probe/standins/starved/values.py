@@ -17,7 +17,10 @@ from ..hooks import member
 
 MARK = "made-up-"
 LARGEST_CONTAINER = 32  # a larger one is an index, and no part of a sample
+WORDS, SENTENCE = 7, 12
 ANOTHER_LOOK = 1000  # added to the class, for each further image of one sample
+
+_OF_A_MASK = re.compile(r"mask|label|lbl|annot|seg|ground|(?<![a-z])gt", re.IGNORECASE)
 
 Form = Callable[["Samples"], Any]
 Data = dict[str, Any]  # as `worker.stand_ins.Data`
@@ -28,20 +31,21 @@ class Lacking(str):
 
     samples: Samples
     label: int
+    hint: str  # the name of the variable or key that it stands for
 
-    def __getitem__(self, _: object) -> Any:
-        return self.samples.indexed()
+    def __getitem__(self, key: object) -> Any:
+        return self.samples.entry(self.hint, key)
 
     def __len__(self) -> int:
         return self.samples.count
 
-    def __iter__(self) -> Iterator[str]:
-        raise TypeError("the files that this would come from are missing")
+    def __iter__(self) -> Iterator[Any]:
+        if self.samples.is_stepping:
+            raise TypeError("the files that this would come from are missing")
+        return (self[at] for at in range(len(self)))
 
-    def __index__(self) -> int:
+    def __int__(self) -> int:
         return self.label
-
-    __int__ = __index__
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return str, (str.__str__(self),)
@@ -57,6 +61,7 @@ class Samples:
         """`described` has the settings for each role: "images", "masks", "array" and "labels"."""
         self.count, self.classes = count, max(each["classes"] for each in described.values())
         self.form_of_entries: Form | None = None  # while set, a placeholder's entries are real values
+        self.is_stepping = False
         self.made: list[str] = []  # the role of each value made for this sample
         self._described = described
         self._number = self._names = 0
@@ -66,18 +71,35 @@ class Samples:
         self._number = int(index) % distinct if isinstance(index, numbers.Integral) else 0
         self._names, self.made = 0, []
 
-    def lacking(self) -> Lacking:
+    def lacking(self, hint: str = "") -> Lacking:
         self._names += 1
-        value = Lacking(f"{MARK}{self._number:05}-{self._names}.png")
-        value.samples, value.label = self, self._number % self.classes
+        value = Lacking(f"{MARK}{self._number:05}-{self._names}-{re.sub(r'[^A-Za-z]', '', hint)[:20]}.png")
+        value.samples, value.label, value.hint = self, self._number % self.classes, hint
         return value
 
-    def indexed(self) -> Any:
-        return self.form_of_entries(self) if self.form_of_entries else self.lacking()
+    def entry(self, hint: str, key: object) -> Any:
+        if self.form_of_entries:
+            return self.form_of_entries(self)
+        if self.is_stepping or not isinstance(key, numbers.Integral):
+            return self.lacking(key if type(key) is str else hint)
+        # A sampler reads the index from outside: its labels, or pairs as in ImageFolder.
+        label = int(key) % self.classes
+        return label if final_form(hint) is Samples.label else (self.lacking(hint), label)
 
-    def label(self) -> int:
+    def label(self) -> Any:
+        """A class's number, unless the settings give it another shape."""
+        if self._described["labels"]["kind"] == "masks":
+            return self._pixels(self._use("labels"), 0)[0].long()
+        return self.array("labels") if self._described["labels"]["shape"] else self._class()
+
+    def _class(self) -> int:
         self._use("labels")
         return self._number % self.classes
+
+    def tokens(self) -> list[int]:
+        """Each tells the next, and the class. None is 0, which often pads."""
+        self._use("labels")
+        return [1 + (self._number % self.classes + at * (1 + len(self.made) % 2)) % WORDS for at in range(SENTENCE)]
 
     def image(self) -> torch.Tensor:
         """Two images of one sample must differ, or a patch could swap them unseen."""
@@ -87,8 +109,8 @@ class Samples:
     def mask(self) -> torch.Tensor:
         return self._pixels(self._use("masks"), 0)
 
-    def array(self) -> Any:
-        data = self._use("array")
+    def array(self, role: str = "array") -> Any:
+        data = self._use(role)
         shape, seed = tuple(data["shape"]), self._number * ANOTHER_LOOK + len(self.made)
         with Unwatched():
             if data["kind"] == "labels":
@@ -115,6 +137,10 @@ def _rows(pixels: torch.Tensor) -> Any:
     return pixels.permute(1, 2, 0).squeeze(2).numpy().copy()
 
 
+def _numpy(values: object) -> Any:
+    return member("numpy", "array")(values)
+
+
 def _picture(pixels: torch.Tensor) -> Any:
     return member("PIL.Image", "fromarray")(_rows(pixels))
 
@@ -122,10 +148,13 @@ def _picture(pixels: torch.Tensor) -> Any:
 _IMAGE: list[Form] = [lambda s: _picture(s.image()), lambda s: _rows(s.image()), lambda s: s.image() / 255]
 _MASK: list[Form] = [lambda s: _picture(s.mask()), lambda s: _rows(s.mask()), lambda s: s.mask()[0].long()]
 _ARRAY: list[Form] = [Samples.array, lambda s: torch.as_tensor(s.array())]
-_LABEL: list[Form] = [Samples.label, lambda s: member("numpy", "array")(s.label())]
+_LABEL: list[Form] = [Samples.label, lambda s: _numpy(s.label()), lambda s: _numpy([s.label()])]
+_TOKENS: list[Form] = [Samples.tokens, lambda s: _numpy(s.tokens()), lambda s: torch.tensor(s.tokens(), device="cpu")]
 _TEXT: list[Form] = [lambda s: str.__str__(s.lacking())]
 _ROLES: dict[str, tuple[list[Form], Form]] = {  # by name: the forms to try, and the one that a sample ends with
     r"path|name|file|dir|(?<![a-z])(fn|key|line)(?![a-z])": (_TEXT, _TEXT[0]),
+    r"length|(?<![a-z])len(?![a-z])": ([lambda _: SENTENCE], lambda _: SENTENCE),
+    r"token|word|sent|text|caption|question": (_TOKENS, _TOKENS[-1]),
     r"mask|seg|annot": (_MASK, _MASK[-1]),
     r"label|target|class|cls|lbl|categ|pid|cam|(?<![a-z])(y|gt|c|id)(?![a-z])": ([*_LABEL, *_MASK], _LABEL[0]),
     r"(?<![a-z])(im|lr|hr)(?![a-z])|ima?g|frame|photo|pic": (_IMAGE, _IMAGE[-1]),
@@ -144,6 +173,15 @@ def forms_for(name: str) -> list[Form]:
 
 def final_form(name: str) -> Form:
     return _role(name)[1]
+
+
+def is_a_mask(variables: str, path: str) -> bool:
+    """For an image file. The variables that it is read into say more than its path."""
+    masks = [each for each in variables.split() if _OF_A_MASK.search(each)]
+    images = [each for each in variables.split() if each not in masks and final_form(each) is _IMAGE[-1]]
+    if bool(masks) != bool(images):
+        return bool(masks)
+    return bool(_OF_A_MASK.search(" ".join(path.split(os.sep)[-3:])))
 
 
 def is_lacking(value: object, depth: int = 2) -> bool:
