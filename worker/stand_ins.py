@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import shlex
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
@@ -13,7 +14,19 @@ MOST_VALUES = 1 << 28
 WORDS = 60  # in all made-up text
 
 DataKind = Literal[
-    "images", "masks", "array", "labels", "text", "list", "records", "celeba", "public", "archive", "weights", "folder"
+    "images",
+    "masks",
+    "array",
+    "labels",
+    "text",
+    "list",
+    "records",
+    "generated",
+    "celeba",
+    "public",
+    "archive",
+    "weights",
+    "folder",
 ]
 Label = int | Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
@@ -30,7 +43,7 @@ class Data(BaseModel):
     classes: Annotated[int, Field(gt=0, le=1000)] = 2
     dtype: Literal["float32", "float64", "uint8", "int64"] | None = None
     key: str | None = None  # its name within a .npz, .mat or .h5 file, its column's in a table, or its scenes'
-    line: str = "{name}.png {label}"  # of a list
+    line: str = "{name}.png {label}"  # of a list; or the folder, script and arguments that generate the files
     header: str = ""  # the first line of a list
     layout: str = '["{index}", "..."]'  # of records, as JSON
     name: str = Field("{name}", pattern=r"^[^/\x00]+$")  # what a `*` in a file's name becomes
@@ -46,6 +59,8 @@ class Data(BaseModel):
             raise ValueError("an image's shape is [channels, height, width], with at most 4 channels")
         if self.kind == "masks" and not all(isinstance(each, int) and 0 <= each < 256 for each in self.labels):
             raise ValueError("a mask's labels are numbers from 0 to 255")
+        if self.kind == "generated" and len(shlex.split(self.line)) < 2:
+            raise ValueError("the line is a folder, a script and its arguments")
         try:
             json.loads(self.layout)
         except ValueError as error:

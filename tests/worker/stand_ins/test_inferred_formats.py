@@ -11,11 +11,11 @@ from rewriter.rulekit import SourceFile
 from rewriter.sources import Sources
 from tests.scripts import mend
 from tests.worker.stand_ins.repos import assert_repaired, classifier
-from worker.engine.surroundings import file_names, formats
+from worker.engine.surroundings import arrays, file_names, formats
 from worker.probe.standins import synthetic
 from worker.probe.standins.supply import Supply
 from worker.stand_ins import WORDS, Data
-from worker.trace import Ending, Trace
+from worker.trace import Ending, Miss, Trace
 
 READERS = {
     "triplets.txt": """
@@ -83,12 +83,15 @@ READERS = {
 }
 
 
-def inferred(folder, path, source):
+def reading(folder, source):
     (folder / "train.py").write_text(source)
     file = SourceFile("train.py", source.encode())
     [call] = [each for each in file.nodes(ast.Call) if each.args and file.code(each.args[0]) == "PATH"]
-    trace = Trace(ending=Ending(kind="error"), stacks=[(file.span(call),)], lines={"train.py": {1}})
-    return list(formats.inferred(path, 0, trace, Sources(folder)))
+    return Trace(ending=Ending(kind="error"), stacks=[(file.span(call),)], lines={"train.py": {1}})
+
+
+def inferred(folder, path, source):
+    return list(formats.inferred(path, 0, reading(folder, source), Sources(folder)))
 
 
 def lay_out(folder, *data):
@@ -134,6 +137,43 @@ def test_files_are_named_as_the_script_expects(tmp_path, monkeypatch, test):
     lay_out(tmp_path, next(file_names.renamed(Data(path="all/*.png", kind="images", shape=(3, 4, 4)), [file])))
     names = os.listdir("all")
     assert len(names) == 20 and all(eval(test, {"re": re, "name": name}) for name in names)
+
+
+def test_an_archives_arrays_have_the_shapes_that_the_script_implies(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = """
+        import numpy as np
+        def load():
+            return np.load(PATH)
+        digits = load()
+        images = digits["train_x"].astype("float32").transpose(0, 3, 1, 2)
+        labels = np.argmax(digits["train_y"], axis=1)
+        others = np.reshape(digits["test_x"], (30, 4, 4))[range(len(digits["test_y"]))]
+    """
+    trace, miss = reading(tmp_path, source := textwrap.dedent(source)), Miss(how="read", path="digits.npz", site=0)
+    lay_out(tmp_path, *arrays.of_file(Data(path=miss.path, kind="array"), miss, trace, Sources(tmp_path)))
+    exec(source, names := {"PATH": miss.path})
+    assert [names[each].shape for each in ("images", "labels", "others")] == [(20, 3, 32, 32), (20,), (30, 4, 4)]
+
+
+def test_the_readmes_generator_makes_a_small_set(workshop):
+    generator = """
+        import argparse
+        import numpy as np
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--num-train", type=int, default=1000000000)
+        np.save("orbits.npy", np.random.randn(parser.parse_args().num_train * 8, 5, 7).astype("float32"))
+    """
+    data = """
+        x = torch.tensor(np.load("data/orbits.npy"))
+        loader = DataLoader(TensorDataset(x, (x[:, 0].sum(1) > 0).long()), 8, shuffle=True)
+    """
+    files = {
+        "train.py": classifier(data, 35),
+        "data/generate_dataset.py": textwrap.dedent(generator),
+        "README.md": "```\ncd data\npython generate_dataset.py\n```",
+    }
+    assert_repaired(mend(workshop, files), "`python generate_dataset.py --num-train 32`")
 
 
 def test_a_vocabulary_its_embeddings_and_records_fit_each_other(workshop):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import json
 import posixpath
 import re
@@ -10,8 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rewriter.sources import Sources
-from worker.engine.era import files_of
-from worker.engine.surroundings.uses import COLUMNS, DECODED, EACH, FIELDS, FIRST, VALUES, Use, use_of
+from worker.engine.surroundings.uses import COLUMNS, DECODED, EACH, FIELDS, FIRST, VALUES, Use, use_at
 from worker.stand_ins import WORDS, Data
 from worker.trace import Trace
 
@@ -46,14 +44,11 @@ _NUMERIC = re.compile(r'"(\{(index|label|other|real|id|pixel)\})"')
 
 def inferred(path: str, site: int, trace: Trace, sources: Sources) -> Iterator[Data]:
     """Nothing, if the code from `site` on does not tell."""
-    files = files_of(sources, trace.lines)
-    for span in trace.stack(site)[-1:]:
-        for file in files_of(sources, [span.path]):
-            for call in (each for each in file.nodes(ast.Call) if span in file.running_spans(each)):
-                use, reader = use_of(call, file, files), file.code(call.func)
-                use = Use({DECODED: use}) if re.search(r"(torch|np|numpy|joblib)\.load$", reader) else use
-                if fields := _Format(path).of_file(use):
-                    yield Data.model_validate({"path": path, **fields})
+    use = use_at(site, trace, sources)
+    code = "".join(sources.line(span.path, span.line)[span.column :] for span in trace.stack(site)[-1:])
+    is_decoded = re.match(r"(torch|np|numpy|joblib)\.load\(", code)
+    if fields := _Format(path).of_file(Use({DECODED: use}) if is_decoded else use):
+        yield Data.model_validate({"path": path, **fields})
 
 
 def _is_named(use: Use, pattern: re.Pattern[str]) -> bool:

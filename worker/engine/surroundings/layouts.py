@@ -48,6 +48,8 @@ def _people(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     folders = ("bounding_box_train", "query", "bounding_box_test")
     if found[0].startswith("image_"):
         name, folders = "{class:04}_c00{camera}_{index:08}_0", ("image_train", "image_query", "image_test")
+    if "camstyle" in found[0]:
+        return [_images(f"{root}{folders[0]}_camstyle/*.jpg", 128, 64, name=name, count=128, classes=32, key="people")]
     return [
         _images(f"{root}{folder}/*.jpg", 128, 64, name=name, count=count, classes=people, key="people")
         for folder, count, people in zip(folders, (128, 8, 56), (32, 8, 8), strict=True)
@@ -130,6 +132,16 @@ def _few_shot_table(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     return [table, _images(f"{posixpath.dirname(table.path)}/**/*.jpg", 84, 84, classes=40)]
 
 
+def _traffic(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """METR-LA and PEMS-BAY: the graph of the sensors, or an hour of their readings and the next."""
+    sensors = 325 if "bay" in found[0].lower() else 207
+    if found[0].endswith(".pkl"):
+        layout = '[["{index}", "..."], {"{index}": "{index}"}, "{array}"]'
+        return [Data(path=root + found[0], kind="records", layout=layout, shape=(sensors,), count=sensors)]
+    paths = (f"{root}{found['set']}/{split}.npz" for split in ("train", "val", "test"))
+    return [Data(path=path, kind="array", shape=(12, sensors, 2), key=key) for path in paths for key in "xy"]
+
+
 def _planetoid(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     parts = ("x", "y", "tx", "ty", "allx", "ally", "graph", "test.index")
     return [Data(path=f"{root}{found['set']}.{part}", kind="public") for part in parts]
@@ -149,7 +161,7 @@ def _tagged_sentence(columns: str) -> Iterator[str]:
 _RATINGS: dict[str, Any] = {"classes": 40, "count": 1200}  # the classes are the users
 _ENTITIES = ("PER", "LOC")
 _LAYOUTS: dict[str, Layout] = {
-    r"(bounding_box_(train|test)|image_(train|query))(/[^/]*\*[^/]*)?": _people,
+    r"(bounding_box_(train|test|train_camstyle)|image_(train|query))(/[^/]*\*[^/]*)?": _people,
     r"(?P<top>\w+_trainvaltest/)?(leftImg8bit|gtFine)(/(train|val|test))?(/.*\*.*)?": _cityscapes,
     r"ImageSets/(Main|Segmentation\w*)/\w+\.txt": _voc,
     r"(?P<set>DIV2K_(train|valid)_)(HR|LR_bicubic)(/.*)?": _resolutions,
@@ -159,6 +171,7 @@ _LAYOUTS: dict[str, Layout] = {
     r"image_class_labels\.txt|train_test_split\.txt|(?<=2011/)(images|classes)\.txt": _birds,
     r"(?i:mini[-_]?imagenet)(/\w+)?/(train|val|test)\.csv": _few_shot_table,
     r"(?P<set>ind\.(cora|citeseer|pubmed))\.[a-z.]+": _planetoid,
+    r"adj_mx(_bay)?\.pkl|(?P<set>METR-LA|PEMS-BAY)/\w+\.npz": _traffic,
     r"glove[\w.-]*\.txt|[\w.-]+\.vec": _word_vectors,
     r"list_eval_partition\.txt": _lines("{name}.jpg {label}", classes=3),
     r"identity_CelebA\.txt": _lines("{name}.jpg {class}"),

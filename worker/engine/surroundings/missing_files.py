@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from rewriter.sources import Sources
 from worker.engine.era import files_of
-from worker.engine.surroundings import file_names, layouts
-from worker.engine.surroundings.contents import array_for, as_it_is_read, files_for, wanted
+from worker.engine.surroundings import arrays, file_names, layouts, readme
+from worker.engine.surroundings.contents import as_it_is_read, files_for, wanted
 from worker.stand_ins import Data, StandIns
 from worker.trace import Miss, Trace
 
@@ -18,7 +18,6 @@ LINES_TO_THE_ERROR = 12
 
 _GUESSED_BY_NAME = ("array", "labels", "text", "list", "records", "weights")
 _LISTS_FILES = re.compile(r"listdir|scandir|iterdir|glob\(|walk\(")
-_ARCHIVES = (".npz", ".mat", ".h5", ".hdf5")
 _NO_NETWORK = re.compile(
     r"URLError|gaierror|ConnectionError|name resolution|Network is unreachable|offline|\b(wget|curl)\b", re.IGNORECASE
 )
@@ -30,6 +29,8 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
     datasets = [data for miss in misses[::-1] for data in layouts.known(miss, trace)]
     if not {data.path for data in datasets} <= {data.path for data in now.data}:
         yield _with(now, given, datasets)
+    if generated := _from_its_generator(now, trace, sources):
+        yield now.changed(data=(*now.data, generated))
     options = [(miss, found) for miss in misses if (found := list(wanted(miss, now, trace, sources)))]
     # Scripts look for a checkpoint to resume from, or a folder to make, and do well without.
     optional = [each for each in options if each[1][0].kind in ("weights", "folder") and not _is_blamed(each[0], trace)]
@@ -42,13 +43,20 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
     if len(together) > 1:  # paired folders are of no use one by one
         yield _with(now, given, together)
     for miss, found in [*needed[:MISSES_TRIED], *optional[:MISSES_TRIED]]:
-        yield from (_with(now, given, _with_keys(data, miss, trace, sources)) for data in found)
+        yield from (_with(now, given, arrays.of_file(data, miss, trace, sources)) for data in found)
     if together and now.samples and not trace.clock:  # it may hold thousands of them out
         yield _with(now, given, together).changed(samples=None)
     # A script may pass over a folder that is not there, and then find that it has no data.
     passed_over = [miss for miss, found in options if miss.how == "check" and found[0].kind == "folder"]
     for depth in ("", "*/") if passed_over and not trace.clock and trace.ending.error != "RuntimeError" else ():
         yield _with(now, given, [files_for(f"{miss.path}/{depth}*.png", trace) for miss in passed_over[:MISSES_TRIED]])
+
+
+def _from_its_generator(now: StandIns, trace: Trace, sources: Sources) -> Data | None:
+    lacks = [miss for miss in trace.misses if miss.how == "read" and miss.path in trace.ending.message]
+    is_first_try = lacks and not trace.clock and not any(data.kind == "generated" for data in now.data)
+    command = readme.that_generates_data(sources, set(trace.lines)) if is_first_try else None
+    return Data(path=lacks[-1].path, kind="generated", line=command) if command else None
 
 
 def with_its_output_folder(now: StandIns, trace: Trace) -> StandIns:
@@ -90,15 +98,6 @@ def _is_blamed(miss: Miss, trace: Trace) -> bool:
     looked, failed = trace.stack(miss.site)[-1:], trace.stack(trace.ending.site)[-1:]
     is_near = any(a.path == b.path and 0 <= b.line - a.line <= LINES_TO_THE_ERROR for a in looked for b in failed)
     return is_near or miss.path in trace.ending.message
-
-
-def _with_keys(data: Data, miss: Miss, trace: Trace, sources: Sources) -> list[Data]:
-    """One array for each name that the lines below read out of an archive."""
-    if not data.path.endswith(_ARCHIVES):
-        return [data]
-    below = (sources.lines(span.path)[span.line - 1 :][:LINES_TO_THE_ERROR] for span in trace.stack(miss.site)[-1:])
-    keys = re.findall(r"""(?:\[|\.get\()['"](\w+)['"]""", "".join(line for lines in below for line in lines))
-    return [array_for(data.path, key) for key in dict.fromkeys(keys)] or [data]
 
 
 def _with(now: StandIns, given: tuple[Data, ...], additions: list[Data]) -> StandIns:

@@ -8,11 +8,16 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from rewriter.sources import Sources
 from worker.intake.command import Command, parse_command
 from worker.task_spec import InputRefused
 
 README_BYTES = 200_000
+GENERATED = 32  # samples
 
+_GENERATES = re.compile(r"(gen|make|create|simulat|synth)\w*(data|set)|data\w*gen|_generator$|^generate_", re.I)
+_NEEDS_INPUT = re.compile(r"\.load(mat|txt)?\(|read_(csv|hdf)|imread|Image\.open|listdir|glob\(|urllib|load_state")
+_A_COUNT = re.compile(r"(n|num)[-_]?(train|val|test|dev|samples|examples)|(train|val\w*|test|data\w*)[-_](size|num)")
 _MAKES_DATA = re.compile(r"prep|generate|(make|create|build|convert|process)\w*(data|vocab)", re.IGNORECASE)
 
 
@@ -37,8 +42,28 @@ def that_makes_data(root: Path, script: str) -> str | None:
     return None
 
 
+def that_generates_data(sources: Sources, running: set[str]) -> str | None:
+    """A folder, a script and its arguments, for a small set. Scripts that only convert data would lack theirs."""
+    for _, command in _commands(sources.root, ""):
+        found = (*sources.root.glob("*.py"), *sorted(sources.root.glob("*/*.py")))
+        for path in (
+            file.relative_to(sources.root) for file in found if file.name == PurePosixPath(command.script).name
+        ):
+            text = "\n".join(sources.lines(str(path)))
+            if _GENERATES.search(path.stem) and not _NEEDS_INPUT.search(text) and str(path) not in running:
+                folder, script = (".", path) if str(path) == command.script else (path.parent, path.name)
+                return shlex.join([str(folder), str(script), *command.args, *_few_samples(text)])
+    return None
+
+
+def _few_samples(source: str) -> Iterator[str]:
+    for option, default in re.findall(r"""add_argument\(\s*['"](--[\w-]+)['"][^)]*?default ?= ?(\d+)""", source):
+        if _A_COUNT.search(option) and int(default) > GENERATED:
+            yield from (option, str(GENERATED // 4 if re.search("val|test|dev", option) else GENERATED))
+
+
 def _commands(root: Path, script: str) -> Iterator[tuple[str, Command]]:
-    folders = dict.fromkeys([(root / script).parent, root])
+    folders = dict.fromkeys([(root / script).parent if script else root, root])
     for readme in (file for folder in folders for file in sorted(folder.glob("[Rr][Ee][Aa][Dd][Mm][Ee]*"))):
         if readme.is_symlink() or not readme.is_file():
             continue

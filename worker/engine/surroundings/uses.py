@@ -12,6 +12,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rewriter.rulekit import SourceFile
+from rewriter.sources import Sources
+from worker.engine.era import files_of
+from worker.trace import Trace
 
 MOST_STEPS = 4000
 MOST_FIELDS = 64
@@ -21,7 +24,11 @@ _KEEPING_METHODS = {
     *("read", "readlines", "splitlines", "keys"),
 }
 _KEEPING_CALLS = {"list", "tuple", "sorted", "reversed", "iter", "set", "str", "tqdm", "deepcopy", "islice", "filter"}
-_OF_ARRAYS = {"shape", "astype", "reshape", "transpose", "T", "float", "long", "size", "view", "mean", "from_numpy"}
+_OF_ARRAYS = {
+    *("shape", "size", "astype", "float", "long", "from_numpy", "reshape", "view", "transpose", "permute", "T"),
+    *("mean", "argmax"),
+}
+_NO_AXES = ("None", "...", "np.newaxis")
 _TO_ARRAYS = {"array", "asarray", "tensor", "Tensor", "FloatTensor", "concatenate", "vstack", "TensorDataset"}
 _CASTS = {"int": "int", "long": "int", "int32": "int", "int64": "int", "float": "float", "float32": "float"}
 _OF_PATHS = {"open", "imread", "loader", "default_loader", "pil_loader", "exists", "isfile", "basename", "splitext"}
@@ -38,6 +45,8 @@ class Use:
     traits: set[str] = field(default_factory=set)  # int, float, text, path, stem, array, key, weights
     choices: list[Any] = field(default_factory=list)  # constants that it is compared with, or looked up among
     length: int = 0
+    rank: int = 0  # as an array, at least
+    reshaped: tuple[int, ...] = ()
     skipped: int = 0  # leading items that a slice passes over
     separator: str = " "  # between its FIELDS
 
@@ -60,9 +69,12 @@ class Use:
 EACH, VALUES, FIRST, FIELDS, DECODED, COLUMNS = (object() for _ in range(6))
 
 
-def use_of(node: ast.AST, file: SourceFile, files: list[SourceFile]) -> Use:
-    flow, use = _Flow(files), Use()
-    flow.pending.append((file, node, use, 0))
+def use_at(site: int, trace: Trace, sources: Sources) -> Use:
+    """Of what the call at this site gives."""
+    flow, use = _Flow(files_of(sources, trace.lines)), Use()
+    for span in trace.stack(site)[-1:]:
+        for file in files_of(sources, [span.path]):
+            flow.pending += ((file, call, use, 0) for call in file.nodes(ast.Call) if span in file.running_spans(call))
     flow.run()
     return use
 
@@ -198,6 +210,7 @@ class _Flow:
             self._follow(node, use, offset + lower)
         elif isinstance(node.slice, ast.Tuple):
             use.traits.add("array")
+            use.rank = max(use.rank, sum(ast.unparse(each) not in _NO_AXES for each in node.slice.elts))
         elif not isinstance(node.ctx, ast.Load):
             return
         elif isinstance(key, str | bytes):
@@ -215,8 +228,8 @@ class _Flow:
     def _attribute(self, node: ast.Attribute, use: Use) -> None:
         call = self._file.call_of(node)
         first = _constant(call.args[0]) if call and call.args else None
-        if node.attr in _OF_ARRAYS:
-            use.traits.add("array")
+        if node.attr in _OF_ARRAYS and not self._file.resolve(node):
+            self._as_an_array(node.attr, call or node, call.args if call else [], use)
         elif node.attr in _KEEPING_METHODS or (node.attr == "split" and first in ("\n", "\r\n")):
             use.traits.update(["text"] if node.attr in ("lower", "strip") else [])
             self._follow(call, use)
@@ -231,6 +244,27 @@ class _Flow:
             self._follow(call, Use({EACH: Use({0: use[EACH], 1: use[VALUES]})}))
         elif node.attr == "values":
             self._follow(call, Use({EACH: use[VALUES]}))
+
+    def _as_an_array(self, operation: str, result: ast.AST, arguments: list[ast.expr], use: Use) -> None:
+        use.traits.add("array")
+        given = [_constant(each) for each in arguments]
+        given = list(given[0]) if given and isinstance(given[0], tuple | list) else given
+        sizes = tuple(given) if all(isinstance(each, int) for each in given) else ()
+        if operation in ("transpose", "permute") and len(sizes) > 2:
+            use.rank = len(sizes)
+            use.traits.update(["channels-last"] if sizes == (0, 3, 1, 2) else [])
+        elif operation in ("reshape", "view"):
+            use.reshaped = use.reshaped or sizes
+        elif operation == "argmax":
+            use.traits.add("one-hot")
+        elif operation in ("shape", "size"):
+            match self._file.parent(result):
+                case ast.Subscript(slice=ast.Constant(value=int(axis))):
+                    use.rank = max(use.rank, axis + 1)
+                case ast.Assign(targets=[ast.Tuple(elts=sides)]):
+                    use.rank = len(sides)
+        elif operation in ("astype", "float", "long", "from_numpy"):
+            self._follow(result, use)
 
     def _line(self, call: ast.Call, use: Use) -> None:
         function = next(each for each in self._file.ancestors(call) if isinstance(each, _SCOPES))
@@ -274,8 +308,11 @@ class _Flow:
             self._combined(call, node, use)
         elif name == "load_state_dict":
             use.traits.add("weights")
-        elif name in (*_OF_ARRAYS, *_TO_ARRAYS, "LongTensor"):
-            use.traits.update(["array"] if name in _OF_ARRAYS else ["numbers"])
+        elif name in _OF_ARRAYS:
+            if self._file.resolve(call.func) and node in call.args[:1]:
+                self._as_an_array(name, call, call.args[1:], use)
+        elif name in (*_TO_ARRAYS, "LongTensor"):
+            use.traits.add("numbers")
             self._follow(call, use, offset)
         else:
             use.traits.update(["path"] if name in _OF_PATHS else ["text"] if "tokeni" in name else [])

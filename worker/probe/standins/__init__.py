@@ -14,7 +14,7 @@ from ..coverage import Coverage
 from ..options import Options
 from ..patching import wrap
 from ..sites import Sites
-from ..workspace import KEPT
+from ..workspace import KEPT, PROJECT
 from . import cuda, downloads, loggers, old_arguments, old_gym, outputs, rates, removed
 from .absent import AbsentPackages
 from .batches import Batches
@@ -67,6 +67,7 @@ class StandIns:
             outputs.redirect(self._scratch, self.note)
         for name, value in wanted["variables"]:
             self.note(f"variable:{name}", f"The environment variable {name} is not set. `{value}` stood in.")
+        self._supply.project = self._scratch / PROJECT if self._options.sandboxed else None
         self._supply.lay_out()
         self._misses.install(self._hooks)
         self._starved.install(compiler, coverage, self._misses)

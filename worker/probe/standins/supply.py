@@ -17,7 +17,7 @@ from typing import Any
 import torch
 
 from ..tensors import Unwatched
-from . import public_files, synthetic, tables, templates
+from . import generated, public_files, synthetic, tables, templates
 from .hooks import Note
 from .weights import MARK
 
@@ -38,6 +38,7 @@ class Supply:
         self._samples, self._cache, self._note = samples or SAMPLES_WITHOUT_A_TRUE_SIZE, cache, note
         self._held_out = held_out or max(self._samples // 4, 1)
         self._has_true_sizes = samples is None
+        self.project: Path | None = None  # set in a sandbox, where the project's other scripts may be run
         self._made: dict[str, Data] = {}
 
     def lay_out(self) -> None:
@@ -49,6 +50,8 @@ class Supply:
                 if data["kind"] == "folder":
                     os.makedirs(data["place"], exist_ok=True)
                     self._note(f"folder:{data['path']}", f"The missing folder {data['path']} was made.")
+                elif data["kind"] == "generated":
+                    self._generate(data)
                 elif "**" not in data["path"]:  # those are made as they are read
                     for path, number, label in self._expanded(data):
                         self._make(data, path, number, label)
@@ -76,8 +79,18 @@ class Supply:
         """The pattern that the file was made for."""
         return self._made[path]["path"] if path in self._made else None
 
+    def _generate(self, data: Data) -> None:
+        for place, kept in generated.files(data["line"], self.project, self._cache).items() if self.project else ():
+            if not os.path.lexists(place):
+                place.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(kept, place)
+                self._made[str(place)] = data
+
     def _note_use(self, data: Data) -> None:
-        if data["kind"] != "weights":
+        if data["kind"] == "generated":
+            command = data["line"].partition(" ")[2]
+            self._note(f"data:{data['path']}", f"{data['path']} is missing. What `python {command}` makes stood in.")
+        elif data["kind"] != "weights":
             what = {"public": "samples", "archive": "contents", "list": "lines"}.get(data["kind"], data["kind"])
             shape = f" of shape {'x'.join(map(str, data['shape']))}" if data["shape"] else ""
             self._note(f"data:{data['path']}", f"{data['path']} is missing. Synthetic {what}{shape} stood in.")
@@ -160,8 +173,9 @@ class Supply:
                 file.write_bytes(synthetic.png(pixels.expand(shape)))
             case _:
                 row = number if "*" in data["path"] else slice(None)  # each of many files holds one sample
-                rows = synthetic.SCENES if "*" in data["path"] else count
-                arrays = {each["key"] or "data": tables.array(each, rows)[row] for each in siblings}
+                counts = (synthetic.SCENES if "*" in data["path"] else self._count(each) for each in siblings)
+                pairs = zip(siblings, counts, strict=True)
+                arrays = {each["key"] or "data": tables.array(each, rows)[row] for each, rows in pairs}
                 tables.save(file, arrays, data["separator"])
 
 
