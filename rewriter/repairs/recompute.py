@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 
 import libcst as cst
@@ -46,7 +47,7 @@ def _repeating(made: list[Spot], first_use: Spot, uses: list[Spot]) -> Iterator[
     for keep_conditions in (True, False):  # a condition may be the very cache check that made it stale
         units = {_unit(spot, first_use, keep_conditions) for spot in made}
         statements = _completed(document, sorted(units, key=document.span), made[0].scope, first_use, uses)
-        anchors = [first_use.at(each) for each in _anchors(first_use, uses)]
+        anchors = [first_use.at(each) for each in _anchors(first_use, uses, statements)]
         if (
             statements in seen
             or first_use.statement in statements
@@ -55,24 +56,58 @@ def _repeating(made: list[Spot], first_use: Spot, uses: list[Spot]) -> Iterator[
             continue
         seen.append(statements)
         for anchor in anchors:
-            movable = _movable(document, statements, anchor) if same_scope else []
-            for moved in (movable, []) if movable else ([],):
-                lines = [carried(each) if each in moved else copied(each) for each in statements]
-                lines[0] = commented(lines[0], "computed here, from the weights as they are now", anchor.span.column)
-                draft = Draft().insert_before(anchor, lines)
-                for each in moved:
-                    draft.remove(made[0].at(each))
-                names = ", ".join(f"`{name}`" for name in sorted(flow(statements[-1]).writes)) or "it"
-                explanation = f"Compute {names} from the current weights, so that the gradient belongs to them."
-                yield draft.propose(RULE, made[0].at(statements[-1]), explanation)
+            yield from _placed(made[0], statements, anchor)
 
 
-def _anchors(first_use: Spot, uses: list[Spot]) -> Statements:
+def _placed(made: Spot, statements: Statements, anchor: Spot) -> Iterator[Proposal]:
+    document = made.document
+    # What already stands just before the use need not be repeated: the rest can go above it.
+    while len(statements) > 1 and _comes_just_before(statements[-1], anchor):
+        statements, anchor = statements[:-1], anchor.at(statements[-1])
+    movable = _movable(document, statements, anchor) if made.scope is anchor.scope else []
+    for moved in (movable, []) if movable else ([],):
+        lines = [carried(each) if each in moved else copied(each) for each in statements]
+        lines[0] = commented(lines[0], "computed here, from the weights as they are now", anchor.span.column)
+        draft = Draft().insert_before(anchor, lines)
+        for each in moved:
+            draft.remove(made.at(each))
+        names = ", ".join(f"`{name}`" for name in sorted(flow(statements[-1]).writes)) or "it"
+        explanation = f"Compute {names} from the current weights, so that the gradient belongs to them."
+        yield draft.propose(RULE, made.at(statements[-1]), explanation)
+
+
+def _comes_just_before(statement: cst.BaseStatement, anchor: Spot) -> bool:
+    block = getattr(anchor.document.parent(anchor.node), "body", ())
+    return _is_rearranging(statement) and (statement, anchor.node) in itertools.pairwise(block)
+
+
+def _anchors(first_use: Spot, uses: list[Spot], statements: Statements) -> Statements:
     """Before the first use; or, if that is in a loop that the backward pass is not in, before the loop."""
     document = first_use.document
     around = document.statements_around(first_use.node)
     apart = [each for each in around if not all(document.contains(each, use.node) for use in uses)]
-    return list(dict.fromkeys([apart[-1], around[0]] if apart else around[:1]))
+    anchors = [apart[-1], around[0]] if apart else around[:1]
+    # A branch that this run did not take has the same fault, if it reads the same names.
+    forks = _forks_that_read(first_use, statements)
+    return list(dict.fromkeys([*forks[-1:], *anchors]))
+
+
+def _forks_that_read(spot: Spot, statements: Statements) -> Statements:
+    """The `if`s round the spot, but not round the statements, whose other branches read what those write."""
+    document, written = spot.document, {name for each in statements for name in flow(each).writes}
+    forks: Statements = []
+    for fork in document.statements_around(spot.node):
+        if isinstance(fork, cst.If) and not any(document.contains(fork, each) for each in statements):
+            others = (each for each in _branches(fork) if not document.contains(each, spot.node))
+            lines = (line for each in others for line in each.body if isinstance(line, cst.BaseStatement))
+            forks += [fork] if any(flow(line).reads & written for line in lines) else []
+    return forks
+
+
+def _branches(fork: cst.If | cst.Else | None) -> Iterator[cst.BaseSuite]:
+    while fork is not None:
+        yield fork.body
+        fork = fork.orelse if isinstance(fork, cst.If) else None
 
 
 def _unit(spot: Spot, use: Spot, keep_conditions: bool) -> cst.BaseStatement:
@@ -106,11 +141,23 @@ def _completed(
         between = document.span(chosen[0]) < document.span(each) and (
             end is None or document.span(each)[3:] <= end[1:3]
         )
-        rearranges = isinstance(each.body[0], cst.Assign) and _only_rearranges(each.body[0].value)
-        if between and rearranges and flow(each).reads & defined and flow(each).writes & wanted:
+        if between and _is_rearranging(each) and flow(each).reads & defined and flow(each).writes & wanted:
             added.add(each)
             defined |= flow(each).writes
-    return sorted(added, key=document.span)
+    ordered = sorted(added, key=document.span)
+    return [each for at, each in enumerate(ordered) if each in chosen or not _is_overwritten(each, ordered[at + 1 :])]
+
+
+def _is_overwritten(statement: cst.BaseStatement, later: Statements) -> bool:
+    """Before anything reads it, as when one name holds the arguments of several calls in turn."""
+    written = flow(statement).writes
+    user = next((each for each in later if written & (flow(each).reads | flow(each).writes)), None)
+    return user is not None and _is_rearranging(user) and written <= flow(user).writes - flow(user).reads
+
+
+def _is_rearranging(statement: cst.BaseStatement) -> bool:
+    first = statement.body[0] if isinstance(statement, cst.SimpleStatementLine) else None
+    return isinstance(first, cst.Assign) and _only_rearranges(first.value)
 
 
 def _only_rearranges(value: cst.BaseExpression) -> bool:
@@ -119,6 +166,17 @@ def _only_rearranges(value: cst.BaseExpression) -> bool:
         name = value.func.attr if isinstance(value.func, cst.Attribute) else value.func
         return isinstance(name, cst.Name) and name.value[0].isupper()
     return isinstance(value, cst.Name | cst.Attribute | cst.Subscript | cst.Tuple | cst.List | cst.Dict)
+
+
+def _bypassing(anchor: Spot, statements: Statements) -> Statements:
+    """The later statements that can run without the anchor, since it lies in a branch and they do not."""
+    document = anchor.document
+    for fork in document.statements_around(anchor.node)[1:]:
+        if isinstance(fork, cst.If) and not any(document.contains(fork, each) for each in statements):
+            later = (each for each in document.statements_in(anchor.scope) if document.span(each) > anchor.span)
+            taken = [each for each in _branches(fork) if document.contains(each, anchor.node)]
+            return [each for each in later if not any(document.contains(branch, each) for branch in taken)]
+    return []
 
 
 def _movable(document: Document, statements: Statements, anchor: Spot) -> Statements:
@@ -132,7 +190,7 @@ def _movable(document: Document, statements: Statements, anchor: Spot) -> Statem
         and not document.contains(each, anchor.node)
         and not any(document.contains(unit, each) for unit in statements)
     ]
-    read = {name for each in between for name in flow(each).reads}
+    read = {name for each in (*between, *_bypassing(anchor, statements)) for name in flow(each).reads}
     movable = []
     for each in reversed(statements):
         writes = flow(each).writes

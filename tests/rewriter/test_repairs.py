@@ -135,3 +135,27 @@ def test_only_the_handler_that_ran_skips_the_batch(load):
 def test_retain_graph_is_removed_cleanly(load, before, after):
     sources = load(before + "\n")
     assert texts(retain_graph.remove(sources, at(sources, before))) == [after]
+
+
+def test_a_recomputed_value_reaches_every_branch_that_reads_it(load):
+    before = """\
+score = critic(x)
+for _ in range(5):
+    if kind == 'a':
+        loss = first(score)
+    else:
+        loss = second(score)
+"""
+    sources = load(before)
+    fault = Outdated(producers=[at(sources, "critic(x)")], consumers=[at(sources, "first(score)")])
+    hoisted, *others = texts(recompute.propose(sources, fault))
+    assert hoisted.index("for _") < hoisted.index("score = critic") < hoisted.index("if kind")
+    assert all(each.index("score = critic") < each.index("if kind") for each in others)
+
+
+def test_recomputing_repeats_no_packing_that_is_not_needed(load):
+    sources = load("score = critic(x)\nkw = {'a': score, 'b': y}\nstep(**kw)\nkw = {'a': score}\nloss = judge(**kw)\n")
+    fault = Outdated(producers=[at(sources, "critic(x)")], consumers=[at(sources, "judge(**kw)")])
+    text = texts(recompute.propose(sources, fault))[0]
+    assert (text.count("score = critic"), text.count("kw = ")) == (2, 2)
+    assert text.rindex("score = critic") < text.rindex("kw = ")
