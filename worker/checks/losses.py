@@ -29,6 +29,9 @@ class Rerun(Protocol):
     ) -> Trace:
         """The same script, with these learners' updates undone."""
 
+    def longer(self, frozen: tuple[str, ...]) -> Trace:
+        """As long as the plain run, where time allows."""
+
 
 @dataclass(frozen=True)
 class Objective:
@@ -80,7 +83,7 @@ def check(traced: Trace, plain: Trace, rerun: Rerun) -> Check:
             findings.append(
                 f"{name} ends at {_end(values):.4g}, against {_end(untrained):.4g} without updates{setting}."
             )
-        elif all(leads_downhill(_slopes(rerun(others), learner)) for learner in objective.learners):
+        elif _goes_downhill(objective, rerun(others)) or _goes_downhill(objective, rerun.longer(others)):
             findings.append(
                 f"{name} has no trend, as with a policy gradient, but on batch after batch "
                 f"it slopes down along the way that the weights have come{setting}."
@@ -185,6 +188,17 @@ def leads_downhill(slopes: Sequence[float]) -> bool:
     counts = {len(slopes), len(slopes) // 2, len(slopes) // 4}  # once it has converged, the slope is 0 too
     stretches = (np.array(slopes[:count]) for count in counts if count >= 2 * FEWEST_VALUES)
     return any(-each.mean() * math.sqrt(len(each)) > Z_NEEDED * each.std(ddof=1) for each in stretches)
+
+
+def _goes_downhill(objective: Objective, trace: Trace) -> bool:
+    """An optimizer that climbs can end where its tiny gradients mostly point back, so its settings count too."""
+    settings = (
+        each for update in trace.updates if update.learner in objective.learners for each in update.settings.items()
+    )
+    climbs = any(
+        (name.endswith("maximize") and value) or (name.endswith("lr") and value < 0) for name, value in settings
+    )
+    return not climbs and all(leads_downhill(_slopes(trace, learner)) for learner in objective.learners)
 
 
 def _slopes(trace: Trace, learner: str) -> list[float]:

@@ -11,6 +11,8 @@ from worker.run_plan import RunPlan
 from worker.trace import Trace
 
 RERUN_SHARE = 0.05  # of the job's time
+LONGER_SHARE = 0.12
+LATE = 0.7  # so much of it is gone
 FEWEST_RERUN_UPDATES = 24
 
 
@@ -27,6 +29,13 @@ class Reruns:
     ) -> Trace:
         stand_ins = self.runner.stand_ins.changed(step_share=step_share * self.runner.stand_ins.step_share)
         return self.runner.run(self.sources, self._plan(frozen, one_batch, updates), stand_ins)
+
+    def longer(self, frozen: tuple[str, ...]) -> Trace:
+        """One episode says little of a policy's gradient. If there is no time for more, this is the usual run."""
+        usual, plain = self._plan(frozen, one_batch=False).updates, self.plain
+        seconds = min(LONGER_SHARE * self.runner.limits.job_seconds, self.runner.limits.run_seconds)
+        is_worth_it = plain and plain.clock > usual and plain.seconds < seconds and self.runner.time_spent < LATE
+        return self(frozen, updates=plain.clock if plain and is_worth_it else None)
 
     def likely(self) -> list[tuple[Sources, RunPlan]]:
         """In a game, one for each player whose loss is not known to fall."""
