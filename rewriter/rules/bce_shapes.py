@@ -74,7 +74,7 @@ RULE = Rule(
     id="bce-shapes",
     summary="Binary cross entropy of shapes such as (N, 1) and (N,)",
     why="It compared the two element by element, with a warning, and now raises. MSE and L1 losses broadcast such "
-    "shapes to N by N, as they always did, and are left alone.",
+    "shapes to N by N, which is the subject of `loss-broadcast`.",
     changed_in="torch 1.6",
     effect="error",
     fix="needs-fact",

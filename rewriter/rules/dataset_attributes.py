@@ -9,10 +9,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
-from rewriter.rules._evidence import RAISED, is_guarded
+from rewriter.rulekit.examples import AssumedFacts
+from rewriter.rules._evidence import RAISED, is_guarded, seen
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
+
+FACT = "vision-dataset"  # what lacked the attribute is one of torchvision's CIFAR or MNIST, or derives from one
 
 _NAMES = {"train_data": "data", "test_data": "data", "train_labels": "targets", "test_labels": "targets"}
 _ERROR = re.compile(r"'\w*(CIFAR|MNIST)\w*' object has no (attribute|setter)", re.IGNORECASE)
@@ -23,6 +26,8 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     nodes = [node for node in file.attributes(*_NAMES) if not _has_fallback(file, node)]
     # All of one dataset's are renamed together: a write to the old name would raise nothing, and do nothing.
     failed = {_dataset(file, node) for node in nodes if _has_failed(file, context, node)}
+    # Other loaders' datasets are read alike, in branches that this run did not take.
+    failed |= {_dataset(file, node) for node in nodes if failed and _is_alike(file, context, node, failed)}
     written = {node.attr for node in nodes if isinstance(node.ctx, ast.Store)}
     failed |= {_dataset(file, node) for node in nodes if node.attr not in written and _is_cifar(file, node.value)}
     for node in nodes:
@@ -42,14 +47,22 @@ def _class_of(file: SourceFile, node: ast.AST) -> ast.ClassDef | None:
 
 def _has_fallback(file: SourceFile, node: ast.Attribute) -> bool:
     is_tried = is_guarded(file, node, "AttributeError") and isinstance(node.ctx, ast.Load)
-    return is_tried or f"hasattr({file.code(node.value)}," in file.text
+    test = rf"hasattr\({re.escape(file.code(node.value))}, *['\"]({'|'.join({*_NAMES, *_NAMES.values()})})['\"]"
+    return is_tried or bool(re.search(test, file.text))
+
+
+def _is_alike(file: SourceFile, context: Context, node: ast.Attribute, failed: set[tuple[str, ast.AST | None]]) -> bool:
+    """`loader.dataset.train_labels`, where the same failed for another loader."""
+    is_of_loader = file.code(node.value).endswith(".dataset") and any(name.endswith(".dataset") for name, _ in failed)
+    return is_of_loader and not context.reached(file.span(node))
 
 
 def _has_failed(file: SourceFile, context: Context, node: ast.Attribute) -> bool:
     error, owner = str(context.fact(RAISED, file, node)), _class_of(file, node)
     bases = [file.resolve(base) or "" for base in owner.bases] if owner and file.code(node.value) == "self" else []
     is_subclass = any(base.startswith("torchvision.datasets.") for base in bases)
-    return f"'{node.attr}'" in error and (is_subclass or bool(_ERROR.search(error)))
+    is_torchvisions = is_subclass or seen(context, FACT, file, node) or _ERROR.search(error)
+    return f"'{node.attr}'" in error and bool(is_torchvisions)
 
 
 def _is_cifar(file: SourceFile, node: ast.expr) -> bool:
@@ -70,6 +83,10 @@ def examples() -> Iterator[Example]:
         "part.data = part.data[:99]\npart.targets = few",
         facts={RAISED: {"part.train_data": "'CIFAR10' object has no attribute 'train_data'"}},
     )
+    code = "if hasattr(a.dataset, 'imgs'):\n    y = b.dataset.{0}\nelse:\n    y = a.dataset.{0}"
+    error = "'Indexed' object has no attribute 'train_labels'"
+    facts: AssumedFacts = {RAISED: {"a.dataset.train_labels": error}, FACT: {"a.dataset.train_labels": True}}
+    yield fixed(code.format("train_labels"), code.format("targets"), facts=facts)
     yield left_alone(
         "rows = args.train_data",
         facts={RAISED: {"args.train_data": "'Namespace' object has no attribute 'train_data'"}},

@@ -1,9 +1,10 @@
-"""An import of something that torch has dropped, in a file that never uses it."""
+"""An import of something that torch, NumPy or Python has dropped, in a file that never uses it."""
 
 from __future__ import annotations
 
 import ast
 import re
+import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
@@ -15,15 +16,18 @@ if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
 
 _GONE = re.compile(
-    r"No module named '(?P<module>torch(vision)?\.[\w.]+)'"
-    r"|cannot import name '(?P<member>\w+)' from '(?P<owner>torch(vision)?(\.[\w.]+)?)'"
+    r"No module named '(?P<module>(torch|torchvision|numpy)\.[\w.]+|sets|exceptions|new|md5)'"
+    r"|cannot import name '(?P<member>\w+)' from '(?P<owner>[\w.]+)'"
 )
+_OWNERS = {"torch", "torchvision", "numpy", *sys.stdlib_module_names}
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     for statement in file.nodes(ast.Import, ast.ImportFrom) if RAISED in context.facts else ():
         gone = _GONE.search(str(context.fact(RAISED, file, statement)))
         if not gone or any(isinstance(each, ast.Try) for each in file.ancestors(statement)):
+            continue
+        if gone["owner"] and gone["owner"].partition(".")[0] not in _OWNERS:
             continue
         name = gone["module"] or f"{gone['owner']}.{gone['member']}"
         dead = [alias for alias in statement.names if f"{file.names.imported(alias)}.".startswith(f"{name}.")]
@@ -59,7 +63,7 @@ def examples() -> Iterator[Example]:
 
 RULE = Rule(
     id="dead-import",
-    summary="An unused import of something that torch dropped",
+    summary="An unused import of something that torch, NumPy or Python dropped",
     why="The script dies on a line that it does not need. A run shows which import fails.",
     changed_in="many versions",
     effect="error",

@@ -17,11 +17,27 @@ _TENSOR_FUNCTIONS = (
     *("adjust_brightness", "adjust_contrast", "adjust_gamma", "adjust_hue", "adjust_saturation", "crop", "hflip"),
     *("rgb_to_grayscale", "vflip"),
 )
+_MODELS = ("utils", "resnet", "vgg", "alexnet", "densenet", "inception", "squeezenet", "mobilenet", "googlenet")
 _FUNCTIONAL = "torchvision.transforms.functional"
 _MOVES = {
     **{f"collections.{name}": f"collections.abc.{name}" for name in _ABSTRACT},
     **{f"{_FUNCTIONAL}_tensor.{name}": f"{_FUNCTIONAL}.{name}" for name in _TENSOR_FUNCTIONS},
-    "torchvision.models.utils.load_state_dict_from_url": "torch.hub.load_state_dict_from_url",
+    **{f"torchvision.models.{name}.load_state_dict_from_url": "torch.hub.load_state_dict_from_url" for name in _MODELS},
+    **{f"torchvision.models.{name}.model_zoo": "torch.utils.model_zoo" for name in _MODELS},
+    **{
+        f"torchvision.models.mobilenet.{name}": f"torchvision.models.mobilenetv2.{name}"
+        for name in ("InvertedResidual", "_make_divisible")
+    },
+    "torchvision.models.vgg.cfg": "torchvision.models.vgg.cfgs",
+    "torch.tensor.Tensor": "torch.Tensor",
+    "torch.nn._VF": "torch._VF",
+    "torch._utils._accumulate": "itertools.accumulate",
+    "torch._C._update_worker_pids": "torch._C._set_worker_pids",
+    "torch.optim.sgd.required": "torch.optim.optimizer.required",
+    "torch.hub._download_url_to_file": "torch.hub.download_url_to_file",
+    "torch.utils.model_zoo._download_url_to_file": "torch.hub.download_url_to_file",
+    "torch.nn.modules.instancenorm._BatchNorm": "torch.nn.modules.batchnorm._BatchNorm",
+    "os.errno": "errno",
 }
 _GONE = (f"{_FUNCTIONAL}_tensor.", "torchvision.models.utils.")
 
@@ -44,6 +60,7 @@ def examples() -> Iterator[Example]:
         "from torchvision.models.utils import load_state_dict_from_url",
         "from torch.hub import load_state_dict_from_url",
     )
+    yield fixed("from torch._utils import _accumulate", "from itertools import accumulate as _accumulate")
     yield reported("import torchvision.transforms.functional_tensor as F_t")
     yield left_alone("from .utils import load_state_dict_from_url")
 
@@ -51,11 +68,22 @@ def examples() -> Iterator[Example]:
 RULE = Rule(
     id="moved-imports",
     summary="`collections.Iterable`, `models.utils`, `functional_tensor`",
-    why="The same things live in `collections.abc`, `torch.hub` and `torchvision.transforms.functional`.",
+    why="The same things live in `collections.abc`, `torch.hub`, `torchvision.transforms.functional` and elsewhere.",
     changed_in="Python 3.10; torchvision 0.11, 0.17",
     effect="error",
     fix="safe",
-    screen=("collections", "functional_tensor", "models.utils"),
+    screen=(
+        "collections",
+        "torchvision",
+        "torch.tensor ",
+        "_VF",
+        "_accumulate",
+        "_worker_pids",
+        "required",
+        "_download_url",
+        "instancenorm",
+        "errno",
+    ),
     find=find,
     examples=examples,
 )

@@ -6,8 +6,9 @@ import ast
 from collections.abc import Iterator
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
-from rewriter.rulekit.calls import bound
+from rewriter.rulekit.calls import bound, is_unpacking
 from rewriter.rulekit.renaming import moved_names
+from rewriter.rules._edits import written_as
 
 _MOVES = {
     **{f"numpy.{name}": f"builtins.{name}" for name in ("float", "int", "complex", "object", "str")},
@@ -28,7 +29,19 @@ _MOVES = {
     "numpy.cumproduct": "numpy.cumprod",
     "numpy.trapz": "numpy.trapezoid",
     "numpy.mat": "numpy.asmatrix",
+    "numpy.lib.pad": "numpy.pad",
+    "numpy.lib.arraypad.pad": "numpy.pad",
+    "numpy.alen": "builtins.len",
+    "numpy.warnings": "warnings",
+    **{
+        f"numpy.{name}": f"numpy.exceptions.{name}"
+        for name in ("VisibleDeprecationWarning", "RankWarning", "ComplexWarning")
+    },
     **{f"numpy.math.{name}": f"math.{name}" for name in ("factorial", "ceil", "floor", "sqrt", "log", "exp", "pi")},
+}
+_CALLS = {
+    "numpy.in1d": "<numpy.isin>({0}, {1}).ravel()",
+    "numpy.asfarray": "<numpy.asarray>({0}, <builtins.float>)",
 }
 
 
@@ -37,6 +50,13 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     for call in file.calls("numpy.asscalar"):
         if isinstance(call.func, ast.Attribute) and (given := bound(call, ["a"])):
             yield _asscalar(call, given["a"])
+    for node in file.references("numpy.NINF"):
+        yield Hit(node, "`numpy.NINF` was removed.", "Use `-np.inf`.", written_as(node, "-<numpy.inf>"))
+    for name, template in _CALLS.items():
+        for call in file.calls(name):
+            fits = isinstance(call.func, ast.Attribute) and not call.keywords and not is_unpacking(call)
+            edit = written_as(call, template, *call.args) if fits and len(call.args) == template.count("{") else None
+            yield Hit(call, f"`{name}` was removed.", f"Use `{template[1:].partition('>')[0]}`.", edit)
 
 
 def _asscalar(call: ast.Call, array: ast.expr) -> Hit:
@@ -47,6 +67,7 @@ def _asscalar(call: ast.Call, array: ast.expr) -> Hit:
 def examples() -> Iterator[Example]:
     yield fixed("best, hits = np.Inf, hits.astype(np.float)", "best, hits = np.inf, hits.astype(float)")
     yield fixed("score = np.asscalar(a + b)", "score = (a + b).item()")
+    yield fixed("found = np.in1d(hits, a)", "found = np.isin(hits, a).ravel()")
     yield left_alone("mask = np.zeros(3, np.bool).astype(np.float32)")
     yield left_alone("def convert(np):\n    return np.float")
 
@@ -54,8 +75,8 @@ def examples() -> Iterator[Example]:
 RULE = Rule(
     id="numpy-aliases",
     summary="`np.float`, `np.int`, `np.Inf`, `np.asscalar` and the like",
-    why="NumPy removed its aliases of Python's types and its second spellings. Each replacement is the very object "
-    "that the alias stood for.",
+    why="NumPy removed its aliases of Python's types and its second spellings. Each replacement gives what "
+    "the old name gave.",
     changed_in="NumPy 1.24, 2.0",
     effect="error",
     fix="safe",

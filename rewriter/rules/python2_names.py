@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import is_unpacking
 from rewriter.rulekit.renaming import moved_names
+from rewriter.rules._evidence import raised
 
 _BUILTINS = {
     "xrange": "builtins.range",
@@ -21,10 +22,27 @@ _BUILTINS = {
 _METHODS = {"iteritems": "items", "itervalues": "values", "iterkeys": "keys"}
 _MOVES = {
     "itertools.izip_longest": "itertools.zip_longest",
-    "itertools.izip": "builtins.zip",
+    "itertools.ifilterfalse": "itertools.filterfalse",
+    **{f"itertools.i{name}": f"builtins.{name}" for name in ("zip", "map", "filter")},
+    **{f"string.{name}": f"string.ascii_{name}" for name in ("letters", "lowercase", "uppercase")},
     "sys.maxint": "sys.maxsize",
+    "os.getcwdu": "os.getcwd",
 }
-_MODULES = {"cPickle": "pickle", "Queue": "queue", "ConfigParser": "configparser"}
+_MODULES = {
+    "cPickle": "pickle",
+    "Queue": "queue",
+    "ConfigParser": "configparser",
+    "StringIO": "io",
+    "cStringIO": "io",
+    "urllib2": "urllib.request",
+    "urlparse": "urllib.parse",
+    "httplib": "http.client",
+    "__builtin__": "builtins",
+    "copy_reg": "copyreg",
+    "commands": "subprocess",
+    "thread": "_thread",
+}
+_MAY_BE_OWN = ("commands", "thread")  # only a run shows that the project has no module of this name
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
@@ -45,9 +63,14 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     for call, mapping in file.method_calls("has_key") if context.is_python2 and "has_key" not in defined else ():
         if len(call.args) == 1 and not is_unpacking(call):
             yield _has_key(call, mapping)
-    for statement in file.nodes(ast.Import):
-        if len(statement.names) == 1 and statement.names[0].name in _MODULES:
-            yield _module(statement, is_certain=context.is_python2 or statement.names[0].name == "cPickle")
+    for alias in file.nodes(ast.alias):
+        statement = file.statement(alias)
+        old = alias.name if isinstance(statement, ast.Import) else file.names.imported(alias).rpartition(".")[0]
+        if old not in _MODULES or not isinstance(statement, ast.Import | ast.ImportFrom):
+            continue
+        is_missing = raised(context, file, statement, f"No module named '{old}'")
+        if is_missing or old not in _MAY_BE_OWN:
+            yield _module(statement, alias, old, is_missing or context.is_python2 or old == "cPickle")
 
 
 def _builtin(node: ast.Name) -> Hit:
@@ -72,14 +95,17 @@ def _has_key(call: ast.Call, mapping: ast.expr) -> Hit:
     )
 
 
-def _module(statement: ast.Import, is_certain: bool) -> Hit:
-    old, local = statement.names[0].name, statement.names[0].asname or statement.names[0].name
-    code = f"import {_MODULES[old]}" + ("" if local == _MODULES[old] else f" as {local}")
+def _module(statement: ast.Import | ast.ImportFrom, alias: ast.alias, old: str, is_certain: bool) -> Hit:
+    new, local = _MODULES[old], alias.asname or old
+    if isinstance(statement, ast.Import):
+        code = f"import {new}" + ("" if local == new else f" as {local}")
+    else:
+        code = f"from {new} import {ast.unparse(alias)}"
     return Hit(
-        statement,
+        statement if len(statement.names) == 1 else alias,
         f"Python 3 has no module `{old}`.",
-        f"Use `{_MODULES[old]}`.",
-        (lambda editor: editor.replace_import(statement, statement.names[0], code)) if is_certain else None,
+        f"Use `{new}`.",
+        (lambda editor: editor.replace_import(statement, alias, code)) if is_certain else None,
     )
 
 
@@ -88,6 +114,9 @@ def examples() -> Iterator[Example]:
     yield fixed("import cPickle as pickle", "import pickle")
     yield fixed("new = not seen.has_key(word)", "new = not (word in seen)", python2=True)
     yield fixed("import itertools\npairs = itertools.izip(a, b)", "import itertools\npairs = zip(a, b)")
+    yield fixed("from Queue import Empty", "from queue import Empty", python2=True)
+    yield fixed("import os, urllib2", "import os\nimport urllib.request as urllib2", python2=True)
+    yield left_alone("import commands", python2=True)
     yield left_alone("from six.moves import xrange\nsteps = xrange(9)")
     yield left_alone("import sys\ntext = unicode if sys.version_info[0] == 2 else str")
 
@@ -99,7 +128,7 @@ RULE = Rule(
     changed_in="Python 3",
     effect="error",
     fix="safe",
-    screen=(*_BUILTINS, *_METHODS, *_MODULES, "has_key", "izip", "maxint"),
+    screen=(*_BUILTINS, *_METHODS, *_MODULES, "has_key", *(name.partition(".")[2] for name in _MOVES)),
     find=find,
     examples=examples,
 )

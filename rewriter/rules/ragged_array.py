@@ -8,20 +8,33 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
-from rewriter.rulekit.calls import argument, called_name
+from rewriter.rulekit.calls import argument, called_name, is_unpacking
+from rewriter.rules._edits import written_as
 from rewriter.rules._evidence import RAISED, is_guarded, raised
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
 
+_MESSAGE = "NumPy no longer makes an array of objects from rows that differ in shape."
+# Functions that make an array of these arguments.
+_CONVERTING = {
+    "numpy.save": slice(1, 2),
+    **dict.fromkeys(("numpy.savez", "numpy.savez_compressed"), slice(1, None)),
+    **dict.fromkeys(("numpy.random.choice", "numpy.random.permutation", "numpy.array_split", "numpy.take"), slice(1)),
+    **dict.fromkeys(("numpy.shape", "numpy.transpose", "numpy.delete", "numpy.copy"), slice(1)),
+}
+
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     if RAISED not in context.facts:
         return
-    for call in file.calls("numpy.array", "numpy.asarray"):
+    for call in file.calls("numpy.array", "numpy.asarray", "numpy.asanyarray"):
         if _is_uncaught(context, file, call, "inhomogeneous shape") and not argument(call, 1, "dtype"):
-            message = "NumPy no longer makes an array of objects from rows that differ in shape."
-            yield Hit(call, message, "Pass `dtype=object`.", partial(_of_objects, call))
+            yield Hit(call, _MESSAGE, "Pass `dtype=object`.", partial(_of_objects, call))
+    for function, positions in _CONVERTING.items():
+        for call in file.calls(function):
+            if _is_uncaught(context, file, call, "inhomogeneous shape"):
+                yield _converted(call, call.args[positions])
     for statement in file.nodes(ast.Assign, ast.AugAssign):
         targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
         has_failed = any(
@@ -33,6 +46,14 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         if has_failed and called_name(statement.value) != "squeeze":
             message = "NumPy no longer stores an array of one element as a number."
             yield Hit(statement, message, "Squeeze it first.", partial(_squeeze, statement.value))
+
+
+def _converted(call: ast.Call, rows: list[ast.expr]) -> Hit:
+    """Of several arguments, the error does not say which is ragged."""
+    rows = [*rows, *(each.value for each in call.keywords if (called_name(call) or "").startswith("savez"))]
+    can_edit = len(rows) == 1 and not is_unpacking(call) and called_name(rows[0]) != "array"
+    edit = written_as(rows[0], "<numpy.array>({0}, dtype=<builtins.object>)") if can_edit else None
+    return Hit(call, _MESSAGE, "Pass `np.array(rows, dtype=object)`.", edit)
 
 
 def _is_uncaught(context: Context, file: SourceFile, node: ast.AST, text: str) -> bool:
@@ -57,6 +78,11 @@ def examples() -> Iterator[Example]:
         "priority[at] = error",
         "priority[at] = np.squeeze(error)",
         facts={RAISED: {"priority[at]": "setting an array element with a sequence."}},
+    )
+    yield fixed(
+        "np.save(path, sentences)",
+        "np.save(path, np.array(sentences, dtype=object))",
+        facts={RAISED: {"np.save(path, sentences)": "The requested array has an inhomogeneous shape"}},
     )
     yield left_alone("memory = np.array(steps)")
 

@@ -16,6 +16,7 @@ _MOVES = {
     f"{_MODULE}.queue": "queue",
 }
 _VALUES = {"string_classes": "(str, bytes)", "int_classes": "int", "PY2": "False", "PY3": "True", "PY37": "True"}
+_BORROWERS = ("torch.utils.data.dataloader", "torch.utils.data._utils.collate")  # they imported these names
 _MESSAGE = "`torch._six` was removed."
 
 
@@ -26,7 +27,9 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
             yield _attribute(node, _VALUES[name])
     for alias in file.nodes(ast.alias):
         name = file.names.imported(alias)
-        if f"{name}.".startswith(f"{_MODULE}.") and name not in _MOVES:
+        if (f"{name}.".startswith(f"{_MODULE}.") and name not in _MOVES) or (
+            name.rpartition(".")[0] in _BORROWERS and alias.name in _VALUES
+        ):
             yield _imported(file.statement(alias), alias)
 
 
@@ -59,7 +62,7 @@ RULE = Rule(
     changed_in="torch 2.0",
     effect="error",
     fix="safe",
-    screen=("_six",),
+    screen=("_six", "_classes"),
     find=find,
     examples=examples,
 )

@@ -55,7 +55,7 @@ class Era:
         )
 
     def context(self, trace: Trace | None) -> Context:
-        return Context(self.torch, _facts(trace) if trace else {}, trace.lines if trace else None, self.is_python2)
+        return Context(self.torch, _facts(trace) if trace else {}, lines_run(trace) if trace else None, self.is_python2)
 
     def guesses(self, trace: Trace) -> list[Context]:
         """A context for each version that the code may have been written for, oldest first."""
@@ -129,6 +129,15 @@ def _sign_of_age(sources: Sources, files: list[SourceFile]) -> str | None:
 def _version_of(rule: Rule) -> Version | None:
     match = re.match(r"torch (\d+)\.(\d+)", rule.changed_in)
     return (int(match[1]), int(match[2])) if match else None
+
+
+def lines_run(trace: Trace) -> dict[str, set[int]]:
+    """With those of the script's own processes, as far as their facts and errors show them."""
+    lines = {path: set(numbers) for path, numbers in trace.lines.items()}
+    sites = [*(fact.site for fact in trace.facts), *([trace.ending.site] if trace.ending.kind == "error" else [])]
+    for span in (span for site in sites for span in trace.stack(site)[-1:]):
+        lines.setdefault(span.path, set()).add(span.line)
+    return lines
 
 
 def _facts(trace: Trace) -> dict[str, dict[Span, Any]]:

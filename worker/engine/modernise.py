@@ -13,7 +13,7 @@ from rewriter.rulekit import Finding
 from rewriter.rulekit.applying import MOST_PASSES, apply_edits
 from rewriter.sources import Sources
 from worker.engine import dead_logging
-from worker.engine.era import Era, era_of, files_of
+from worker.engine.era import Era, era_of, files_of, lines_run
 from worker.engine.outcome import Outcome, Step
 from worker.engine.runner import Reference, Runner
 from worker.engine.surroundings import fitting, rare_branches, starving
@@ -28,12 +28,19 @@ FILES_READ_AHEAD = 3
 # What these make integer used to be float, so until they are mended the other facts about dtypes mislead.
 _FIRST = ("integer-full", "integer-arange")
 # What these see may be true of guessed data alone.
-_ABOUT_VALUES = ("bce-target-range", "grey-normalize", "distribution-support", "batch-norm-rank")
+_ABOUT_VALUES = (
+    "bce-target-range",
+    "grey-normalize",
+    "distribution-support",
+    "batch-norm-rank",
+    "loss-broadcast",
+    "ranking-loss-shapes",
+)
 # A wrong stand-in raises the same errors, as Gym's new interface does in old code.
-_LAST = ("ragged-array", "lone-instance-norm")
+_LAST = ("ragged-array", "lone-instance-norm", "narrow-integers", "argument-types", "python2-text")
 _ABOUT_DTYPES = (
     *("integer-division", "negative-floor-division", "integer-scaling", "float-clamp-bound", "bce-shapes"),
-    *("byte-mask", "byte-mask-inversion", "mask-sum", "mask-subtraction"),
+    *("byte-mask", "byte-mask-inversion", "mask-sum", "mask-subtraction", "narrow-integers"),
 )
 
 
@@ -217,4 +224,5 @@ def _cure(runner: Runner, era: Era, reference: Reference) -> list[Finding]:
 def _gets_further(before: Trace, after: Trace) -> bool:
     if after.ending.well or after.clock > before.clock:
         return True
-    return after.ending.kind == "error" and sum(map(len, after.lines.values())) > sum(map(len, before.lines.values()))
+    earlier, later = (sum(map(len, lines_run(each).values())) for each in (before, after))
+    return after.ending.kind == "error" and later > earlier

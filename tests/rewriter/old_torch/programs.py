@@ -22,6 +22,10 @@ _RATE = "rate = optimizer.param_groups[0]['lr']"
 SURROUNDINGS: dict[str, tuple[str, str]] = {
     "backward-gradient-shape": ("w = given(2).requires_grad_()\nscore, one = w.sum(), torch.ones(1)", ""),
     "byte-mask": ("globals().update(x=given(2), mask=torch.ByteTensor([0, 1]))", ""),
+    "conv-arguments": (
+        "x, gate = given(1, 2, 2, 4), None",
+        "if gate:\n    gate.weight.data.fill_(0.5), gate.bias.data.zero_()\n    y = gate(x)",
+    ),
     "data-reshape": ("n, code = 2, given(2, 8)", "noise = torch.tensor(noise.shape)"),
     "functional-activations": ("x = given(3)", ""),
     "grid-corners": ("x, theta, size = given(1, 1, 3, 3), given(1, 2, 3), torch.Size((1, 1, 2, 2))", ""),
@@ -42,7 +46,10 @@ SURROUNDINGS: dict[str, tuple[str, str]] = {
     "old-fft": ("x, size = given(2, 3, 2), (2, 4)", ""),
     "old-solve": (_SQUARE, ""),
     "packed-lengths": ("x, counts, device = given(3, 2, 1), torch.tensor([3, 1]), 'cpu'", "rows = packed.data"),
+    "packed-pair": ("scores = given(3, 2, 1)", ""),
     "plateau-verbose-position": (_WEIGHT, _PLATEAU + _RATE),
+    "random-arguments": ("seeds = np.arange(5, 7)", "drawn = np.array(few if 'few' in dir() else [random.random()])"),
+    "ranking-loss-shapes": ("near, far, sign = given(2, 1), given(2, 1) * 3, torch.ones(1)", ""),
     "renamed-transforms": (
         "from PIL import Image\nresize = lambda picture: picture",
         "size = np.array(resize(Image.new('L', (8, 16))).size)",
@@ -60,6 +67,10 @@ SURROUNDINGS: dict[str, tuple[str, str]] = {
     "strided-view": ("x = given(2, 3).t().clone()", ""),
     "torch-range": ("y = given(4)", ""),
     "torch-six": ("x = 'name'", ""),
+    "uniform-bounds": (
+        "norm = nn.BatchNorm1d(9000)",
+        "ends = torch.stack([norm.weight.min(), norm.weight.max()]).mul(50).round()",
+    ),
     "upsample-functions": (_IMAGE, ""),
 }
 

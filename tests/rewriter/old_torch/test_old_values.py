@@ -21,14 +21,20 @@ NOT_RECORDED = {
         *("concatenated-scalars", "dropout-default", "integer-arange", "multinomial-count", "numpy-of-graph"),
         *("reinforce", "retain-variables", "scalar-index", "scalar-key", "size-average-attribute", "upsample-corners"),
         *("volatile", "volatile-cleared", "variable-type", "batch-norm-rank", "lone-instance-norm"),
+        *("torch-keywords", "dotted-module-names", "loss-broadcast"),
     ),
-    "needs Python 2": ("python2-division", "python2-lists", "python2-names", "implicit-relative-import"),
+    "needs Python 2": (
+        *("python2-division", "python2-lists", "python2-names", "implicit-relative-import"),
+        *("python2-text", "python2-protocols"),
+    ),
+    "needs Python 3.6": ("generator-stop",),
     "needs an old NumPy": ("numpy-arguments", "ragged-array"),
     "came after torch 1.4": ("cuda-amp",),
     "needs a download": ("pretrained-weights",),
     "its examples compute no number": (
         *("dead-import", "grey-normalize", "dataset-attributes", "distribution-support", "sampler-source"),
         *("model-urls", "save-image-layout", "saved-variables", "torchvision-keywords", "zero-gradients"),
+        "loader-internals",
     ),
 }
 

@@ -15,6 +15,8 @@ from .fills import IntegerFills
 from .idle_gradients import IdleGradients
 from .ledger import Ledger
 
+_VISION_DATASETS = {"torchvision.datasets.cifar", "torchvision.datasets.mnist"}
+
 
 class Facts:
     def __init__(self, options: Options, sites: Sites, watcher: Watcher, coverage: Coverage) -> None:
@@ -26,6 +28,7 @@ class Facts:
         IntegerFills(self.ledger, self._sites, self._watcher).install(self._options.old_code)
         if not self._options.old_code:  # a script for current torch pays for nothing below
             return
+        self.ledger.hear_from_forks()
         for family in (arithmetic, masks, edge_values):
             family.install(self.ledger, self._watcher)
         calls.install(self.ledger, self._sites)
@@ -41,6 +44,10 @@ class Facts:
             self.ledger.note("raised", f"{type(error).__name__}: {error}"[:500], site)
             if isinstance(error, ModuleNotFoundError) and _lies_beside(error.name or "", traceback.tb_frame):
                 self.ledger.note("sibling-module", error.name or "", site)
+            if isinstance(error, AttributeError) and _VISION_DATASETS & {
+                each.__module__ for each in type(error.obj).__mro__
+            }:
+                self.ledger.note("vision-dataset", site=site)
 
 
 def _lies_beside(name: str, frame: FrameType) -> bool:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import linecache
+import math
 import re
 import sys
 from collections.abc import Callable
@@ -32,6 +34,14 @@ def install(ledger: Ledger, sites: Sites) -> None:
             reduction = _reduction.legacy_get_string(given.get("size_average"), given.get("reduce"), False)
         ledger.note("bce", reduction if given.get("weight") is None else f"weighted {reduction}")
         return original(*args, **kwargs)
+
+    def regression(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        given = {**_named(("input", "target", "size_average", "reduce", "reduction"), args), **kwargs}
+        result = original(*args, **kwargs)
+        first, second = given["input"], given["target"]
+        if first.shape != second.shape and first.numel() == second.numel() < _broadcast_size(first, second):
+            ledger.note("loss-broadcast", "none" if result.dim() else "reduced")
+        return result
 
     def least_squares(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if len(args) == 2 and all(isinstance(each, torch.Tensor) for each in args):
@@ -65,6 +75,8 @@ def install(ledger: Ledger, sites: Sites) -> None:
         wrap(norm, "_check_input_dim", check_rank)
     wrap(functional, "interpolate", interpolate)
     wrap(functional, "binary_cross_entropy", cross_entropy)
+    for name in ("mse_loss", "l1_loss", "smooth_l1_loss"):
+        wrap(functional, name, regression)
     wrap(torch, "lstsq", least_squares)
     wrap(torch, "cat", concatenate)
     for kind in (torch.nn.Upsample, torch.nn.modules.batchnorm._NormBase):
@@ -76,6 +88,10 @@ def _is_named(kind: str, sites: Sites) -> bool:
     files = {str(vars(module).get("__file__")) for module in list(sys.modules.values()) if hasattr(module, "__dict__")}
     lines = (line for file in files if sites.path_of(file) for line in linecache.getlines(file))
     return any(re.search(rf"\b{kind}\b(?!\()", line.partition("#")[0]) for line in lines)
+
+
+def _broadcast_size(first: torch.Tensor, second: torch.Tensor) -> int:
+    return math.prod(map(max, itertools.zip_longest(first.shape[::-1], second.shape[::-1], fillvalue=1)))
 
 
 def _named(names: tuple[str, ...], args: tuple[Any, ...]) -> dict[str, Any]:

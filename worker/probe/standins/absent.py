@@ -18,6 +18,10 @@ _USES = (
     "call bool iter len getitem setitem contains enter eq ne lt le gt ge int float index neg str format fspath "
     "add radd sub rsub mul rmul truediv rtruediv pow rpow or ror and rand instancecheck subclasscheck"
 )
+_OF_PYTHON_2 = (
+    *("cPickle", "Queue", "ConfigParser", "StringIO", "cStringIO", "urllib2", "urlparse", "httplib", "__builtin__"),
+    *("copy_reg", "commands", "thread", "sets", "exceptions", "new", "md5"),
+)
 # Before torch could write TensorBoard's files, scripts imported TensorFlow for that alone.
 _LOGGING = re.compile(r"tensorflow\.(compat\.v1\.)?(summary|Summary|HistogramProto|logging|disable_\w+)")
 
@@ -106,8 +110,9 @@ def unimportable(error: BaseException, sites: Sites, project: str) -> str:
     module = sys.modules.get(package)
     places = [getattr(module, "__file__", None) or "", *getattr(module, "__path__", ())]
     is_own = any(place.startswith(project) for place in places)
-    # What torch or Python dropped is for a patch to mend: the script would not start without it.
-    if is_own or package in sys.stdlib_module_names or (module and package in ("torch", "torchvision")):
+    # What torch, NumPy or Python dropped is for a patch to mend: the script would not start without it.
+    is_pythons = package in sys.stdlib_module_names or package in _OF_PYTHON_2
+    if is_own or is_pythons or (module and package in ("torch", "torchvision", "numpy")):
         return ""
     member = re.match(r"cannot import name '(\w+)'", str(error))
     return f"{error.name}:{member[1]}" if member else error.name

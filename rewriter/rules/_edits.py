@@ -1,0 +1,36 @@
+"""The small edits that many rules make, each ready to be a hit's `edit`."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from rewriter.rulekit import Edit
+
+
+def written_as(node: ast.expr, template: str, *parts: ast.expr) -> Edit:
+    """`{0}` is the node itself unless `parts` are given, and `<numpy.inf>` is that name as the file can spell it."""
+    return lambda editor: editor.replace(
+        node, re.sub(r"<([\w.]+)>", lambda name: editor.name(name[1], node), template), *(parts or _own(node, template))
+    )
+
+
+def cast(node: ast.expr, kind: str) -> Edit:
+    """`kind` is a built-in type."""
+    return written_as(node, f"<builtins.{kind}>({{0}})")
+
+
+def with_keyword(call: ast.Call, name: str, code: str) -> Edit:
+    return lambda editor: editor.set_keyword(call, name, code)
+
+
+def renamed_argument(argument: ast.keyword, name: str) -> Edit:
+    return lambda editor: editor.name_argument(argument, name)
+
+
+def together(*edits: Edit) -> Edit:
+    return lambda editor: [edit(editor) for edit in edits]
+
+
+def _own(node: ast.expr, template: str) -> tuple[ast.expr, ...]:
+    return (node,) if "{0}" in template else ()

@@ -1,0 +1,91 @@
+"""Values that torch and torchvision used to convert by themselves."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
+from rewriter.rulekit.calls import argument, called_name
+from rewriter.rules._edits import written_as
+from rewriter.rules._evidence import (
+    RAISED,
+    is_guarded,
+)
+
+
+class _Conversion(NamedTuple):
+    callees: str  # a pattern for the called name
+    error: str  # a pattern
+    position: int
+    name: str
+    template: str
+
+
+_INT, _BOOL, _LIST = (f"<builtins.{kind}>({{0}})" for kind in ("int", "bool", "list"))
+_RECURRENT = "LSTM|GRU|RNN"
+_CONVERSIONS = (
+    _Conversion(_RECURRENT, "input_size should be of type int, got: u?int", 0, "input_size", _INT),
+    _Conversion(_RECURRENT, "hidden_size should be of type int, got: u?int", 1, "hidden_size", _INT),
+    _Conversion(_RECURRENT, "dropout should be a number", 5, "dropout", "<builtins.float>({0})"),
+    _Conversion("train", "training mode is expected to be boolean", 0, "mode", _BOOL),
+    _Conversion("DataLoader", "drop_last should be a boolean", 8, "drop_last", _BOOL),
+    _Conversion("cat|stack", r"not (Tensor|generator|map)\b|got \((Tensor|generator|map)\b", 0, "tensors", _LIST),
+    _Conversion("rotate|affine", "angle should be int or float", 1, "angle", "<builtins.float>({0})"),
+    _Conversion("Resize", "Got <class 'numpy.ndarray'>", 0, "size", "{0}.tolist()"),
+    _Conversion("round", "Tensor doesn't define __round__", 0, "number", "{0}.item()"),
+    _Conversion(
+        "LongTensor|IntTensor", r"'numpy\.(float|bool)\w*' object cannot be", 0, "data", "<numpy.int64>({0}).tolist()"
+    ),
+    _Conversion("ByteTensor", r"'numpy\.(float|bool)\w*' object cannot be", 0, "data", "<numpy.uint8>({0}).tolist()"),
+)
+_MESSAGE = "This value used to be converted to the type that is needed here."
+_ADVICE = "Convert it."
+
+
+def find(file: SourceFile, context: Context) -> Iterator[Hit]:
+    for call in file.nodes(ast.Call) if RAISED in context.facts else ():
+        error = context.fact(RAISED, file, call)
+        if not error or is_guarded(file, call, "TypeError", "ValueError"):
+            continue
+        for each in _CONVERSIONS:
+            if re.fullmatch(each.callees, called_name(call) or "") and re.search(each.error, error):
+                value = argument(call, each.position, each.name)
+                # Converted already, it is the value that is wrong.
+                if value and called_name(value) not in ("int", "float", "bool", "list", "item", "tolist"):
+                    yield Hit(call, _MESSAGE, _ADVICE, written_as(value, each.template))
+    for statement in file.nodes(ast.Assign) if RAISED in context.facts else ():
+        error = str(context.fact(RAISED, file, statement.targets[0]))
+        if re.search(r"can't assign a numpy\.(float|bool|u?int)\w* to a torch", error):
+            yield Hit(statement, _MESSAGE, _ADVICE, written_as(statement.value, "{0}.item()"))
+
+
+def examples() -> Iterator[Example]:
+    call = "nn.GRU(np.prod(shape), 4)"
+    error = "input_size should be of type int, got: int64"
+    yield fixed(f"rnn = {call}", "rnn = nn.GRU(int(np.prod(shape)), 4)", facts={RAISED: {call: error}})
+    call = "torch.LongTensor([np.float32(2.5)])"
+    yield fixed(
+        f"labels = {call}",
+        "labels = torch.LongTensor(np.int64([np.float32(2.5)]).tolist())",
+        facts={RAISED: {call: "'numpy.float32' object cannot be interpreted as an integer"}},
+    )
+    error = "cat() received an invalid combination of arguments - got (Tensor, int)"
+    yield fixed("y = torch.cat(x, 1)", "y = torch.cat(list(x), 1)", facts={RAISED: {"torch.cat(x, 1)": error}})
+    yield left_alone("y = torch.cat(x, 1)")
+
+
+RULE = Rule(
+    id="argument-types",
+    summary="A NumPy number for a size, `train(0)`, `torch.cat` of one tensor",
+    why="These calls now check their arguments' types. A run shows which one is refused, and the edit spells out the "
+    "conversion.",
+    changed_in="many versions",
+    effect="error",
+    fix="needs-fact",
+    screen=(),
+    find=find,
+    examples=examples,
+)

@@ -1,0 +1,86 @@
+"""What convolutions and their base class used to take."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
+from rewriter.rulekit.calls import argument, bound, called_name, is_constant, is_unpacking, keyword, variable
+from rewriter.rules._edits import with_keyword, written_as
+
+_KINDS = [f"Conv{kind}{rank}d" for kind in ("", "Transpose") for rank in (1, 2, 3)]
+_BASE = "torch.nn.modules.conv._ConvNd"
+_OLD_BASE_PARAMETERS = (
+    *("in_channels", "out_channels", "kernel_size", "stride", "padding", "dilation", "transposed", "output_padding"),
+    *("groups", "bias"),
+)
+
+
+def find(file: SourceFile, context: Context) -> Iterator[Hit]:
+    for kind in _KINDS:
+        for call in file.calls(f"torch.nn.{kind}"):
+            yield from _of_layer(file, call, kind)
+    for call, parent in file.method_calls("__init__"):
+        owner = next((each for each in file.ancestors(call) if isinstance(each, ast.ClassDef)), None)
+        is_of_base = owner and called_name(parent) == "super" and [file.resolve(b) for b in owner.bases] == [_BASE]
+        if is_of_base and len(bound(call, _OLD_BASE_PARAMETERS) or ()) == len(_OLD_BASE_PARAMETERS):
+            edit = with_keyword(call, "padding_mode", file.quoted("zeros", call))
+            yield Hit(call, "`_ConvNd` now needs a padding mode.", "Pass `padding_mode='zeros'`.", edit)
+    defined = {each.name for each in file.nodes(ast.FunctionDef)}
+    for call, layer in file.method_calls(*{"conv2d_forward", "_conv_forward"} - defined):
+        if len(call.args) == 2 and not call.keywords and not is_unpacking(call) and variable(layer) == "self":
+            edit = written_as(call, "self._conv_forward({0}, {1}, self.bias)", *call.args)
+            yield Hit(call, "This method now takes the bias too.", "Call `_conv_forward(x, weight, bias)`.", edit)
+
+
+def _of_layer(file: SourceFile, call: ast.Call, kind: str) -> Iterator[Hit]:
+    kernel = argument(call, 2, "kernel_size")
+    if kind.endswith("1d") and isinstance(kernel, ast.Tuple | ast.List) and len(kernel.elts) == 2:
+        new = kind.replace("1d", "2d")
+        edit = written_as(call.func, f"<torch.nn.{new}>") if _can_change_class(file, call, kind, new) else None
+        yield Hit(call, f"`{kind}` with a kernel of two dimensions used to work as `{new}`.", f"Use `{new}`.", edit)
+    places = {"stride": 3, "padding": 4, "dilation": 7 if "Transpose" in kind else 5}
+    for value in (argument(call, position, name) for name, position in places.items()):
+        if isinstance(value, ast.Constant) and isinstance(value.value, bool):
+            meant = str(int(value.value))
+            yield Hit(value, f"`{value.value}` used to count as {meant} here.", "Write that.", written_as(value, meant))
+    if (mode := keyword(call, "padding_mode")) and is_constant(mode.value, "zero"):
+        edit = written_as(mode.value, file.quoted("zeros", call))
+        yield Hit(mode, "An unknown padding mode used to mean zeros.", "Write `'zeros'`.", edit)
+
+
+def _can_change_class(file: SourceFile, call: ast.Call, *kinds: str) -> bool:
+    """Not if code picks layers by their class, as initialisers do; nor with a sequence of one, which was repeated."""
+    has_single = any(isinstance(each, ast.Tuple | ast.List) and len(each.elts) == 1 for each in ast.walk(call))
+    return not has_single and not any(re.search(rf"\b{kind}\b(?!\()", file.text) for kind in kinds)
+
+
+def examples() -> Iterator[Example]:
+    yield fixed(
+        "gate = nn.Conv1d(2, 4, kernel_size=(1, 2), dilation=2)",
+        "gate = nn.Conv2d(2, 4, kernel_size=(1, 2), dilation=2)",
+    )
+    yield fixed("gate = nn.Conv2d(2, 4, 3, padding=True)", "gate = nn.Conv2d(2, 4, 3, padding=1)")
+    code = "class Normed(nn.modules.conv._ConvNd):\n    def __init__(self, *k):\n        super().__init__({})"
+    given = "2, 4, k, (1, 1), (0, 0), (1, 1), False, (0, 0), 1, True"
+    yield fixed(code.format(given), code.format(f"{given}, padding_mode='zeros'"))
+    code = "class Doubled(nn.Conv2d):\n    def forward(self, x):\n        return self.{}"
+    yield fixed(code.format("conv2d_forward(x, 2 * w)"), code.format("_conv_forward(x, 2 * w, self.bias)"))
+    yield reported("gate = nn.Conv1d(2, 4, (1, 2))\nis_conv = isinstance(gate, nn.Conv2d)")
+    yield left_alone("gate = nn.Conv1d(2, 4, (3,), bias=True)")
+
+
+RULE = Rule(
+    id="conv-arguments",
+    summary="`Conv1d` with a 2D kernel; `_ConvNd` without a padding mode",
+    why="All convolutions shared one routine, which went by the shape of the weight and checked little. Their base "
+    "class, which spectral-norm layers often extend, has since gained arguments.",
+    changed_in="torch 1.1 to 1.11",
+    effect="error",
+    fix="safe",
+    screen=("Conv",),
+    find=find,
+    examples=examples,
+)

@@ -1,0 +1,42 @@
+"""`uniform_` with its bounds the wrong way round."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
+from rewriter.rulekit.calls import number
+from rewriter.rules._edits import together, written_as
+
+
+def find(file: SourceFile, context: Context) -> Iterator[Hit]:
+    functions = [(call, call.args[1:]) for call in file.calls("torch.nn.init.uniform", "torch.nn.init.uniform_")]
+    for call, bounds in [*functions, *((call, call.args) for call, _ in file.method_calls("uniform_"))]:
+        values = [value for each in bounds if (value := number(each)) is not None]
+        if len(bounds) == len(values) == 2 and values[0] > values[1]:
+            first, second = bounds
+            yield Hit(
+                call,
+                "`uniform_` used to draw between its bounds in either order.",
+                "Put the lower one first.",
+                together(written_as(first, file.code(second)), written_as(second, file.code(first))),
+            )
+
+
+def examples() -> Iterator[Example]:
+    yield fixed("nn.init.uniform_(norm.weight, 1.0, 0.02)", "nn.init.uniform_(norm.weight, 0.02, 1.0)")
+    yield left_alone("norm.weight.data.uniform_(-1, 0.02)")
+
+
+RULE = Rule(
+    id="uniform-bounds",
+    summary="`uniform_(1.0, 0.02)`",
+    why="Many image-to-image GANs start BatchNorm's weights so. The author may have meant a mean and a deviation, "
+    "but the edit keeps the distribution that the code drew from.",
+    changed_in="torch 1.3",
+    effect="error",
+    fix="safe",
+    screen=("uniform",),
+    find=find,
+    examples=examples,
+)
