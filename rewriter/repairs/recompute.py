@@ -30,7 +30,8 @@ def propose(sources: Sources, fault: Outdated) -> Iterator[Proposal]:
         made = _in_frame(sources, producers, last, made_depth)
         for used_depth in range(parting, len(consumers[0]))[:DEPTHS_TRIED]:
             if made and (used := _in_frame(sources, consumers, consumers[0], used_depth)):
-                yield from _repeating(made, min(used, key=lambda spot: spot.span), used)
+                callers = [spot for span in consumers[0][:used_depth] if (spot := spot_at(sources, span))]
+                yield from _repeating(made, min(used, key=lambda spot: spot.span), used, callers)
 
 
 def _in_frame(sources: Sources, stacks: list[Stack], like: Stack, depth: int) -> list[Spot]:
@@ -41,7 +42,8 @@ def _in_frame(sources: Sources, stacks: list[Stack], like: Stack, depth: int) ->
     return [spot for spot in spots if frame and spot.scope is frame.scope]
 
 
-def _repeating(made: list[Spot], first_use: Spot, uses: list[Spot]) -> Iterator[Proposal]:
+def _repeating(made: list[Spot], first_use: Spot, uses: list[Spot], callers: list[Spot]) -> Iterator[Proposal]:
+    """`callers` lead to the use. What holds one of them cannot be repeated there."""
     document, same_scope = made[0].document, made[0].scope is first_use.scope
     seen = []
     for keep_conditions in (True, False):  # a condition may be the very cache check that made it stale
@@ -52,6 +54,7 @@ def _repeating(made: list[Spot], first_use: Spot, uses: list[Spot]) -> Iterator[
             statements in seen
             or first_use.statement in statements
             or not (same_scope or can_run_at(statements, first_use))
+            or any(document.contains(each, call.node) for each in statements for call in callers)
         ):
             continue
         seen.append(statements)

@@ -97,9 +97,16 @@ class _Stale:
         trace, first = self._trace, self._first
         producers = [*first.old_sites, first.producer]
         outdated = Outdated(tuple(map(trace.stack, producers)), tuple(map(trace.stack, first.consumers + first.needed)))
+        # The old graph may also run through weights that have been stepped, and that this pass is not for.
+        others = (
+            each
+            for hazard in trace.hazards
+            if hazard.stale and hazard.needed in first.needed
+            for each in hazard.learners
+        )
         return Approach(
             lambda sources: recompute.propose(sources, outdated),
-            Adjustment(freeze=self._learners),
+            Adjustment(freeze=tuple(dict.fromkeys([*self._learners, *others]))),
             "recompute",
             f"The tensor from {self._where} is computed afresh for each update, and its weights learn through it.",
         )
