@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import linecache
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,6 +16,8 @@ from .removed import reporter
 
 # It changes a call's arguments in place, and returns how they were old, or nothing.
 Adapter = Callable[[list[Any], dict[str, Any]], str | None]
+
+_TAKES_THREE = re.compile(r"\s*\(?\w+, *\w+, *\w+\)? *= *[\w.]*findContours\(")
 
 
 def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
@@ -29,6 +33,30 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
         kind, _, name = dotted.rpartition(".")
         wrap(getattr(module, kind) if kind else module, name, call)
 
+    def contours(find: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+        """OpenCV 3 gave the image too. Only the calling line shows which form the script expects."""
+        found, caller = find(*args, **options), sites.frames()[-1:]
+        lines = (linecache.getline(frame.f_code.co_filename, frame.f_lineno) for frame in caller)
+        if len(found) == 2 and any(map(_TAKES_THREE.match, lines)):
+            report("cv2.findContours, with three results")
+            return args[0], *found
+        return found
+
+    def sample(draw: Callable[..., Any], table: Any, /, *args: Any, **options: Any) -> Any:
+        try:
+            return draw(table, *args, **options)
+        except ValueError as error:
+            if "Weighted sampling" not in str(error) or not hasattr(weights := options.get("weights"), "ndim"):
+                raise
+        report("DataFrame.sample, with very unequal weights")
+        state, weights = options.get("random_state"), member("numpy", "asarray")(weights, float)
+        generator = member("numpy.random", "RandomState")(state) if isinstance(state, int) else state
+        count = args[0] if args else options.get("n") or round(options.get("frac", 1) * len(table))
+        choose = (generator or member("numpy", "random")).choice
+        return table.take(choose(len(table), count, replace=False, p=weights / weights.sum()))
+
+    hooks.when_imported("cv2", lambda cv2: wrap(cv2, "findContours", contours))
+    hooks.when_imported("pandas", lambda pandas: wrap(pandas.DataFrame, "sample", sample))
     for (module, *functions), adapter in _ADAPTERS.items():
         for dotted in functions:
             hooks.when_imported(module, partial(adapt, dotted, adapter))
@@ -50,6 +78,28 @@ def _value(position: int, new: Callable[[Any], Any], old: str) -> Adapter:
             return None
         args[position] = value
         return old
+
+    return adapter
+
+
+def _dropped(*names: str) -> Adapter:
+    """For options that choose how a result is reached."""
+    return _all(*(_keyword(name, lambda _: {}) for name in names))
+
+
+def _all(*adapters: Adapter) -> Adapter:
+    return lambda args, options: ", ".join(filter(None, [each(args, options) for each in adapters])) or None
+
+
+def _by_name(kept: int, *names: str) -> Adapter:
+    """For parameters that no longer take a position."""
+
+    def adapter(args: list[Any], options: dict[str, Any]) -> str | None:
+        if not kept < len(args) <= kept + len(names):
+            return None
+        options.update(zip(names, args[kept:], strict=False))
+        del args[kept:]
+        return f"{names[0]} by position"
 
     return adapter
 
@@ -78,6 +128,16 @@ _MULTICHANNEL = _keyword("multichannel", lambda value: {"channel_axis": -1 if va
 _ADAPTERS: dict[tuple[str, ...], Adapter] = {
     ("yaml", "load"): _without_loader,
     ("pandas", "read_csv", "read_table"): _keyword("delim_whitespace", lambda value: {"sep": r"\s+"} if value else {}),
+    ("pandas", "read_csv"): _keyword("error_bad_lines", lambda value: {"on_bad_lines": "error" if value else "skip"}),
+    ("pandas", "DataFrame.drop"): _by_name(2, "axis"),
+    ("pandas", "concat"): _by_name(1, "axis"),
+    ("sklearn.cluster", "KMeans.__init__"): _dropped("n_jobs", "precompute_distances"),
+    ("sklearn.linear_model", "LogisticRegression.__init__"): _dropped("multi_class"),
+    ("sklearn.preprocessing", "OneHotEncoder.__init__"): _keyword("sparse", lambda value: {"sparse_output": value}),
+    ("sklearn.preprocessing", "label_binarize"): _by_name(1, "classes"),
+    ("sklearn.metrics", "confusion_matrix", "classification_report"): _by_name(2, "labels"),
+    ("sklearn.metrics", "roc_curve", "precision_recall_curve"): _by_name(2, "pos_label"),
+    ("sklearn.utils.class_weight", "compute_class_weight"): _by_name(1, "classes", "y"),
     ("sklearn.manifold", "TSNE.__init__"): _keyword("n_iter", lambda value: {"max_iter": value}),
     ("skimage.metrics", "structural_similarity"): _MULTICHANNEL,
     ("skimage.transform", "rescale", "pyramid_reduce", "pyramid_expand"): _MULTICHANNEL,

@@ -7,12 +7,14 @@ import importlib
 import inspect
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from . import old_graphs
 from .hooks import ImportHooks, Note, member
 from .old_images import image_metric, read_image, resize_image, to_image
+from .old_modules import OldModules
 
 Report = Callable[[str], None]
 
@@ -28,7 +30,11 @@ def install(hooks: ImportHooks, note: Note) -> None:
     for name, members in _GONE.items():
         hooks.when_imported(name, partial(_supply, report, members))
     for (name, kind), methods in _GONE_METHODS.items():
-        hooks.when_imported(name, partial(_supply_methods, report, kind, methods))
+        bound = {method: partial(partial, function) for method, function in methods.items()}
+        hooks.when_imported(name, partial(_supply_attributes, report, kind, bound))
+    for (name, kind), attributes in _GONE_ATTRIBUTES.items():
+        hooks.when_imported(name, partial(_supply_attributes, report, kind, attributes))
+    OldModules(report).install(hooks.when_imported)
 
 
 def _supply(report: Report, members: dict[str, Callable[[], Any]], module: Any) -> None:
@@ -45,17 +51,44 @@ def _supply(report: Report, members: dict[str, Callable[[], Any]], module: Any) 
     module.__getattr__ = look_up
 
 
-def _supply_methods(report: Report, kind: str, methods: dict[str, Callable[..., Any]], module: Any) -> None:
-    def reported(name: str, method: Callable[..., Any]) -> property:
-        def look_up(instance: object) -> Any:
-            report(f"{kind}.{name}")
-            return partial(method, instance)
-
-        return property(look_up)
-
-    for name, method in methods.items():
+def _supply_attributes(report: Report, kind: str, getters: Mapping[str, Callable[[Any], Any]], module: Any) -> None:
+    for name, getter in getters.items():
         if not hasattr(owner := getattr(module, kind), name):
-            setattr(owner, name, reported(name, method))
+            setattr(owner, name, _Supplied(getter, partial(report, f"{kind}.{name}")))
+
+
+class _Supplied:
+    """Unlike a property, it gives way to an attribute that the script sets."""
+
+    def __init__(self, getter: Callable[[Any], Any], report: Callable[[], None]) -> None:
+        self._getter, self._report = getter, report
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        self._report()
+        return self._getter(instance)
+
+
+class _MixedIndex:
+    """pandas' `ix`: by label, and by position where an axis is not labelled with integers."""
+
+    def __init__(self, table: Any) -> None:
+        self._table = table
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._table.loc[self._labels(key)]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._table.loc[self._labels(key)] = value
+
+    def _labels(self, key: Any) -> Any:
+        def along(part: Any, axis: Any) -> Any:
+            ends = [each for each in (part.start, part.stop) if each is not None] if isinstance(part, slice) else part
+            is_position = member("numpy", "asarray")(ends).dtype.kind in "iu" and axis.dtype.kind not in "iuf"
+            return axis[part] if is_position else part
+
+        return tuple(map(along, key, self._table.axes)) if isinstance(key, tuple) else along(key, self._table.index)
 
 
 def _from(module: str, *names: str, **renamed: str) -> dict[str, Callable[[], Any]]:
@@ -86,7 +119,15 @@ _GONE: dict[str, dict[str, Callable[[], Any]]] = {
     "PIL": _from("PIL", PILLOW_VERSION="__version__"),
     "PIL.Image": {"ANTIALIAS": lambda: 1, "LINEAR": lambda: 2, "CUBIC": lambda: 3},
     "matplotlib.cm": _from("matplotlib.pyplot", "get_cmap"),
+    "networkx": old_graphs.FUNCTIONS,
+    "scipy": {
+        "misc": partial(importlib.import_module, "scipy.misc"),
+        **_from("numpy", "array", "asarray", "zeros", "ones", "arange", "linspace", "interp", "random", "newaxis"),
+        **_from("numpy", "mean", "std", "dot", "exp", "argmax", "float32", "float64", "inf", "pi"),
+    },
+    "scipy.integrate": _from("scipy.integrate", simps="simpson", trapz="trapezoid", cumtrapz="cumulative_trapezoid"),
     "scipy.misc": {
+        "fromimage": lambda: member("numpy", "array"),
         "imread": lambda: read_image,
         "imresize": lambda: resize_image,
         "toimage": lambda: to_image,
@@ -102,6 +143,12 @@ _GONE: dict[str, dict[str, Callable[[], Any]]] = {
         "compare_psnr": lambda: image_metric("peak_signal_noise_ratio"),
         "compare_mse": lambda: image_metric("mean_squared_error"),
     },
+    "skimage.draw": {
+        "circle": lambda: lambda r, c, radius, shape=None: member("skimage.draw", "disk")((r, c), radius, shape=shape)
+    },
+    "skimage.morphology": _from("skimage.segmentation", "watershed"),
+    "skimage.util": _from("numpy", "pad"),
+    "sklearn.metrics": _from("sklearn.metrics", calinski_harabaz_score="calinski_harabasz_score"),
     "sklearn": {"cross_validation": partial(importlib.import_module, "sklearn.model_selection")},
     "sklearn.externals": {name: partial(importlib.import_module, name) for name in ("joblib", "six")},
 }
@@ -110,13 +157,23 @@ _OF_PANDAS: dict[str, Callable[..., Any]] = {
     "iteritems": lambda table: table.items(),
     "as_matrix": lambda table: table.to_numpy(),
     "get_values": lambda table: table.to_numpy(),
+    "applymap": lambda table, function: table.map(function),
 }
 _GONE_METHODS: dict[tuple[str, str], dict[str, Callable[..., Any]]] = {
     ("pandas", "DataFrame"): _OF_PANDAS,
     ("pandas", "Series"): _OF_PANDAS,
+    ("networkx", "Graph"): old_graphs.METHODS,
+    ("PIL.ImageDraw", "ImageDraw"): {"textsize": lambda draw, text, font=None: draw.textbbox((0, 0), text, font)[2:]},
     ("PIL.ImageFont", "FreeTypeFont"): {"getsize": _text_size},
     ("matplotlib.backend_bases", "FigureCanvasBase"): {
         "set_window_title": lambda _canvas, _title: None,
         "tostring_rgb": lambda canvas: member("numpy", "asarray")(canvas.buffer_rgba())[..., :3].tobytes(),
     },
+}
+_GONE_ATTRIBUTES: dict[tuple[str, str], dict[str, Callable[[Any], Any]]] = {
+    ("h5py", "Dataset"): {"value": lambda dataset: dataset[()]},
+    ("networkx", "Graph"): old_graphs.ATTRIBUTES,
+    ("pandas", "DataFrame"): {"ix": _MixedIndex},
+    ("pandas", "Series"): {"ix": _MixedIndex},
+    **{("scipy.sparse", kind): {"A": lambda matrix: matrix.toarray()} for kind in ("spmatrix", "sparray")},
 }
