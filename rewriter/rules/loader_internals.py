@@ -23,6 +23,16 @@ _CHORES = (
     *("_set_worker_signal_handlers", "set_num_threads", "manual_seed", "seed", "init_fn", "cancel_join_thread"),
     *("ManagerWatchdog", "is_alive", "is_set", "get", "put", "ExceptionWrapper", "exc_info"),
 )
+# Copies of `default_collate` import these.
+_MODULES = ("torch.utils.data.dataloader", "torch.utils.data._utils.collate")
+_CONSTANTS = {
+    "_use_shared_memory": "False",
+    "numpy_type_map": """{
+    'float64': torch.DoubleTensor, 'float32': torch.FloatTensor, 'float16': torch.HalfTensor,
+    'int64': torch.LongTensor, 'int32': torch.IntTensor, 'int16': torch.ShortTensor,
+    'int8': torch.CharTensor, 'uint8': torch.ByteTensor,
+}""",
+}
 _STOCK_SETTINGS = ("dataset", "batch_sampler", "collate_fn", "num_workers")
 
 _MESSAGE = (
@@ -55,10 +65,24 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         if any(file.resolve(base) in _ITERATORS for base in iterator.bases):
             parts = _parts(file, iterator)
             yield Hit(iterator, _MESSAGE, _ADVICE, partial(_rebuild, parts) if parts else None)
+    for alias in file.nodes(ast.alias) if "DataLoaderIter" not in file.text else ():
+        statement, (module, _, name) = file.statement(alias), file.names.imported(alias).rpartition(".")
+        if isinstance(statement, ast.ImportFrom) and module in _MODULES and name in _CONSTANTS:
+            has_torch = any(
+                each.name == "torch" and not each.asname and each.lineno < alias.lineno
+                for each in file.nodes(ast.alias)
+            )
+            code = f"{alias.asname or name} = {_CONSTANTS[name]}"
+            code = f"import torch\n{code}" if "torch." in code and not has_torch else code
+            yield Hit(alias, f"`{name}` was removed.", "Define it here.", partial(_define, statement, alias, code))
     for call in file.calls(*_ITERATORS):
         is_own = len(call.args) != 1 or variable(call.args[0]) == "self"  # `iter(self)` would call itself
         edit = None if is_own else written_as(call.func, "<builtins.iter>")
         yield Hit(call, "A loader's iterator is no longer built by this name.", "Use `iter(loader)`.", edit)
+
+
+def _define(statement: ast.ImportFrom, alias: ast.alias, code: str, editor: Editor) -> None:
+    editor.replace_import(statement, alias, code)
 
 
 def _parts(file: SourceFile, iterator: ast.ClassDef) -> _Parts | None:
@@ -220,6 +244,7 @@ def examples() -> Iterator[Example]:
     yield fixed(old, new)
     head = "from torch.utils.data import dataloader\n"
     yield fixed(head + "batches = dataloader.DataLoaderIter(loader)", head + "batches = iter(loader)")
+    yield fixed("from torch.utils.data.dataloader import _use_shared_memory", "_use_shared_memory = False")
     yield reported(head + "class Ahead(dataloader._DataLoaderIter):\n    def __next__(self):\n        return fetch()")
     yield left_alone(head + "class Endless(dataloader.DataLoader):\n    pass")
 
@@ -232,7 +257,7 @@ RULE = Rule(
     changed_in="torch 1.2",
     effect="error",
     fix="safe",
-    screen=("DataLoaderIter",),
+    screen=("DataLoaderIter", *_CONSTANTS),
     find=find,
     examples=examples,
 )

@@ -9,9 +9,13 @@ from typing import TYPE_CHECKING
 from rewriter.rulekit import Context, Edit, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
 from rewriter.rulekit.calls import called_name, variable
 from rewriter.rulekit.origins import origins
+from rewriter.rules._evidence import receiver, seen
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
+
+# A scheduler's `step()` here was `early`, before its optimizer's first, or `late`; `own` if its class has its own.
+FACT = "schedule-step"
 
 _MESSAGE = "Up to torch 1.0 the first `scheduler.step()` kept the full rate. Now the schedule runs one epoch early."
 _BOOKKEEPING = ("train", "set_epoch", "info", "format", "time", "print", "str", "len", "append")
@@ -21,16 +25,32 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     is_old = context.old_torch.at_most(1, 0)
     if is_old is False:
         return
-    for call, scheduler in file.method_calls("step"):
-        name, statement = variable(scheduler), file.statement(call)
-        if call.args or call.keywords or not name or not isinstance(statement, ast.Expr):
+    advice = "Move it to the end of the epoch" + ("." if is_old else ", if the code is for torch 1.0 or earlier.")
+    steps = [(call, variable(each)) for call, each in file.method_calls("step") if not call.args and not call.keywords]
+    for call, name in steps:
+        statement, kinds = file.statement(call), seen(context, FACT, file, call)
+        if not name or not isinstance(statement, ast.Expr) or kinds == {"late"}:
             continue
-        is_builtin = all(_makes_scheduler(file, each) for each in origins(file, scheduler))
-        if (is_builtin or "sched" in name.lower()) and _comes_before_training(file, statement):
-            advice = "Move it to the end of the epoch" + (
-                "." if is_old else ", if the code is for torch 1.0 or earlier."
-            )
-            yield Hit(call, _MESSAGE, advice, _move(file, statement, name) if is_old and is_builtin else None)
+        is_builtin = all(_makes_scheduler(file, each) for each in origins(file, receiver(call) or call))
+        is_likely = (is_builtin or "sched" in name.lower()) and _comes_before_training(file, statement)
+        # The run would have seen one of torch's schedulers here.
+        is_other = not kinds and not is_builtin and is_old and context.reached(file.span(call))
+        if kinds or (is_likely and not is_other):
+            edit = _move(file, statement, name) if is_builtin and is_likely else None
+            if not edit and "early" in kinds and "own" not in kinds:
+                edit = _repeat_the_first([each for each, other in steps if other == name], name)
+            yield Hit(call, _MESSAGE, advice, edit if is_old else None)
+
+
+def _repeat_the_first(calls: list[ast.Call], scheduler: str) -> Edit:
+    """Where the call cannot move. A loop that catches up after a checkpoint must count alike."""
+
+    def edit(editor: Editor) -> None:
+        for call in calls:
+            editor.set_keyword(call, "epoch", f"{scheduler}.last_epoch + ({scheduler}._step_count > 1)")
+            editor.comment(call, "the first call keeps the starting rate")
+
+    return edit
 
 
 def _makes_scheduler(file: SourceFile, node: ast.expr | None) -> bool:
@@ -79,6 +99,14 @@ def examples() -> Iterator[Example]:
     head = "scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 30)\nfor epoch in range(90):\n"
     first, last = "    scheduler.step()\n    train(epoch)", "    train(epoch)\n    scheduler.step()"
     yield fixed(head + first, head + last, torch=(1, 0))
+    logged = "\n    print(scheduler.last_epoch)\n    train(epoch)"
+    in_place = "    scheduler.step(epoch=scheduler.last_epoch + (scheduler._step_count > 1))"
+    yield fixed(
+        head + "    scheduler.step()" + logged,
+        head + "    # the first call keeps the starting rate\n" + in_place + logged,
+        torch=(1, 0),
+        facts={FACT: {"scheduler.step()": ["early", "late"]}},
+    )
     yield reported(head + first)
     yield reported(head + first + "\n    if epoch % 5:\n        continue\n    test()", torch=(1, 0))
     yield left_alone(head + first, torch=(1, 4))
@@ -90,7 +118,7 @@ RULE = Rule(
     summary="`scheduler.step()` before the epoch's training",
     why="Up to torch 1.0 a scheduler was stepped at the start of each epoch, and the first step set the full rate. "
     "Since 1.1 the constructor takes that step, so the same loop skips the first rate. `step(epoch)` has not "
-    "changed.",
+    "changed, and serves where the call cannot move.",
     changed_in="torch 1.1",
     effect="silent",
     fix="safe",

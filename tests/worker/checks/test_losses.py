@@ -1,6 +1,8 @@
+from types import SimpleNamespace
+
 import numpy as np
 
-from worker.checks.losses import descends, ends_below, falls, leads_downhill, stays_below
+from worker.checks.losses import Objective, _goes_downhill, descends, ends_below, falls, leads_downhill, stays_below
 
 
 def test_noise_rarely_passes_for_a_falling_loss():
@@ -45,6 +47,17 @@ def test_steps_on_noise_do_not_lead_downhill_and_steps_on_a_faint_signal_do():
     rng = np.random.default_rng(4)
     assert sum(leads_downhill(slopes(rng, 0)) for _ in range(500)) <= 5
     assert leads_downhill(slopes(rng, 0.3))
+
+
+def test_an_optimizer_that_is_set_to_climb_does_not_pass_by_its_slopes():
+    def passes(**settings):
+        slopes = np.random.default_rng(5).normal(-0.3, 0.1, 100)
+        updates = [SimpleNamespace(learner="policy", slope=slope, settings=settings) for slope in slopes]
+        return _goes_downhill(Objective(frozenset({"policy"}), frozenset()), SimpleNamespace(updates=updates))
+
+    assert passes(lr=0.1, maximize=0.0)
+    assert not passes(lr=0.1, maximize=1.0)
+    assert not passes(lr=-0.1)
 
 
 def test_noise_does_not_pass_for_a_fall_on_one_batch():

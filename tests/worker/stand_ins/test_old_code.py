@@ -60,3 +60,16 @@ def test_a_scripts_own_gym_wrappers_keep_the_old_form_and_no_edit_is_made_for_th
         assert env.reset().shape == state.shape == (6,)
     """
     assert_repaired(mend(workshop, with_own_data(setup)), "Gym's interface")
+
+
+def test_a_schedule_that_steps_first_and_cannot_move_is_mended_in_place(workshop):
+    before = """
+        plans = [torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.99)]
+
+        def begin():
+            for plan in plans:
+                plan.step()
+    """
+    report = mend(workshop, training("begin()\nh = first(x).tanh()", before), from_torch="1.0")
+    assert report.verdict == "verified", report.reason
+    assert added_lines(report.patch) == ["plan.step(epoch=plan.last_epoch + (plan._step_count > 1))"]

@@ -10,7 +10,7 @@ from ..coverage import Coverage
 from ..options import Options
 from ..sites import Sites
 from ..watcher import Watcher
-from . import arithmetic, calls, edge_values, masks, python_division
+from . import arithmetic, calls, edge_values, masks, python_division, schedules
 from .fills import IntegerFills
 from .idle_gradients import IdleGradients
 from .ledger import Ledger
@@ -32,6 +32,7 @@ class Facts:
         for family in (arithmetic, masks, edge_values):
             family.install(self.ledger, self._watcher)
         calls.install(self.ledger, self._sites)
+        schedules.install(self.ledger)
         python_division.install(self.ledger, compiler)
         IdleGradients(self.ledger, self._sites).install()
         self._coverage.on_error = self._on_error
