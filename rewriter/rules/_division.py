@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from rewriter.rulekit import SourceFile
+from rewriter.rulekit import Edit, SourceFile
 from rewriter.rulekit.calls import called_name
+from rewriter.rules._edits import written_as
 from rewriter.rules._evidence import restate, sources_of
 
 if TYPE_CHECKING:
@@ -29,6 +30,12 @@ def is_meant_as_fraction(file: SourceFile, node: Division) -> bool:
     """For a quotient that stayed within 0 and 1. `correct / total` is one; `epoch / 30` early in a run is not."""
     is_shown = any(called_name(each) in _SHOWING for each in file.ancestors(node))
     return is_shown or any(called_name(each) == "sum" for each in sources_of(file, dividend(node)))
+
+
+def by_function(node: Division | ast.Call, quotient: str) -> Edit | None:
+    """`quotient` is in terms of `a` and `b`. Too clumsy for a patch, it shows whether the old behaviour matters."""
+    template = f"(lambda a, b: {quotient})({{0}}, {{1}})"
+    return written_as(node, template, node.left, node.right) if isinstance(node, ast.BinOp) else None
 
 
 def truncate(editor: Editor, node: Division | ast.Call) -> None:

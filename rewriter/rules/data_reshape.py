@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
-from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
+from rewriter.rulekit import Context, Edit, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
 from rewriter.rulekit.calls import called_name, keyword, variable
 from rewriter.rulekit.origins import is_moved_to_device, origins
+from rewriter.rules._evidence import restate
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
@@ -21,11 +23,36 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     for call, data in file.method_calls(*_RESHAPES):
         if isinstance(data, ast.Attribute) and data.attr == "data" and variable(data.value) not in (None, "self"):
             chain = _chained_calls(file, call)
+            if _is_stored(file, chain[-1], data):
+                continue
             is_discarded = isinstance(file.parent(chain[-1]), ast.Expr)
             # Where the result is used, current code may well mean to leave the variable as it is.
-            if is_discarded or context.old_torch.at_most(1, 0):
+            if is_discarded or (context.old_torch.at_most(1, 0) and not _is_last_use(file, data.value)):
                 is_certain = is_discarded and context.old_torch.at_most(1, 4) is not False
-                yield _hit(chain, data, is_certain and _is_plain_tensor(file, data.value))
+                hit = _hit(chain, data, is_certain and _is_plain_tensor(file, data.value))
+                yield hit if hit.edit or not is_certain else hit._replace(edit=_store(file, chain, data))
+
+
+def _store(file: SourceFile, chain: list[ast.Call], data: ast.Attribute) -> Edit | None:
+    """Right for any tensor, even one that needs a gradient: each call returns what it was called on."""
+    statement = file.statement(data)
+    if not all((called_name(call) or "").endswith("_") for call in chain):
+        return None
+    return partial(restate, statement=statement, code=f"{file.code(data)} = {file.code(statement)}")
+
+
+def _is_stored(file: SourceFile, call: ast.Call, data: ast.Attribute) -> bool:
+    parent = file.parent(call)
+    return isinstance(parent, ast.Assign) and variable(parent.targets[0]) in (variable(data), variable(data.value))
+
+
+def _is_last_use(file: SourceFile, tensor: ast.expr) -> bool:
+    """Of a variable that a call has just made, so that nothing else sees its shape."""
+    made = file.names.value(tensor)
+    if not isinstance(tensor, ast.Name) or not isinstance(made, ast.Call):
+        return False
+    is_same_block = file.statement(made) in file.siblings(file.statement(tensor))
+    return is_same_block and all(file.span(use) <= file.span(tensor) for use in file.names.uses(tensor.id, tensor))
 
 
 def _chained_calls(file: SourceFile, call: ast.Call) -> list[ast.Call]:
@@ -89,7 +116,10 @@ def examples() -> Iterator[Example]:
     head = "noise = torch.FloatTensor(1)\n"
     yield fixed(head + "noise.data.resize_(n, 8).normal_(0, 1)", head + "noise.resize_(n, 8).normal_(0, 1)")
     yield fixed(head + "noise.data.resize_(n, 8).copy_(code)", head + "noise.resize_(n, 8).data.copy_(code)")
-    yield reported("weight = nn.Parameter(torch.ones(3))\nweight.data.unsqueeze_(0)")
+    head = "weight = nn.Parameter(torch.ones(3))\n"
+    yield fixed(head + "weight.data.unsqueeze_(0)", head + "weight.data = weight.data.unsqueeze_(0)")
+    yield reported(head + "row = weight.data.unsqueeze_(0)\nshow(weight)", torch=(1, 0))
+    yield left_alone("scores = net(x)\nrows = scores.data.t_()", torch=(1, 0))
     yield left_alone("self.data.unsqueeze_(1)")
     yield left_alone("image = batch.data.squeeze_(0)")
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
 from rewriter.rulekit.calls import called_name, keyword, number
-from rewriter.rules._division import Division, divisions, is_meant_as_fraction, truncate
+from rewriter.rules._division import Division, by_function, divisions, is_meant_as_fraction, truncate
 from rewriter.rules._evidence import (
     holds,
     is_integer_tensor,
@@ -22,6 +22,7 @@ from rewriter.rules._evidence import (
 
 FACT = "division"  # what was divided: floats, integers, numbers (two scalars) or share (a scalar from 0 to 1)
 
+_EITHER = "a / b if (a * b).is_floating_point() else <torch.div>(a, b, rounding_mode='trunc')"
 _TRUNCATING = ("long", "int", "trunc")
 
 
@@ -49,7 +50,8 @@ def _hit(file: SourceFile, node: Division | ast.Call, kinds: set[str], is_old: b
     edit = partial(truncate, node=node) if is_old else None
     if "floats" in kinds:
         message = "This divides both float tensors and integer ones, whose quotient used to be truncated."
-        return Hit(node, message, "Pass `rounding_mode='trunc'` to `torch.div` for the integers alone.")
+        advice = "Pass `rounding_mode='trunc'` to `torch.div` for the integers alone."
+        return Hit(node, message, advice, by_function(node, _EITHER) if is_old and for_trial else None)
     if kinds == {"share"} and not isinstance(node, ast.Call) and is_meant_as_fraction(file, node):
         message = (
             "This share of two counts used to be truncated to 0, which looks like an old bug. It is now a fraction."

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
 from rewriter.rulekit.calls import called_name, number
-from rewriter.rules._division import Division, divisions, is_meant_as_fraction
+from rewriter.rules._division import Division, by_function, divisions, is_meant_as_fraction
 from rewriter.rules._evidence import (
     is_trial,
     seen,
@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 FACT = "python-division"  # what was divided: floats, integers or share (a number from 0 to 1)
 
 _ADVICE = "Write `//` where both sides are integers."
+_EITHER = (
+    "a // b if all(isinstance(n, int) or str(getattr(n, 'dtype', '')).startswith(('int', 'uint')) for n in (a, b)) "
+    "else a / b"
+)
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
@@ -39,7 +43,8 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
             continue
         edit = partial(_floor, node)
         if "floats" in kinds:
-            yield Hit(node, "This divides both floats and integers, whose quotient Python 2 rounded down.", _ADVICE)
+            message = "This divides both floats and integers, whose quotient Python 2 rounded down."
+            yield Hit(node, message, _ADVICE, by_function(node, _EITHER) if is_trial(context) else None)
         elif kinds == {"share"} and is_meant_as_fraction(file, node):
             message = "Python 2 rounded this share down to 0, which looks like an old bug. It is now a fraction."
             yield Hit(node, message, "Keep it, unless the rounding was meant.", edit if is_trial(context) else None)

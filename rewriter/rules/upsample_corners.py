@@ -6,7 +6,8 @@ import ast
 from collections.abc import Iterator
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
-from rewriter.rulekit.calls import argument, is_unpacking
+from rewriter.rulekit.calls import argument, is_unpacking, variable
+from rewriter.rules._edits import with_keyword
 
 _MODE_POSITIONS = {"torch.nn.functional.upsample": 3, "torch.nn.Upsample": 2}
 _LINEAR = ("linear", "bilinear", "trilinear")
@@ -20,25 +21,31 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         for call in file.calls(function):
             mode = argument(call, position, "mode")
             if mode and not is_unpacking(call) and not argument(call, position + 1, "align_corners"):
-                mode = file.names.value(mode) or mode
-                if not isinstance(mode, ast.Constant):
-                    yield _hit(call, is_certain=False)
-                elif mode.value in _LINEAR:
-                    yield _hit(call, is_certain=bool(is_old))
+                value = file.names.value(mode) or mode
+                if not isinstance(value, ast.Constant):  # the other modes refuse the argument, unless it is None
+                    name = variable(mode)
+                    yield _hit(call, f"{file.quoted('linear', call)} in {name} or None" if is_old and name else None)
+                elif value.value in _LINEAR:
+                    yield _hit(call, "True" if is_old else None)
 
 
-def _hit(call: ast.Call, is_certain: bool) -> Hit:
+def _hit(call: ast.Call, aligned: str | None) -> Hit:
     return Hit(
         call,
         "Up to torch 0.3 linear upsampling aligned the corners, and now it does not.",
         "Pass `align_corners=True` if the mode is a linear one and the code is for torch 0.3 or earlier.",
-        (lambda editor: editor.set_keyword(call, "align_corners", "True")) if is_certain else None,
+        with_keyword(call, "align_corners", aligned) if aligned else None,
     )
 
 
 def examples() -> Iterator[Example]:
     old = "y = F.upsample(x, size, mode='bilinear')"
     yield fixed(old, "y = F.upsample(x, size, mode='bilinear', align_corners=True)", torch=(0, 3))
+    yield fixed(
+        "up = nn.Upsample(size, mode=how)",
+        "up = nn.Upsample(size, mode=how, align_corners='linear' in how or None)",
+        torch=(0, 3),
+    )
     yield reported(old)
     yield left_alone(old, torch=(0, 4))
     yield left_alone("up = nn.Upsample(scale_factor=2, mode='nearest')", torch=(0, 3))

@@ -73,3 +73,18 @@ def test_a_schedule_that_steps_first_and_cannot_move_is_mended_in_place(workshop
     report = mend(workshop, training("begin()\nh = first(x).tanh()", before), from_torch="1.0")
     assert report.verdict == "verified", report.reason
     assert added_lines(report.patch) == ["plan.step(epoch=plan.last_epoch + (plan._step_count > 1))"]
+
+
+def test_a_division_of_both_kinds_that_only_feeds_the_log_is_a_caveat(workshop):
+    before = """
+        def mean(total, count):
+            return total / count
+
+        def share(total, count):
+            return total / count
+    """
+    after = "mean(7, 2), mean(loss.item(), 2), share(torch.tensor([7, 9]), 2), share(loss.detach(), 2)"
+    source = "#!/usr/bin/env python2\n" + training("h = first(x).tanh()\nh *= 2", before, after)
+    report = mend(workshop, source, from_torch="1.0")
+    assert (report.verdict, added_lines(report.patch)) == ("verified", REPAIR), report.reason
+    assert sum("divides both" in caveat and "same either way" in caveat for caveat in report.caveats) == 2
