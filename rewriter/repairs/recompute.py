@@ -11,6 +11,7 @@ from rewriter.dataflow import can_run_at, flow
 from rewriter.document import Document, Spot, spot_at
 from rewriter.draft import Draft, Proposal, carried, commented, copied
 from rewriter.faults import Outdated
+from rewriter.repairs import same_draws
 from rewriter.sources import Sources
 from rewriter.spans import Stack, parting_depth
 
@@ -60,6 +61,8 @@ def _repeating(made: list[Spot], first_use: Spot, uses: list[Spot], callers: lis
         seen.append(statements)
         for anchor in anchors:
             yield from _placed(made[0], statements, anchor)
+            if len(statements) == 1:
+                yield from same_draws.propose(made[0].at(statements[0]), anchor)
 
 
 def _placed(made: Spot, statements: Statements, anchor: Spot) -> Iterator[Proposal]:

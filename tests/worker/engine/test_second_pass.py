@@ -42,3 +42,10 @@ def test_the_recomputed_part_may_hold_weights_that_the_second_update_leaves_alon
     report = mend(workshop, TRANSLATOR)
     assert report.verdict == "verified", report.reason
     assert "self.forward()" in added_lines(report.patch)
+
+
+def test_a_pass_that_draws_twice_is_recomputed_with_the_same_noise(workshop):
+    samples = "self.style(self.x) + torch.randn(16, 2), self.style(self.x) + self.noise"
+    report = mend(workshop, TRANSLATOR.replace("self.style(self.x), self.noise", samples))
+    assert report.verdict == "verified", report.reason
+    assert {"torch.set_rng_state(self.rng_state[0])", "self.forward()"} <= set(added_lines(report.patch))
