@@ -10,10 +10,7 @@ from typing import NamedTuple
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import argument, called_name
 from rewriter.rules._edits import written_as
-from rewriter.rules._evidence import (
-    RAISED,
-    is_guarded,
-)
+from rewriter.rules._evidence import RAISED, is_guarded, operation, raised, tensor_calls
 
 
 class _Conversion(NamedTuple):
@@ -56,6 +53,10 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
                 # Converted already, it is the value that is wrong.
                 if value and called_name(value) not in ("int", "float", "bool", "list", "item", "tolist"):
                     yield Hit(call, _MESSAGE, _ADVICE, written_as(value, each.template))
+    for call in tensor_calls(file, "argmax", "argmin", "topk"):
+        if raised(context, file, call, "does not support bool") and (parts := operation(file, call)):
+            message = "A comparison used to give bytes, which this takes. It now gives booleans."
+            yield Hit(call, message, "Use `.byte()`.", written_as(parts[0], "{0}.byte()"))
     for statement in file.nodes(ast.Assign) if RAISED in context.facts else ():
         error = str(context.fact(RAISED, file, statement.targets[0]))
         if re.search(r"can't assign a numpy\.(float|bool|u?int)\w* to a torch", error):
@@ -74,6 +75,8 @@ def examples() -> Iterator[Example]:
     )
     error = "cat() received an invalid combination of arguments - got (Tensor, int)"
     yield fixed("y = torch.cat(x, 1)", "y = torch.cat(list(x), 1)", facts={RAISED: {"torch.cat(x, 1)": error}})
+    start, facts = "hit = torch.arange(3) == 1\n", {RAISED: {"hit.argmax()": "does not support bool input"}}
+    yield fixed(start + "at = hit.argmax()", start + "at = hit.byte().argmax()", facts=facts)
     yield left_alone("y = torch.cat(x, 1)")
 
 

@@ -17,7 +17,10 @@ _SWITCH = "torch.distributions.Distribution.set_default_validate_args"
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
-    for call, _ in file.method_calls("log_prob") if _SWITCH.rpartition(".")[2] not in file.text else ():
+    if _SWITCH.rpartition(".")[2] in file.text:
+        return
+    yield from _parameters(file, context)
+    for call, _ in file.method_calls("log_prob"):
         if not raised(context, file, call, "to be within the support") or raised(context, file, call, "nan"):
             continue
         if is_guarded(file, call, "ValueError"):
@@ -32,6 +35,20 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         )
 
 
+def _parameters(file: SourceFile, context: Context) -> Iterator[Hit]:
+    """Such as a scale of 0 behind a ReLU. A NaN is a fault in any version."""
+    for function, _ in file.references_under("torch.distributions"):
+        call = file.call_of(function)
+        error = str(call and context.fact(RAISED, file, call))
+        if call and "Expected parameter" in error and "nan" not in error and not is_guarded(file, call, "ValueError"):
+            yield Hit(
+                call,
+                "Distributions now check their parameters by default, and this one is out of range.",
+                "Pass `validate_args=False`, if that is meant.",
+                partial(_switch_off, call) if context.old_torch.at_most(1, 7) else None,
+            )
+
+
 def _switch_off(call: ast.Call, editor: Editor) -> None:
     """For the whole process, as it used to be: the distribution is often built in another file."""
     first = first_after_imports(editor.file)
@@ -44,16 +61,19 @@ def examples() -> Iterator[Example]:
     yield fixed(f"score = {call}", f"{_SWITCH}(False)\nscore = {call}", facts=facts)
     yield reported(f"score = {call}", torch=(2, 1), facts=facts)
     yield left_alone(f"score = {call}")
+    call = "torch.distributions.Normal(mean, spread)"
+    facts = {RAISED: {call: "Expected parameter scale to satisfy the constraint GreaterThan(lower_bound=0.0)"}}
+    yield fixed(f"policy = {call}", f"{_SWITCH}(False)\npolicy = {call}", torch=(1, 4), facts=facts)
 
 
 RULE = Rule(
     id="distribution-support",
-    summary="`log_prob` of a value outside the support",
+    summary="`log_prob` of a value outside the support; a parameter out of range",
     why="Nothing was checked by default up to torch 1.7, and many VAEs score grey pixels under a Bernoulli.",
     changed_in="torch 1.8",
     effect="error",
     fix="needs-fact",
-    screen=("log_prob",),
+    screen=("log_prob", "distributions"),
     find=find,
     examples=examples,
 )

@@ -9,9 +9,7 @@ from collections.abc import Iterator
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import called_name
 from rewriter.rules._edits import written_as
-from rewriter.rules._evidence import (
-    receiver,
-)
+from rewriter.rules._evidence import receiver
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:

@@ -7,10 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
-from rewriter.rules._evidence import (
-    is_guarded,
-    restate,
-)
+from rewriter.rules._evidence import is_guarded, restate
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:

@@ -8,9 +8,7 @@ from collections.abc import Iterator
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import argument, called_name
 from rewriter.rules._edits import together, written_as
-from rewriter.rules._evidence import (
-    seen,
-)
+from rewriter.rules._evidence import seen
 
 FACT = "loss-broadcast"  # two shapes of equal size were broadcast to a larger one; the loss was `reduced`, or `none`
 

@@ -9,9 +9,7 @@ from collections.abc import Iterator
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import number
 from rewriter.rules._edits import written_as
-from rewriter.rules._evidence import (
-    RAISED,
-)
+from rewriter.rules._evidence import RAISED
 
 _ERROR = re.compile(r"Python integer (-?\d+) out of bounds for (u?int(?:8|16))")
 

@@ -8,10 +8,7 @@ from collections.abc import Iterator
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import called_name
 from rewriter.rules._edits import written_as
-from rewriter.rules._evidence import (
-    RAISED,
-    raised,
-)
+from rewriter.rules._evidence import RAISED, raised
 
 _ERROR = "some elements of the input tensor and the written-to tensor refer to a single memory location"
 

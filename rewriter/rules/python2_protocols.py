@@ -11,9 +11,7 @@ from typing import TYPE_CHECKING
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import keyword
 from rewriter.rules._edits import renamed_argument, together, written_as
-from rewriter.rules._evidence import (
-    RAISED,
-)
+from rewriter.rules._evidence import RAISED
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor

@@ -11,11 +11,7 @@ from typing import TYPE_CHECKING
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import argument, called_name, is_constant, keyword, variable
 from rewriter.rules._edits import with_keyword, written_as
-from rewriter.rules._evidence import (
-    RAISED,
-    is_guarded,
-    raised,
-)
+from rewriter.rules._evidence import RAISED, is_guarded, raised
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor

@@ -7,11 +7,7 @@ from collections.abc import Iterator
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rules._edits import cast
-from rewriter.rules._evidence import (
-    RAISED,
-    is_guarded,
-    raised,
-)
+from rewriter.rules._evidence import RAISED, is_guarded, raised
 
 _NO_SEQUENCE = re.compile(r"Population must be a sequence|'(set|o?dict_\w+)' object is not subscriptable")
 

@@ -9,10 +9,7 @@ from collections.abc import Iterator
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
 from rewriter.rulekit.calls import is_unpacking
 from rewriter.rules._edits import written_as
-from rewriter.rules._evidence import (
-    RAISED,
-    raised,
-)
+from rewriter.rules._evidence import RAISED, raised
 
 _ERROR = "margin_ranking_loss : All input tensors should have same dimension"
 

@@ -8,10 +8,7 @@ from collections.abc import Iterator
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import bound
 from rewriter.rules._edits import renamed_argument, written_as
-from rewriter.rules._evidence import (
-    RAISED,
-    raised,
-)
+from rewriter.rules._evidence import RAISED, raised
 
 _JOINING = {"seq": "tensors", "sequence": "tensors", "dimension": "dim"}
 _OF_FUNCTIONS = {

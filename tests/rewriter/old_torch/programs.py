@@ -20,6 +20,7 @@ _RATE = "rate = optimizer.param_groups[0]['lr']"
 
 # By rule: the code before its examples, and the code after them.
 SURROUNDINGS: dict[str, tuple[str, str]] = {
+    "averaged-counters": ("teacher = nn.BatchNorm1d(2)", "mean, spread = None, teacher.running_var"),
     "backward-gradient-shape": ("w = given(2).requires_grad_()\nscore, one = w.sum(), torch.ones(1)", ""),
     "byte-mask": ("globals().update(x=given(2), mask=torch.ByteTensor([0, 1]))", ""),
     "conv-arguments": (
