@@ -128,8 +128,31 @@ def test_words_are_numbers(workshop):
     assert_repaired(mend(workshop, classifier(SENTENCES, 48, batch="x = nn.functional.one_hot(x, 8).float()")))
 
 
-def test_a_fault_in_what_follows_the_reading_is_not_left_out(workshop):
-    report = mend(workshop, STORED.replace("return img, target", "img = img.view(7, 7)\n        return img, target"))
+WRAPPED = """
+class Wrapper:
+    def __len__(self):
+        return len(data)
+
+    def __getitem__(self, index):
+        return data[index]
+
+loader = DataLoader(Wrapper(), 8"""
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {"return img, target": "img = img.view(7, 7)\n        return img, target"},
+        {"ToTensor()": "ToTensor(), lambda img: img.view(7, 7)"},
+        {"ToTensor()": "ToTensor(), lambda img: img.view(7, 7)", "loader = DataLoader(data, 8": WRAPPED},
+    ],
+    ids=["after the reading", "in a transform", "behind a wrapper"],
+)
+def test_a_fault_that_real_data_would_meet_is_not_left_out(workshop, edits):
+    source = STORED
+    for old, new in edits.items():
+        source = source.replace(old, new)
+    report = mend(workshop, source)
     assert report.verdict in ("failed", "unverified")
     assert "invalid for input" in report.reason
 

@@ -101,6 +101,8 @@ def _try(runner: Runner, sources: Sources, trace: Trace, candidates: Iterable[Gu
 def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
     """Likeliest first."""
     now, given, has_trained = runner.stand_ins, runner.setup.settings.data, bool(trace.clock)
+    if trace.asked_for_cuda and now.cuda != "claimed" and _insists_on_a_gpu(trace, sources):
+        yield Guess(now.changed(cuda="claimed"), False, always)
     is_named = any(miss.path in trace.ending.message for miss in trace.misses)
     is_about_a_file = is_named or _ends_for_lack_of_a_file(trace, sources)
     directory = runner.setup.command.directory
@@ -125,6 +127,11 @@ def _has_a_smaller_batch(trace: Trace) -> bool:
 
 def _needs_cuda(trace: Trace) -> bool:
     return bool(_NEEDS_CUDA.search(trace.ending.message))
+
+
+def _insists_on_a_gpu(trace: Trace, sources: Sources) -> bool:
+    ends = trace.stack(trace.ending.site)[-1:]
+    return any("is_available" in sources.line(end.path, max(end.line - up, 1)) for end in ends for up in range(3))
 
 
 def _with_more_held_out(now: StandIns, trace: Trace) -> Iterable[StandIns]:

@@ -24,8 +24,8 @@ from .. import synthetic
 from ..hooks import Note
 from ..misses import Misses
 from .pieces import body_of
-from .stepping import Call, is_for_lack_of_a_file
-from .values import Data, Samples, is_a_mask, is_lacking
+from .stepping import Call, is_for_lack_of_a_file, is_the_scripts_own
+from .values import Data, Samples, filled, is_a_mask, is_lacking
 
 PREFIX = "Dataset:"  # of the paths in `StandIns.data` that describe such samples
 USUAL_COUNT = 128
@@ -47,7 +47,7 @@ _READ_NO_IMAGES = ("numpy", "scipy.io", "h5py", "pandas", "torch.serialization",
 class StarvedDatasets:
     def __init__(self, data: list[Data], samples: int | None, held_out: int | None, sites: Sites, note: Note) -> None:
         self.lacks = self.served = 0
-        self.is_in_a_sample, self.targets = False, ""
+        self.is_in_a_sample, self.has_returned_a_lack, self.targets = False, False, ""
         self._data = {each["path"].removeprefix(PREFIX): each for each in data if each["path"].startswith(PREFIX)}
         self._count = samples or USUAL_COUNT
         self._held_out = held_out or max(self._count // HELD_OUT_SHARE, 1)
@@ -115,7 +115,8 @@ class StarvedDatasets:
                 if not (is_outermost and self.lacks > lacks and _has_come_to_nothing(name, dataset, result)):
                     return result
             except Exception as error:
-                if not (is_outermost and (self.lacks > lacks or is_for_lack_of_a_file(error))):
+                has_missed = self.lacks > lacks or is_for_lack_of_a_file(error)
+                if is_the_scripts_own(error) or not (is_outermost and has_missed):
                     raise
             vars(dataset)[_SAMPLES] = self._samples_for(dataset, (*args[1:], *kwargs.values()), kwargs)
         samples: Samples = vars(dataset)[_SAMPLES]
@@ -126,7 +127,7 @@ class StarvedDatasets:
                 raise IndexError(index)
             samples.begin(index)
         call = Call(method.__code__.co_filename, _variables(kind, method, args, kwargs), dataset, samples, self)
-        samples.is_stepping = True
+        samples.is_stepping, lacks, targets = True, self.lacks, self.targets
         try:
             with self._coverage.forgetting_errors():
                 result = call.run(body, gives_the_sample)
@@ -134,6 +135,12 @@ class StarvedDatasets:
             samples.is_stepping = not is_outermost
             for role in samples.made if is_outermost else ():
                 self._note_use(role)
+        self.targets = targets
+        if self.is_in_a_sample and (form := samples.form_of_entries):
+            result = filled(result, "", lambda _: form(samples))
+        self.has_returned_a_lack = is_lacking(result)
+        if self.is_in_a_sample and not self.has_returned_a_lack:
+            self.lacks = lacks  # it has made up for them, so they excuse no error of its caller's
         return samples.count if name == "__len__" and (is_lacking(result) or result <= 0) else result
 
     def _samples_for(self, dataset: object, given: tuple[object, ...], keywords: dict[str, Any]) -> Samples:

@@ -21,7 +21,11 @@ FORMS_TRIED = 40
 MOST_ROUNDS = 1000  # of a `while`, which may wait for a sample unlike the last
 
 _CLASS_COUNT = re.compile(r"n(um|b)?_?(of_)?(class|cls|label|categ|pid)|(class|label)(es|s)?_?(num|count)", re.I)
-_NO_FILE = re.compile(r"no such file|(file|database) (does ?n.t exist|not found)|unable to open|'Lacking'", re.I)
+_NO_FILE = re.compile(
+    r"no such file|(file|database) (does ?n.t exist|not found)|unable to open|cannot identify image|Lacking'", re.I
+)
+_OWN = "gradmend_is_own"
+_TRANSFORMS = re.compile(r"(transform|augment)\w*\(", re.IGNORECASE)
 _MENDED_BY_RULES = {"torch", "torchvision", "numpy", *sys.stdlib_module_names}
 _forms_that_worked: dict[ast.AST, tuple[Form, ...]] = {}
 
@@ -30,6 +34,7 @@ class Ledger(Protocol):
     lacks: int  # how often a file was missed, or a statement left out
     served: int  # how often a made-up image file was read
     is_in_a_sample: bool
+    has_returned_a_lack: bool  # another method of the dataset has, to the statement in hand
     targets: str  # the variables that the statement in hand assigns
 
     def left_out(self, filename: str, node: ast.stmt | ast.expr) -> None: ...
@@ -158,18 +163,18 @@ class Call:
         may_retry: bool = True,
         is_lacking_anyway: bool = False,
     ) -> bool:
-        lacks, served = self._ledger.lacks, self._ledger.served
+        lacks, served, self._ledger.has_returned_a_lack = self._ledger.lacks, self._ledger.served, False
         try:
             action()
             return True
         except Exception as error:
-            if _is_about_code(error):
+            if _is_about_code(error) or is_the_scripts_own(error):
                 raise
             has_missed = self._ledger.lacks > lacks or is_for_lack_of_a_file(error)
             # Once it has been given an image, a placeholder is no excuse.
             has_no_input = self._ledger.served == served and (is_lacking_anyway or self._reads_what_lacks(node, error))
             if not (has_missed or has_no_input):
-                raise
+                raise _as_its_own(error) from None
         if may_retry and self._ledger.is_in_a_sample and self._retry_with_values(node, action):
             return True
         self._leave_out(node)
@@ -185,9 +190,11 @@ class Call:
     def _retry_with_values(self, node: ast.stmt | ast.expr, action: Callable[[], None]) -> bool:
         """Tries the forms that its placeholders may have. An attribute is an index, so there it is the entries'."""
         lacking = {each: value for each in mentions(node, ast.Load) if is_lacking(value := self._value_of(each))}
+        if self._ledger.has_returned_a_lack and not any(each.attribute for each in lacking):
+            lacking[Mention(VALUE, "returned")] = None
         targets = self._ledger.targets
         options = [forms_for(f"{targets} {each.attribute}" if each.attribute else each.variable) for each in lacking]
-        known = _forms_that_worked.get(node)
+        known, errors = _forms_that_worked.get(node), []
         samples, made = self._samples, list(self._samples.made)
         for forms in itertools.islice(itertools.product(*options), FORMS_TRIED) if known is None else [known]:
             if not forms:
@@ -204,11 +211,14 @@ class Call:
             except Exception as error:
                 if _is_about_code(error):
                     raise
+                errors.append(error)
                 samples.made = list(made)
                 for each, value in lacking.items():
                     self._set(each, value)
             finally:
                 samples.form_of_entries = None
+        if errors and _TRANSFORMS.search(ast.unparse(node)):  # it reads no file, and would fail on real data too
+            raise _as_its_own(errors[0])
         _forms_that_worked.setdefault(node, ())
         return False
 
@@ -242,6 +252,16 @@ def _in_form(value: object, form: Form, samples: Samples) -> Any:
 def is_for_lack_of_a_file(error: Exception) -> bool:
     """A database's driver looks for its file unseen, and has errors of its own."""
     return isinstance(error, FileNotFoundError) or bool(_NO_FILE.search(str(error)))
+
+
+def is_the_scripts_own(error: Exception) -> bool:
+    """One statement has let it through, so none further out may take it for a lack."""
+    return _OWN in vars(error)
+
+
+def _as_its_own(error: Exception) -> Exception:
+    vars(error)[_OWN] = True
+    return error
 
 
 def _is_about_code(error: Exception) -> bool:
