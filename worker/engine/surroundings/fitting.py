@@ -13,11 +13,19 @@ from worker.checks.runs import WANTED_UPDATES
 from worker.engine.runner import Runner
 from worker.engine.surroundings import missing_files, shapes, starving, variables
 from worker.engine.surroundings.guess import Guess, always
-from worker.engine.surroundings.pacing import FEWEST_BATCHES, MOST_SAMPLES, SMALLEST_BATCH, fit_to_time, sized
+from worker.engine.surroundings.pacing import (
+    FEWEST_BATCHES,
+    MOST_SAMPLES,
+    SMALLEST_BATCH,
+    SMALLEST_SIDE,
+    fit_to_time,
+    sized,
+)
 from worker.stand_ins import StandIns
 from worker.trace import Trace
 
 UNTIMED_BATCH = 4  # for a run that was killed, or too large to time
+UNTIMED_SHRINK = 4
 HELD_OUT_COUNTS = (128, 1024)
 SHARE_AFTER_DIVERGING = 0.1
 GUESSES_FOR_ONE_ERROR = 24
@@ -41,12 +49,8 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     elif ending.kind == "timeout" and now.samples and trace.has_made_up_data and not (trace.losses or trace.side):
         runner.stand_ins = now.changed(samples=None)  # it may draw until no two samples are alike
     elif trace.out_of_memory or ending.kind == "memory" or (ending.kind == "timeout" and trace.batch):
-        cap = max(trace.batch // 8, SMALLEST_BATCH) if trace.batch else UNTIMED_BATCH
-        # A killed run sends no findings, so then the source has to say whether a cap could help.
-        can_help = trace.batch > cap if trace.batch else _mentions(runner, sources, b"batch_size")
-        if not can_help or (now.batch and now.batch <= cap):
-            return False
-        runner.stand_ins = sized(now.changed(batch=cap), cap)
+        runner.stand_ins = _much_lighter(runner, sources, trace)
+        return runner.stand_ins != now
     elif ending.kind == "error" and now.cuda == "off" and _needs_cuda(trace):
         runner.stand_ins = now.changed(cuda="mapped")
     elif ending.by_itself and trace.has_made_up_data and now.samples and 0 < trace.clock < WANTED_UPDATES:
@@ -66,6 +70,19 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     else:
         return False
     return True
+
+
+def _much_lighter(runner: Runner, sources: Sources, trace: Trace) -> StandIns:
+    """For a run that could not be timed. A killed one sends no findings, so the source has to say what could help."""
+    now, was_killed = runner.stand_ins, not trace.lines
+    cap = max(trace.batch // 8, SMALLEST_BATCH) if trace.batch else UNTIMED_BATCH
+    can_cap = trace.batch > cap if trace.batch else _mentions(runner, sources, b"batch_size")
+    has_images = _mentions(runner, sources, b"conv2d") if was_killed else trace.side > SMALLEST_SIDE
+    if can_cap and not (now.batch and now.batch <= cap):
+        now = sized(now.changed(batch=cap), cap)
+        if not was_killed:
+            return now
+    return now.changed(shrink=max(now.shrink, UNTIMED_SHRINK)) if has_images and not trace.clock else now
 
 
 def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
@@ -88,11 +105,12 @@ def _try(runner: Runner, sources: Sources, trace: Trace, candidates: Iterable[Gu
             break
         runner.announce("trace", "Trying stand-ins for what the script lacks")
         after = runner.trial(sources, guess.stand_ins, trace.clock + 4)
-        if guess.helped(trace, after):
+        is_past_it = after.ending.kind == "memory" and guess.is_telling(after)  # the killed run says no more
+        if is_past_it or guess.helped(trace, after):
             runner.discarded.add(now)
             runner.stand_ins = guess.stand_ins
             runner.pace = max(runner.pace, after.pace) if runner.is_fitted else runner.pace
-            if after.ending.kind == "paused":
+            if after.ending.kind in ("paused", "memory"):
                 meet_plain_need(runner, sources, after)
             return True
     return False

@@ -14,7 +14,7 @@ from ..patching import wrap
 from .hooks import Note
 from .sizes import SMALLEST_SIDE, NamedSizes
 
-DEEPEST_STRIDE = 32
+DEEPEST_STRIDE = LEAST_SHRUNK_SIDE = 32
 SHORT_EPOCH = 16  # batches; half as many where a loader does not shuffle
 FEW_IMAGES, HUGE_BATCH = 4, 1 << 19  # the second in pixels
 
@@ -43,6 +43,8 @@ class Batches:
         self.side = self.side or min(sizes[0] if sizes else [0])
         if shapes and shapes[0][0] > FEW_IMAGES and shapes[0][0] * sizes[0].numel() > HUGE_BATCH:
             self.on_huge_batch()
+        while self._shrink > 1 and 0 < self.side < self._shrink * LEAST_SHRUNK_SIDE:  # asked for blindly
+            self._shrink //= 2
         if self._shrink == 1 or not sizes:
             return batch
         self._note("shrink", f"The images of each batch were shrunk to 1/{self._shrink} of their height and width.")
