@@ -21,6 +21,7 @@ def install() -> None:
         setattr(type(torch.backends.cudnn), name, _fixed(value))
     for owner in (torch._VF, torch):
         wrap(owner, "dropout", _unfused_dropout)
+        torch.jit._builtins._register_builtin(owner.dropout, "aten::dropout")  # or TorchScript compiles the wrapper
 
 
 def _fixed(value: bool) -> property:

@@ -144,9 +144,10 @@ def test_draws_on_the_gpu_may_change_places(workshop):
         "torch.distributed.init_process_group('nccl')\nfirst = nn.parallel.DistributedDataParallel(first, [0])",
         "optimizer = torch.optim.Adam([*first.parameters(), *second.parameters()], lr=0.02, fused=True)",
         "import torch.utils.checkpoint as c\nfirst = lambda x, f=first: c.checkpoint(f, x, use_reentrant=False)",
+        "first = torch.jit.script(nn.Sequential(first, nn.Dropout(0.01)))",
         "torch.cuda.set_device(3)",
     ],
-    ids=["clock", "default", "tf32", "parallel", "nccl", "fused", "checkpoint", "fourth card"],
+    ids=["clock", "default", "tf32", "parallel", "nccl", "fused", "checkpoint", "scripted", "fourth card"],
 )
 def test_a_usual_way_to_set_up_the_gpu_works(workshop, before):
     source = on_cuda(f"x = x + 0.1 * torch.randn_like(x)\n{FAULT}", before)
