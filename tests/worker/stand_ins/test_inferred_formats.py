@@ -11,10 +11,10 @@ from rewriter.rulekit import SourceFile
 from rewriter.sources import Sources
 from tests.scripts import mend
 from tests.worker.stand_ins.repos import assert_repaired, classifier
-from worker.engine.surroundings import arrays, file_names, formats
+from worker.engine.surroundings import arrays, contents, file_names, formats, shapes
 from worker.probe.standins import synthetic
 from worker.probe.standins.supply import Supply
-from worker.stand_ins import WORDS, Data
+from worker.stand_ins import WORDS, Data, StandIns
 from worker.trace import Ending, Miss, Trace
 
 READERS = {
@@ -122,6 +122,12 @@ def test_checkpoints_and_plain_text_are_left_to_their_own_stand_ins(tmp_path, so
     assert inferred(tmp_path, "file", source) == []
 
 
+def test_settings_are_never_made_up(tmp_path):
+    trace = reading(tmp_path, "import json\nrate = json.load(open(PATH))['rate']")
+    miss = Miss(how="read", path="configs/small.json", site=0)
+    assert list(contents.wanted(miss, StandIns(), trace, Sources(tmp_path))) == []
+
+
 @pytest.mark.parametrize(
     "test",
     [
@@ -154,6 +160,22 @@ def test_an_archives_arrays_have_the_shapes_that_the_script_implies(tmp_path, mo
     lay_out(tmp_path, *arrays.of_file(Data(path=miss.path, kind="array"), miss, trace, Sources(tmp_path)))
     exec(source, names := {"PATH": miss.path})
     assert [names[each].shape for each in ("images", "labels", "others")] == [(20, 3, 32, 32), (20,), (30, 4, 4)]
+
+
+@pytest.mark.parametrize(
+    ("made", "error", "first_line"),
+    [
+        (Data(path="a.csv", kind="array", shape=(2,)), "\"['date', 'OT'] not in index\"", "date,OT,data0,data1"),
+        (Data(path="a.txt", kind="list"), "not enough values to unpack (expected 3, got 2)", "00000.png 0 0"),
+        (Data(path="a.txt", kind="list"), "invalid literal for int() with base 10: '00000.png'", "0 0"),
+    ],
+)
+def test_an_error_corrects_the_columns(tmp_path, monkeypatch, made, error, first_line):
+    monkeypatch.chdir(tmp_path)
+    trace = Trace(ending=Ending(kind="error", message=error), stand_ins={f"data:{made.path}": ""})
+    now = StandIns(data=(made,))
+    lay_out(tmp_path, *next(each for each in shapes.from_the_error(now, (), trace) if each != now).data)
+    assert (tmp_path / made.path).read_text().splitlines()[0] == first_line
 
 
 def test_the_readmes_generator_makes_a_small_set(workshop):

@@ -20,6 +20,17 @@ def test_a_folder_for_each_sample_holds_an_image_and_a_table(workshop):
     assert_repaired(mend(workshop, classifier(data, 15)), "scenes/*/*.png", "scenes/*/*.txt")
 
 
+def test_folders_that_the_script_knows_by_the_dozen_are_filled_as_it_lists_them(workshop):
+    data = """
+        from PIL import Image
+
+        files = [f"places/of{at}/{name}" for at in range(100) for name in sorted(os.listdir(f"places/of{at}"))[:2]]
+        pixels = [np.array(Image.open(file).resize((2, 2)), "float32") / 255 for file in files]
+        loader = DataLoader([(each, int(each.mean() > 0.5)) for each in pixels], 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 12)), "places/**/*.png")
+
+
 def test_a_cache_that_the_script_would_make_is_not_made_up(workshop):
     data = """
         if not os.path.exists("words.npy"):

@@ -14,6 +14,8 @@ from worker.trace import Miss, Trace
 
 USUAL_SIDE = 128
 MANY_CLASSES = 10
+FOLDERS_ONE_BY_ONE = 4  # enough for two domains, each with a set for testing
+FILES_IN_EACH_FOLDER = 8
 CELEBA_SHAPE = (3, 218, 178)
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".webp", ".gif")
@@ -37,6 +39,9 @@ _SUFFIX_IN_SOURCE = re.compile(
     rf"""({"|".join(each[1:] for each in (*IMAGE_SUFFIXES, *_ARRAYS[:5]))})['"]""", re.IGNORECASE
 )
 _CELEBA_ATTRIBUTES = re.compile(r"(attr[^/]*celeba|celeba[^/]*attr)[^/]*\.txt$", re.IGNORECASE)
+_OF_DATA = re.compile(r"data|train|valid|test|vocab|corpus|dict|feat", re.IGNORECASE)
+# What a script is to do is never made up.
+_SETTINGS = re.compile(r"(conf|cfg|opt(ion)?s?\b|args|param|setting|hyper)[^/]*(/[^/]*)?$|\.(ya?ml|ini|toml)$", re.I)
 _MADE_UP = re.compile(r"\d|\d{5}\.\w+")  # the names of made-up folders and files
 _MASKS = re.compile(r"mask|label|annot|seg|ground|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
 _LABELS = re.compile(r"label|target|class|(?<![a-z])(y|gt)(?![a-z])", re.IGNORECASE)
@@ -54,7 +59,8 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
 
 def as_it_is_read(path: str, site: int, trace: Trace, sources: Sources) -> Iterator[Data]:
     """A file whose format follows from the code, if it is of a type that can be written."""
-    for data in formats.inferred(path, site, trace, sources):
+    is_a_checkpoint = path.endswith(_CHECKPOINTS) and not _OF_DATA.search(path)
+    for data in () if is_a_checkpoint or _SETTINGS.search(path) else formats.inferred(path, site, trace, sources):
         is_binary = path.lower().endswith((*IMAGE_SUFFIXES, *_PACKED, *_ARRAYS[:5], ".gz", ".yml", ".yaml"))
         if data.kind == "list" and not is_binary:
             yield data
@@ -74,6 +80,7 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
     elif miss.how == "classes":
         yield files_for(f"{path}/*/*.png", trace)
     elif miss.how == "list":
+        yield from _in_every_folder(path, now)
         for each in _suffixes_named(trace, miss, sources):
             flat, nested = (files_for(f"{path}/{depth}*{each}", trace) for depth in ("", "*/"))
             yield flat
@@ -105,7 +112,8 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
         tables = [Data(path=path, kind="list", line=line) for line in _TABLE_LINES]
         if _READS_IMAGES.search(_source_at(trace, miss, sources)):
             yield from tables if suffix == ".csv" else lists[1:3]
-        yield array_for(path) if suffix == ".csv" else Data(path=path, kind="records")
+        if not _SETTINGS.search(path):
+            yield array_for(path) if suffix == ".csv" else Data(path=path, kind="records")
     elif suffix in (*_ARRAYS, ".p"):
         yield array_for(path)
     elif _CELEBA_ATTRIBUTES.search(path):
@@ -120,6 +128,15 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
             yield from (table.model_copy(update={"separator": each}) for each in _separators(reader))
         text = Data(path=path, kind="text")
         yield from [*lists, text] if _READS_IMAGES.search(reader) else [text, *lists]
+
+
+def _in_every_folder(folder: str, now: StandIns) -> Iterator[Data]:
+    """A script that lists one folder after another of a tree may know hundreds by name."""
+    filled = [data for data in now.data if re.fullmatch(r"[^*]+/\*\.\w+", data.path)][-FOLDERS_ONE_BY_ONE:]
+    if len(filled) == FOLDERS_ONE_BY_ONE and len({(data.kind, data.shape) for data in filled}) == 1:
+        shared = posixpath.commonprefix([f"{folder}/", *(data.path for data in filled)]).rpartition("/")[0]
+        path = f"{shared}/**/{posixpath.basename(filled[0].path)}"
+        yield from [filled[0].model_copy(update={"path": path, "count": FILES_IN_EACH_FOLDER})] if shared else []
 
 
 def _is_read_as_text(miss: Miss, trace: Trace, sources: Sources) -> bool:
@@ -150,6 +167,8 @@ def array_for(path: str, key: str | None = None) -> Data:
         return Data(path=path, kind="list", key=key, line=LINES[1])
     if key and path.endswith((*_TABLES, ".tsv")) and formats.SENTENCE.search(key):
         return Data(path=path, kind="list", key=key, line="{words}")
+    if key and path.endswith(_TABLES) and re.search(r"(?i)(?<![a-z])(date|datetime|time)(?![a-z])", key):
+        return Data(path=path, kind="list", key=key, line="{date}")
     if _EMBEDDINGS.search(key or posixpath.basename(path)):
         return Data(path=path, kind="array", shape=(formats.USUAL_EMBEDDING,), count=WORDS, key=key)
     return Data(path=path, kind="array", shape=(16,), key=key)

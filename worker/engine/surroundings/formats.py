@@ -35,8 +35,9 @@ _TOKENS = _word("words|tokens?|pos|ner|deprel|tags|lemmas")
 _VECTOR = _word("vec|vector|emb|embedding|feat|feature|coef|x|data")
 _SPLIT = _word("train|val|valid|dev|test")
 _CORNER = _word("x|y|w|h|x1|y1|x2|y2|xmin|ymin|xmax|ymax|box|bbox|width|height|pts|landmark")
-_STATE = re.compile(r"state|model|optim|epoch|net|weight|best|^args?$|^opt$", re.IGNORECASE)
+_STATE = re.compile(r"state_?dict|_states?$|^(model|net|optim\w*|epoch|iter\w*|best\w*)$", re.IGNORECASE)
 _SIZE = _word("size|num|count|len|n")
+_OF_NAMES = re.compile(r"2id|\.dict|map|vocab|names|classes|wnids|synset")  # files in which each line is another
 _OF_A_FIELD = {"path", "stem", "int", "float"}
 _SENTENCE_LIST = ", ".join(['"{token}"'] * SENTENCE_LENGTH)
 _NUMERIC = re.compile(r'"(\{(index|label|other|real|id|pixel)\})"')
@@ -68,7 +69,7 @@ class _Format:
             is_a_vocabulary = line is not None and VOCABULARY.search(self._name)
             return {"kind": "list", "line": "{word}", "count": WORDS} if is_a_vocabulary else None
         text = self._line(line)
-        if text == "{words}":
+        if text in ("{words}", ""):
             return None  # a corpus
         has_header = FIRST in use.parts or use.skipped
         if "{word}" in text and "{words}" not in text:
@@ -140,10 +141,12 @@ class _Format:
             return self._choice(use)
         if "stem" in use.traits:
             return "{name}"
+        if "path" not in use.traits and re.search(r"(?i)(image|img|question|sample)_?id$", "".join(use.names[:1])):
+            return "{index}"
         if not is_number and ("path" in use.traits or _is_named(use, _PATH)):
             return "{name}.png"
         if _is_named(use, _LABEL):
-            return "{label}"
+            return "{index}" if _OF_NAMES.search(self._name) else "{label}"
         if is_number:
             return "{pixel}" if _is_named(use, _CORNER) else default if "int" in use.traits else "{real}"
         if _is_named(use, SENTENCE) or FIELDS in use.parts or EACH in use.parts:
@@ -162,7 +165,7 @@ class _Format:
 
     def _records(self, use: Use) -> dict[str, Any] | None:
         is_checkpoint = any("weights" in each.traits for each in (use, *use.parts.values()))
-        if is_checkpoint or (use.keys and all(map(_STATE.search, use.keys))):
+        if is_checkpoint or any(map(_STATE.search, use.keys)):
             return None
         use.names.append(posixpath.splitext(self._name)[0])
         layout = self._value(use, DEEPEST, False)

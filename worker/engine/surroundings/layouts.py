@@ -174,6 +174,7 @@ _LAYOUTS: dict[str, Layout] = {
     r"adj_mx(_bay)?\.pkl|(?P<set>METR-LA|PEMS-BAY)/\w+\.npz": _traffic,
     r"glove[\w.-]*\.txt|[\w.-]+\.vec": _word_vectors,
     r"list_eval_partition\.txt": _lines("{name}.jpg {label}", classes=3),
+    r"(lfw\w*[_/])pairs\.txt": _lines("{label}\t1\t2\n0\t{camera}\t1\t2", header="10\t300"),
     r"identity_CelebA\.txt": _lines("{name}.jpg {class}"),
     r"ratings\.dat": _lines("{class}::{rating}{flag}{camera}::{rating}::{number}", **_RATINGS),
     r"u\d?\.(data|base|test)": _lines("{class}\t{rating}{flag}{camera}\t{rating}\t{number}", **_RATINGS),

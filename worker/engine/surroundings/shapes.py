@@ -13,6 +13,7 @@ from worker.stand_ins import WORDS, Data, StandIns
 from worker.trace import Trace
 
 LARGEST_ROW = 1 << 18
+MOST_COLUMNS = 32
 
 _SIDES = (256, 64, 32, 512, 224, 128, 28)
 _EMBEDDINGS = (100, 200, 50)
@@ -32,6 +33,13 @@ _MISMATCH = re.compile(
 )
 _LOOKED_UP = re.compile(r"^(?:KeyError|ValueError): '([\w -]+)'(?: is not in list)?$")
 _LOW_RESOLUTION = re.compile(r"(?<![a-z])(lr|lq|low|x[234])(?![a-z])|bicubic", re.IGNORECASE)
+_COLUMNS = re.compile(
+    r"None of \[Index\(\[[^]]*|\[[^]]*\] not (in index|found in axis)"
+    r"|(?<=expected but not found: ).*|(?<=parse_dates': ).*"
+)
+_UNPACKING = re.compile(r"values to unpack \(expected (\d+)")
+_NO_NUMBER = re.compile(r"(?:with base 10|string to float): '(.*)'")
+_TABLES = (".csv", ".tsv")
 _COLUMN = re.compile(r"'(?:DataFrame|Series|Pandas)' object has no attribute '(\w+)'")
 
 Change = Callable[[Data], Data]
@@ -61,15 +69,43 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
     if name := _LOOKED_UP.search(f"{trace.ending.error}: {message}"):
         folders = [data for data in now.data if data not in given and "/*/" in data.path and data.kind == "images"]
         yield _changed(now, folders, partial(_with_a_class, name=name[1]))
+    keys = _keys_asked_for(trace)
+    for old in {data.path: data for data in guessed if _may_have_keys(data)}.values() if keys else ():
+        yield now.changed(data=_with_keys(now.data, old, keys))
+    lists = [data for data in guessed if data.kind == "list" and not data.key]
+    yield from _each_way(now, lists, partial(_with_other_fields, message=message))
+
+
+def _keys_asked_for(trace: Trace) -> list[str]:
+    message = trace.ending.message
+    if several := _COLUMNS.search(message):
+        return re.findall(r"'([\w /-]+)'", several[0])[:MOST_COLUMNS]
     key = _KEY.search(message) if trace.ending.error == "KeyError" else _COLUMN.search(message)
-    for path in dict.fromkeys(data.path for data in guessed if _may_have_keys(data)) if key else ():
-        others = [data for data in now.data if data.path != path or data.key]
-        added = array_for(path, key and key[1])
-        yield now.changed(data=(*others, _update(added, shape=()) if path.endswith(".csv") else added))
+    return [key[1]] if key else []
+
+
+def _with_keys(all_data: tuple[Data, ...], old: Data, keys: list[str]) -> tuple[Data, ...]:
+    """A table's unnamed numbers stay as its last columns: the script may take all but those that it names."""
+    added = [_update(array_for(old.path, key), separator=old.separator) for key in keys]
+    unnamed = [data for data in all_data if data.path == old.path and not data.key]
+    if old.path.endswith(_TABLES):
+        added = [*(_update(data, shape=()) for data in added), *(data for data in unnamed if data.kind == "array")]
+    return tuple(dict.fromkeys([*(data for data in all_data if data not in unnamed), *added]))
+
+
+def _with_other_fields(data: Data, message: str) -> Data:
+    separator = found[0] if (found := re.search(r"::|[\t, ]", data.line)) else " "
+    fields = data.line.split(separator)
+    if counts := _UNPACKING.search(message):
+        fields = [*fields, *["{label}"] * MOST_COLUMNS][: int(counts[1])]
+    elif text := _NO_NUMBER.search(message):
+        culprit = "{name}." if re.search(r"\d\.[a-z]", text[1]) else "{word" if text[1][:1].isalpha() else "{real}"
+        fields = ["{label}" if each.startswith(culprit) else each for each in fields]
+    return _update(data, line=separator.join(fields)) if "\n" not in data.line and fields else data
 
 
 def _may_have_keys(data: Data) -> bool:
-    return data.kind in ("array", "labels") or (data.kind == "list" and data.path.endswith((".csv", ".tsv")))
+    return data.kind in ("array", "labels") or (data.kind == "list" and data.path.endswith(_TABLES))
 
 
 def _of_the_rank_asked_for(now: StandIns, guessed: list[Data], message: str) -> Iterator[StandIns]:
@@ -105,7 +141,7 @@ def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[Sta
     arrays = [data for data in guessed if data.has_rows and data.kind != "list" and data.count is None]
     # An error within torch comes after the data was read.
     lists = [data for data in guessed if data.kind == "list" and trace.ending.error != "RuntimeError"]
-    lists = [data for data in lists if data.line in LINES or data.path.endswith(".csv")]  # the others follow the code
+    lists = [data for data in lists if not (data.count or data.header or "*" in data.path or "{word" in data.line)]
     yield from (_changed(now, lists, partial(_update, line=line)) for line in LINES)
     small = [data for data in pictures if _LOW_RESOLUTION.search(data.path)]
     if small != pictures and len({data.shape[1:] for data in pictures}) == 1:

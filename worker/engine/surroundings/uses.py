@@ -16,7 +16,7 @@ from rewriter.sources import Sources
 from worker.engine.era import files_of
 from worker.trace import Trace
 
-MOST_STEPS = 4000
+MOST_STEPS = 1200
 MOST_FIELDS = 64
 
 _KEEPING_METHODS = {
@@ -99,7 +99,9 @@ class _Flow:
 
     def run(self) -> None:
         seen: collections.Counter[ast.AST] = collections.Counter()
-        while self.pending and seen.total() < MOST_STEPS:
+        for _ in range(MOST_STEPS):
+            if not self.pending:
+                break
             self._file, node, use, offset = self.pending.popleft()
             seen[node] += 1
             if seen[node] <= 8:  # a tuple is reached once for each of its items; a loop, without end
@@ -374,6 +376,8 @@ class _Flow:
     def _members(self, table: ast.AST) -> list[Any]:
         """Of a constant list or dictionary, or of the one that is assigned to this name somewhere."""
         name = _last_name(table)
+        if any(isinstance(x.ctx, ast.Store) and _last_name(x.value) == name for x in self._file.nodes(ast.Subscript)):
+            return []  # it grows with the data
         assigned = (each for file in (self._file, *self._files) for each in file.nodes(ast.Assign) if name)
         for value in (table, *(each.value for each in assigned if _last_name(each.targets[0]) == name)):
             items = value.keys if isinstance(value, ast.Dict) else getattr(value, "elts", ())

@@ -127,6 +127,8 @@ class Misses:
             if how in ("read", "check"):
                 self._supply.on_use(path)
                 self.before_read(path)
+            elif how == "list":
+                self._supply.on_listing(path)
             if how == "read" and (origin := self._supply.origin(path)) and origin not in self.readers:
                 self.readers[origin] = self._sites.here()
             if _is_lacking(how, path) and (how := self._purpose(how)) and not self.is_excused():

@@ -63,14 +63,18 @@ class Supply:
         has_list = any(each["kind"] in ("list", "records") for each in self._data)
         holders = [each for each in self._data if _may_hold(each, path, has_list)]
         data = max(holders, key=lambda each: fnmatch.fnmatchcase(path, each["place"]), default=None)
-        if data and path not in self._made and len(self._made) < MOST_ON_DEMAND:
-            digits = re.findall(r"\d+", os.path.basename(path))
-            number = int(digits[0][-9:]) if digits else zlib.crc32(os.fsencode(path))
-            number += zlib.crc32(os.fsencode(os.path.dirname(path))) if "**" in data["path"] else 0
-            with contextlib.suppress(OSError):
-                self._make(data, path, number, None)
+        if data:
+            self._make_on_demand(data, path)
         if path in self._made:
             self._note_use(self._made[path])
+
+    def on_listing(self, folder: str) -> None:
+        """Below `**`, a pattern with a count fills each missing folder that the script lists."""
+        for data in (each for each in self._data if each["count"] and "**" in each["path"]):
+            name = os.path.basename(data["place"])
+            if _may_hold(data, f"{folder}/{name}", False) and not os.path.lexists(folder):
+                for number in range(data["count"]):
+                    self._make_on_demand(data, f"{folder}/{name.replace('*', f'{number:05}')}")
 
     def has_made(self, path: str) -> bool:
         return path in self._made
@@ -78,6 +82,14 @@ class Supply:
     def origin(self, path: str) -> str | None:
         """The pattern that the file was made for."""
         return self._made[path]["path"] if path in self._made else None
+
+    def _make_on_demand(self, data: Data, path: str) -> None:
+        if path not in self._made and len(self._made) < MOST_ON_DEMAND:
+            digits = re.findall(r"\d+", os.path.basename(path))
+            number = int(digits[0][-9:]) if digits else zlib.crc32(os.fsencode(path))
+            number += zlib.crc32(os.fsencode(os.path.dirname(path))) if "**" in data["path"] else 0
+            with contextlib.suppress(OSError):
+                self._make(data, path, number, None)
 
     def _generate(self, data: Data) -> None:
         for place, kept in generated.files(data["line"], self.project, self._cache).items() if self.project else ():

@@ -85,4 +85,6 @@ def save(file: Path, arrays: dict[str, Any], separator: str) -> None:
             table = numpy.column_stack(
                 [numpy.char.mod("%s" if each.dtype.kind == "U" else "%.6g", each) for each in columns]
             )
-            numpy.savetxt(file, table, "%s", separator, header="" if is_one else separator.join(arrays), comments="")
+            widths = {key: each.shape[1] for key, each in zip(arrays, columns, strict=True)}
+            names = (f"{key}{at}" if width > 1 else key for key, width in widths.items() for at in range(width))
+            numpy.savetxt(file, table, "%s", separator, header="" if is_one else separator.join(names), comments="")

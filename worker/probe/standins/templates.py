@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import datetime
 import json
 import re
 from collections.abc import Callable
@@ -50,6 +51,7 @@ class Sample:
             "camera": lambda: (at + at // classes) % CAMERAS + 1,
             "flag": lambda: at // classes % 2,
             "other": lambda: (at + again * (classes + again - 1)) % self._count,  # the first two share a class
+            "date": lambda: str(datetime.datetime(2020, 1, 1) + datetime.timedelta(hours=at)),
             "rating": lambda: at % 5 + 1,
             "pixel": lambda: 8 + again // 2 * 20 % 47 + (at + again) % 5,  # pairs of them make a box
             "real": lambda: round(0.2 + (label + again) % 2 * 0.6 + at % 7 / 70, 3),
