@@ -173,7 +173,7 @@ def test_a_stand_in_that_may_be_at_fault_is_named_with_lines_that_mend_it(worksh
     lines = report.reason.partition("\n\n")[2]
     (tmp_path / "gradmend.toml").write_text(lines)
     assert [data.path for data in read_project_settings(tmp_path).data] == ["x.npy"]
-    corrected = lines.replace("shape = [16]", "shape = [5, 7]")
+    corrected = lines.replace("shape = [16, 16]", "shape = [5, 7]")
     assert_repaired(mend(workshop, {"train.py": source, "gradmend.toml": corrected}), "shape 5x7")
 
 
