@@ -23,16 +23,21 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         for call in file.calls(f"torch.nn.{kind}"):
             yield from _of_layer(file, call, kind)
     for call, parent in file.method_calls("__init__"):
-        owner = next((each for each in file.ancestors(call) if isinstance(each, ast.ClassDef)), None)
-        is_of_base = owner and called_name(parent) == "super" and [file.resolve(b) for b in owner.bases] == [_BASE]
+        is_of_base = called_name(parent) == "super" and _bases(file, call) == [_BASE]
         if is_of_base and len(bound(call, _OLD_BASE_PARAMETERS) or ()) == len(_OLD_BASE_PARAMETERS):
             edit = with_keyword(call, "padding_mode", file.quoted("zeros", call))
             yield Hit(call, "`_ConvNd` now needs a padding mode.", "Pass `padding_mode='zeros'`.", edit)
     defined = {each.name for each in file.nodes(ast.FunctionDef)}
     for call, layer in file.method_calls(*{"conv2d_forward", "_conv_forward"} - defined):
-        if len(call.args) == 2 and not call.keywords and not is_unpacking(call) and variable(layer) == "self":
+        is_stock = variable(layer) == "self" and any(base.startswith("torch.nn.") for base in _bases(file, call))
+        if is_stock and len(call.args) == 2 and not call.keywords and not is_unpacking(call):
             edit = written_as(call, "self._conv_forward({0}, {1}, self.bias)", *call.args)
             yield Hit(call, "This method now takes the bias too.", "Call `_conv_forward(x, weight, bias)`.", edit)
+
+
+def _bases(file: SourceFile, node: ast.AST) -> list[str]:
+    owner = next((each for each in file.ancestors(node) if isinstance(each, ast.ClassDef)), None)
+    return [file.resolve(base) or "" for base in owner.bases] if owner else []
 
 
 def _of_layer(file: SourceFile, call: ast.Call, kind: str) -> Iterator[Hit]:

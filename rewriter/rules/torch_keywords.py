@@ -25,8 +25,9 @@ _FIELDS = ("data_tensor", "target_tensor")
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     calls = [(call, renamed) for function, renamed in _OF_FUNCTIONS.items() for call in file.calls(function)]
-    if not any(each.name == "cuda" for each in file.nodes(ast.FunctionDef)):
-        calls += [(call, {"device_id": "device"}) for call, _ in file.method_calls("cuda")]
+    # The project's own classes have a `cuda` too.
+    moves = [call for call, _ in file.method_calls("cuda") if raised(context, file, call, "argument 'device_id'")]
+    calls += [(call, {"device_id": "device"}) for call in moves]
     for call, renamed in calls:
         for old in call.keywords:
             if old.arg and (new := renamed.get(old.arg)):
@@ -45,7 +46,8 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
 
 def examples() -> Iterator[Example]:
     yield fixed("noise = torch.normal(means=mu, std=sigma)", "noise = torch.normal(mean=mu, std=sigma)")
-    yield fixed("net.cuda(device_id=1)", "net.cuda(device=1)")
+    call, error = "net.cuda(device_id=1)", "got an unexpected keyword argument 'device_id'"
+    yield fixed(call, "net.cuda(device=1)", facts={RAISED: {call: error}})
     yield fixed(
         "rows = torch.utils.data.TensorDataset(target_tensor=y, data_tensor=x)",
         "rows = torch.utils.data.TensorDataset(x, y)",
@@ -61,7 +63,7 @@ RULE = Rule(
     why="These parameters have other names now, and the same meaning.",
     changed_in="torch 0.4",
     effect="error",
-    fix="safe",
+    fix="needs-fact",
     screen=("seq", "dimension", "means", "split_size", "tensor", "variables", "device_id"),
     find=find,
     examples=examples,

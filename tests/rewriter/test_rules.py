@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import pkgutil
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from rewriter.rulekit import Context, Example, Rule, SourceFile
 from rewriter.rulekit.applying import apply_rules
 from rewriter.rulekit.finding import findings_in
 from rewriter.rulekit.reference import page
-from rewriter.rules import all_rules
+from rewriter.rules import all_rules, moved_imports, numpy_aliases, python2_names
 
 EXAMPLES = [
     pytest.param(rule, example, id=f"{rule.id}-{index}")
@@ -51,6 +52,12 @@ def test_a_positional_size_average_is_never_left_to_overrule_the_reduction(modul
             code = f"import torch\n{module.__name__}.{name}({'x, ' * count}reduce=False)"
             (finding,) = findings_in(SourceFile("train.py", code.encode()), Context(), rules)
             assert (finding.edit is not None) == (count == position), code
+
+
+@pytest.mark.parametrize("module", [moved_imports, numpy_aliases, python2_names], ids=lambda module: module.RULE.id)
+def test_every_new_name_exists(module) -> None:
+    for name in module._MOVES.values():
+        pkgutil.resolve_name(name)
 
 
 def test_ids_are_unique() -> None:
