@@ -11,6 +11,7 @@ import itertools
 import re
 import sys
 from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from typing import Any, Protocol
 
@@ -76,7 +77,7 @@ class Call:
                 self._block(node.body if (holds if is_known else not gives_up(node.body)) else node.orelse)
             case ast.For():
                 is_known, items = self._evaluate(node.iter, iter, may_retry=False)
-                self._loop(node, (self._bind(node.target, item) for item in items) if is_known else None)
+                self._loop(node, map(partial(self._bind, node.target), items) if is_known else None)
             case ast.While():
                 tests = (self._evaluate(node.test, bool) for _ in range(MOST_ROUNDS))
                 self._loop(node, itertools.takewhile(all, tests))

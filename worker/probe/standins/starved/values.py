@@ -94,7 +94,7 @@ class Samples:
 
     def _class(self) -> int:
         self._use("labels")
-        return self._number % self.classes
+        return int(self._number % self.classes)
 
     def tokens(self) -> list[int]:
         """Each tells the next, and the class. None is 0, which often pads."""
