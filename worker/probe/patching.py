@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from torch.jit import _builtins
+
 
 def wrap(owner: object, name: str, around: Callable[..., Any]) -> None:
     """Replace `owner.name` by a function that calls `around(original, *args, **kwargs)`."""
@@ -15,6 +17,10 @@ def wrap(owner: object, name: str, around: Callable[..., Any]) -> None:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         return around(original, *args, **kwargs)
 
+    # TorchScript cannot compile a wrapper, so it gets the original.
+    vars(wrapper).setdefault("__prepare_scriptable__", lambda: original)
+    if operator := _builtins._find_builtin(original):
+        _builtins._register_builtin(wrapper, operator)
     setattr(owner, name, wrapper)
 
 
