@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from rewriter.rulekit import Context, Edit, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
 from rewriter.rulekit.calls import called_name, variable
 from rewriter.rulekit.origins import origins
-from rewriter.rules._evidence import receiver, seen
+from rewriter.rules._evidence import next_method, receiver, seen
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
@@ -82,12 +82,26 @@ def _move(file: SourceFile, statement: ast.stmt, scheduler: str) -> Edit | None:
         return None
     if any(variable(node) == scheduler or _leaves_round(file, node, loop) for node in others):
         return None  # a log or a checkpoint would see another state, or the end may not be reached
+    if _may_step_elsewhere(file, statement, scheduler):
+        return None  # such a call comes first, so a run would have it repeat the first epoch as well
 
     def edit(editor: Editor) -> None:
         editor.remove(statement)
         editor.insert_after(loop.body[-1], file.lines[statement.lineno - 1].strip())
 
     return edit if statement.lineno == statement.end_lineno else None
+
+
+def _may_step_elsewhere(file: SourceFile, statement: ast.stmt, scheduler: str) -> bool:
+    """As in a loop that catches up after a checkpoint, or in a function that is given the scheduler."""
+    root = scheduler.partition(".")[0]
+    for node in file.nodes(ast.Name, ast.Attribute):
+        if variable(node) != scheduler or file.statement(node) is statement:
+            continue
+        is_same = root != scheduler or file.names.bindings(root, node) == file.names.bindings(root, statement)
+        if is_same and (next_method(file, node) == "step" or isinstance(file.parent(node), ast.Call | ast.keyword)):
+            return True
+    return False
 
 
 def _leaves_round(file: SourceFile, node: ast.AST, loop: ast.AST) -> bool:
