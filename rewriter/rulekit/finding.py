@@ -19,12 +19,12 @@ def findings_in(file: SourceFile, context: Context, rules: Iterable[Rule]) -> li
     for rule in rules:
         if rule.screen and not any(word in file.text for word in rule.screen):
             continue
-        # A fallback is no defence against a silent change, and what a run saw did happen.
-        may_be_guarded = rule.effect != "silent" and rule.fix != "needs-fact"
         for node, message, advice, edit in rule.find(file, context):
-            if may_be_guarded and is_compatibility_branch(file, node):
-                continue
             span = file.span(node)
+            # A fallback is no defence against a silent change, and what a run saw did happen.
+            was_seen = rule.fix == "needs-fact" and context.facts and context.reached(span) is not False
+            if rule.effect != "silent" and not was_seen and is_compatibility_branch(file, node):
+                continue
             last = span.line if hasattr(node, "orelse") or hasattr(node, "decorator_list") else span.end_line
             if not any(is_suppressed(rule.id, line) for line in file.lines[span.line - 1 : last]):
                 found.append(Finding(rule, span, message, advice, edit, context.reached(span)))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
+from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, Version, fixed, left_alone, reported
 from rewriter.rulekit.calls import argument, called_name
 from rewriter.rules._edits import written_as
 from rewriter.rules._evidence import RAISED, is_guarded, operation, raised, tensor_calls
@@ -19,6 +19,7 @@ class _Conversion(NamedTuple):
     position: int
     name: str
     template: str
+    slip_after: Version | None = None  # in code for a later torch, the value may be a mistake that converting hides
 
 
 _INT, _BOOL, _LIST = (f"<builtins.{kind}>({{0}})" for kind in ("int", "bool", "list"))
@@ -26,10 +27,12 @@ _RECURRENT = "LSTM|GRU|RNN"
 _CONVERSIONS = (
     _Conversion(_RECURRENT, "input_size should be of type int, got: u?int", 0, "input_size", _INT),
     _Conversion(_RECURRENT, "hidden_size should be of type int, got: u?int", 1, "hidden_size", _INT),
-    _Conversion(_RECURRENT, "dropout should be a number", 5, "dropout", "<builtins.float>({0})"),
-    _Conversion("train", "training mode is expected to be boolean", 0, "mode", _BOOL),
-    _Conversion("DataLoader", "drop_last should be a boolean", 8, "drop_last", _BOOL),
-    _Conversion("cat|stack", r"not (Tensor|generator|map)\b|got \((Tensor|generator|map)\b", 0, "tensors", _LIST),
+    _Conversion(_RECURRENT, "dropout should be a number", 5, "dropout", "<builtins.float>({0})", (0, 4)),
+    _Conversion("train", "training mode is expected to be boolean", 0, "mode", _BOOL, (1, 8)),
+    _Conversion("DataLoader", "drop_last should be a boolean", 8, "drop_last", _BOOL, (0, 4)),
+    _Conversion("cat|stack", r"(not |got \()(generator|map)\b", 0, "tensors", _LIST),
+    _Conversion("stack", r"(not |got \()Tensor\b", 0, "tensors", _LIST),
+    _Conversion("cat", r"(not |got \()Tensor\b", 0, "tensors", _LIST, (0, 4)),
     _Conversion("rotate|affine", "angle should be int or float", 1, "angle", "<builtins.float>({0})"),
     _Conversion("Resize", "Got <class 'numpy.ndarray'>", 0, "size", "{0}.tolist()"),
     _Conversion("round", "Tensor doesn't define __round__", 0, "number", "{0}.item()"),
@@ -39,7 +42,7 @@ _CONVERSIONS = (
     _Conversion("ByteTensor", r"'numpy\.(float|bool)\w*' object cannot be", 0, "data", "<numpy.uint8>({0}).tolist()"),
 )
 _MESSAGE = "This value used to be converted to the type that is needed here."
-_ADVICE = "Convert it."
+_ADVICE = "Convert it, if it is the value that you meant."
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
@@ -52,7 +55,8 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
                 value = argument(call, each.position, each.name)
                 # Converted already, it is the value that is wrong.
                 if value and called_name(value) not in ("int", "float", "bool", "list", "item", "tolist"):
-                    yield Hit(call, _MESSAGE, _ADVICE, written_as(value, each.template))
+                    is_meant = _is_meant(file, context, each, value)
+                    yield Hit(call, _MESSAGE, _ADVICE, written_as(value, each.template) if is_meant else None)
     for call in tensor_calls(file, "argmax", "argmin", "topk"):
         if raised(context, file, call, "does not support bool") and (parts := operation(file, call)):
             message = "A comparison used to give bytes, which this takes. It now gives booleans."
@@ -61,6 +65,15 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         error = str(context.fact(RAISED, file, statement.targets[0]))
         if re.search(r"can't assign a numpy\.(float|bool|u?int)\w* to a torch", error):
             yield Hit(statement, _MESSAGE, _ADVICE, written_as(statement.value, "{0}.item()"))
+
+
+def _is_meant(file: SourceFile, context: Context, conversion: _Conversion, value: ast.expr) -> bool:
+    """`train('eval')` would train, and `dropout=True` drop everything."""
+    if conversion.slip_after is None or context.old_torch.at_most(*conversion.slip_after):
+        return True
+    known = file.names.value(value) or value
+    plain = (0, 1, None) if conversion.template == _BOOL else (0,)
+    return isinstance(known, ast.Constant) and known.value in plain
 
 
 def examples() -> Iterator[Example]:
@@ -74,7 +87,11 @@ def examples() -> Iterator[Example]:
         facts={RAISED: {call: "'numpy.float32' object cannot be interpreted as an integer"}},
     )
     error = "cat() received an invalid combination of arguments - got (Tensor, int)"
-    yield fixed("y = torch.cat(x, 1)", "y = torch.cat(list(x), 1)", facts={RAISED: {"torch.cat(x, 1)": error}})
+    facts = {RAISED: {"torch.cat(x, 1)": error}}
+    yield fixed("y = torch.cat(x, 1)", "y = torch.cat(list(x), 1)", torch=(0, 3), facts=facts)
+    facts = {RAISED: dict.fromkeys(("net.train(0)", "net.train(phase)"), "training mode is expected to be boolean")}
+    yield fixed("net.train(0)", "net.train(bool(0))", facts=facts)
+    yield reported("net.train(phase)", facts=facts)
     start, facts = "hit = torch.arange(3) == 1\n", {RAISED: {"hit.argmax()": "does not support bool input"}}
     yield fixed(start + "at = hit.argmax()", start + "at = hit.byte().argmax()", facts=facts)
     yield left_alone("y = torch.cat(x, 1)")
@@ -84,7 +101,8 @@ RULE = Rule(
     id="argument-types",
     summary="A NumPy number for a size, `train(0)`, `torch.cat` of one tensor",
     why="These calls now check their arguments' types. A run shows which one is refused, and the edit spells out the "
-    "conversion.",
+    "conversion. Where that could hide a mistake, as with `train('eval')` or `dropout=True`, the code must be known to "
+    "be for a torch that took the value.",
     changed_in="many versions",
     effect="error",
     fix="needs-fact",

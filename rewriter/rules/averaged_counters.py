@@ -50,6 +50,12 @@ def _is_state(file: SourceFile, tensor: ast.expr) -> bool:
 def _for_floats(statement: ast.stmt, tensor: str, editor: Editor) -> None:
     import libcst as cst
 
+    from rewriter.rulekit.twins import CannotEdit
+
+    line = editor.spot(statement).statement
+    if not isinstance(line, cst.SimpleStatementLine) or len(line.body) > 1:
+        raise CannotEdit("the statement shares its line with another")
+
     def guarded(line: Any) -> cst.If:
         body = cst.IndentedBlock([line.with_changes(leading_lines=())])
         return cst.If(cst.parse_expression(f"{tensor}.is_floating_point()"), body, leading_lines=line.leading_lines)

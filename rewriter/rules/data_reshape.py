@@ -30,7 +30,9 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
             if is_discarded or (context.old_torch.at_most(1, 0) and not _is_last_use(file, data.value)):
                 is_certain = is_discarded and context.old_torch.at_most(1, 4) is not False
                 hit = _hit(chain, data, is_certain and _is_plain_tensor(file, data.value))
-                yield hit if hit.edit or not is_certain else hit._replace(edit=_store(file, chain, data))
+                # Of an object out of sight, `data` may be a plain field, as a dataset's is.
+                is_old = context.old_torch.at_most(1, 4) or (called_name(call) or "").startswith("resize")
+                yield hit._replace(edit=_store(file, chain, data)) if is_certain and is_old and not hit.edit else hit
 
 
 def _store(file: SourceFile, chain: list[ast.Call], data: ast.Attribute) -> Edit | None:
@@ -117,7 +119,8 @@ def examples() -> Iterator[Example]:
     yield fixed(head + "noise.data.resize_(n, 8).normal_(0, 1)", head + "noise.resize_(n, 8).normal_(0, 1)")
     yield fixed(head + "noise.data.resize_(n, 8).copy_(code)", head + "noise.resize_(n, 8).data.copy_(code)")
     head = "weight = nn.Parameter(torch.ones(3))\n"
-    yield fixed(head + "weight.data.unsqueeze_(0)", head + "weight.data = weight.data.unsqueeze_(0)")
+    yield fixed(head + "weight.data.unsqueeze_(0)", head + "weight.data = weight.data.unsqueeze_(0)", torch=(1, 0))
+    yield reported("digits.data.unsqueeze_(1)")
     yield reported(head + "row = weight.data.unsqueeze_(0)\nshow(weight)", torch=(1, 0))
     yield left_alone("scores = net(x)\nrows = scores.data.t_()", torch=(1, 0))
     yield left_alone("self.data.unsqueeze_(1)")

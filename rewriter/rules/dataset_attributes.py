@@ -27,8 +27,9 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     # All of one dataset's are renamed together: a write to the old name would raise nothing, and do nothing.
     failed = {_dataset(file, node) for node in nodes if _has_failed(file, context, node)}
     # Other loaders' datasets are read alike, in branches that this run did not take.
-    failed |= {_dataset(file, node) for node in nodes if failed and _is_alike(file, context, node, failed)}
+    # A name that the file sets may belong to a dataset of its own.
     written = {node.attr for node in nodes if isinstance(node.ctx, ast.Store)}
+    failed |= {_dataset(file, node) for node in nodes if not written and _is_alike(file, context, node, failed)}
     failed |= {_dataset(file, node) for node in nodes if node.attr not in written and _is_cifar(file, node.value)}
     for node in nodes:
         is_old_cifar = _is_cifar(file, node.value) and context.old_torch.at_most(1, 0)

@@ -38,7 +38,8 @@ RULE = Rule(
     id="loss-broadcast",
     summary="An MSE or L1 loss of shapes such as (N, 1) and (N,)",
     why="Up to torch 0.3 these losses asked only for the same number of elements, and 0.4 refused such shapes. They "
-    "now broadcast to N by N, with a warning, so a value network learns the batch's mean.",
+    "now broadcast to N by N, with a warning, so a value network learns the batch's mean. MSE and L1 always did so "
+    "where the target needs a gradient, and that is left alone.",
     changed_in="torch 1.0",
     effect="silent",
     fix="needs-fact",

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
-from rewriter.rulekit.calls import argument, is_constant, keyword
+from rewriter.rulekit.calls import argument, is_constant, is_unpacking, keyword
 from rewriter.rules._edits import cast, renamed_argument, with_keyword, written_as
 from rewriter.rules._evidence import RAISED, raised, sources_of
 
@@ -38,7 +38,7 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         if (limit := keyword(call, "threshold")) and file.resolve(limit.value) == "numpy.nan":
             yield Hit(call, "The threshold cannot be NaN.", "Use `np.inf`.", partial(_name, limit.value, "numpy.inf"))
     for call in file.calls("numpy.fromstring"):
-        if not argument(call, 3, "sep"):
+        if not argument(call, 3, "sep") and not is_unpacking(call):
             yield Hit(call, "`fromstring` no longer reads bytes.", "Use `frombuffer`.", partial(_from_buffer, call))
     for node in file.attributes("tostring"):
         if raised(context, file, node, "has no attribute 'tostring'"):

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
-from rewriter.rulekit.calls import argument
+from rewriter.rulekit.calls import argument, is_unpacking
 from rewriter.rules._edits import written_as
 
 
@@ -24,8 +24,9 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
 
 def _packs(file: SourceFile, node: ast.expr) -> bool:
     """In the given order: the two other fields are then empty."""
-    is_packing = isinstance(node, ast.Call) and file.resolve(node.func) == "torch.nn.utils.rnn.pack_padded_sequence"
-    return is_packing and isinstance(node, ast.Call) and not argument(node, 3, "enforce_sorted")
+    if not isinstance(node, ast.Call) or file.resolve(node.func) != "torch.nn.utils.rnn.pack_padded_sequence":
+        return False
+    return not argument(node, 3, "enforce_sorted") and not is_unpacking(node)
 
 
 def examples() -> Iterator[Example]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import keyword
 from rewriter.rules._edits import renamed_argument, together, written_as
-from rewriter.rules._evidence import RAISED
+from rewriter.rules._evidence import RAISED, raised
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
@@ -27,7 +27,11 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         if kind.name in refused and "next" in methods and "__next__" not in file.code(kind):
             edit = partial(_add_next, methods["next"])
             yield Hit(methods["next"], "Python 3 calls `__next__`.", "Add `__next__ = next`.", edit)
-    for call in [*file.calls("builtins.sorted"), *(call for call, _ in file.method_calls("sort"))]:
+    # In Python 3 code, a `sort` that takes `cmp` is some other class's.
+    sorts = [
+        call for call, _ in file.method_calls("sort") if context.is_python2 or raised(context, file, call, "'cmp'")
+    ]
+    for call in [*file.calls("builtins.sorted"), *sorts]:
         if order := keyword(call, "cmp"):
             edit_order = together(
                 renamed_argument(order, "key"), written_as(order.value, "<functools.cmp_to_key>({0})")
@@ -45,7 +49,9 @@ def examples() -> Iterator[Example]:
     facts = {RAISED: {"next(Rows())": "TypeError: 'Rows' object is not an iterator"}}
     yield fixed(code.format(""), code.format("    __next__ = next\n"), facts=facts)
     yield fixed(
-        "import functools\nrows.sort(cmp=by_age)", "import functools\nrows.sort(key=functools.cmp_to_key(by_age))"
+        "import functools\nrows.sort(cmp=by_age)",
+        "import functools\nrows.sort(key=functools.cmp_to_key(by_age))",
+        python2=True,
     )
     yield left_alone(code.format(""))
 

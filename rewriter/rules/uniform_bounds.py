@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
+from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
 from rewriter.rulekit.calls import number
 from rewriter.rules._edits import together, written_as
 
@@ -15,16 +15,18 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         values = [value for each in bounds if (value := number(each)) is not None]
         if len(bounds) == len(values) == 2 and values[0] > values[1]:
             first, second = bounds
+            swap = together(written_as(first, file.code(second)), written_as(second, file.code(first)))
             yield Hit(
                 call,
                 "`uniform_` used to draw between its bounds in either order.",
-                "Put the lower one first.",
-                together(written_as(first, file.code(second)), written_as(second, file.code(first))),
+                "Put the lower one first, or use `normal_` if they are a mean and a deviation.",
+                None if context.old_torch.at_most(1, 4) is False else swap,  # newer code never drew from it
             )
 
 
 def examples() -> Iterator[Example]:
     yield fixed("nn.init.uniform_(norm.weight, 1.0, 0.02)", "nn.init.uniform_(norm.weight, 0.02, 1.0)")
+    yield reported("nn.init.uniform_(norm.weight, 1.0, 0.02)", torch=(2, 1))
     yield left_alone("norm.weight.data.uniform_(-1, 0.02)")
 
 

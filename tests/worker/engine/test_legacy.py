@@ -136,3 +136,38 @@ def test_an_idiom_that_failed_in_one_place_is_named_where_no_run_gets_to_it(work
     report = mend(workshop, tmp_path, script("print(y.sum().data[0])", "def log(score):\n    print(score.data[0])"))
     assert report.verdict == "verified" and "+    print(y.sum().item())" in report.patch
     assert any(caveat.startswith("Not reached, and not edited: train.py:4") for caveat in report.caveats)
+
+
+@pytest.mark.parametrize("catch_up", ["for _ in range(5):\n    scheduler.step()", "skip(scheduler)"])
+def test_a_schedule_that_catches_up_keeps_its_old_rates(workshop: Workshop, tmp_path: Path, catch_up: str) -> None:
+    start = (
+        "def skip(plan):\n    for _ in range(5):\n        plan.step()\n"
+        f"scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.99)\n{catch_up}\n"
+        "for step in range(40):\n    scheduler.step()\n"
+    )
+    # Torch 1.0 trained the first epoch after five skipped ones at the sixth rate.
+    check = "assert abs(optimizer.param_groups[0]['lr'] - 0.05 * 0.99 ** (5 + step)) < 1e-9 or step < 30"
+    report = mend(workshop, tmp_path, script(check).replace("for step in range(40):\n", start), "1.0")
+    assert report.verdict == "verified", report.reason
+
+
+def test_a_loss_that_always_broadcast_is_left_so(workshop: Workshop, tmp_path: Path) -> None:
+    body = "guess = net[0](x)[:, 0]\nF.mse_loss(y, guess)"
+    assert mend(workshop, tmp_path, script(body), "0.4").verdict == "clean"
+
+
+def test_torchscript_compiles_the_functions_that_facts_are_gathered_from(workshop: Workshop, tmp_path: Path) -> None:
+    setup = "@torch.jit.script\ndef gap(a, b):\n    return F.mse_loss(torch.cat([a, b]), torch.cat([b, a]))"
+    report = mend(workshop, tmp_path, script("gap(x, x)", setup), "1.4")
+    assert report.verdict == "clean", report.reason
+
+
+@pytest.mark.parametrize(("picked", "verdict"), [("Linear", "verified"), ("Conv2d", "failed")])
+def test_a_layer_keeps_its_class_if_another_file_picks_by_it(
+    workshop: Workshop, tmp_path: Path, picked: str, verdict: str
+) -> None:
+    start = f"import torch\nstart = lambda m: isinstance(m, torch.nn.{picked}) and m.bias.data.zero_()\n"
+    (tmp_path / "starts.py").write_text(start)
+    setup = "from starts import start\ngate = torch.nn.Conv1d(1, 1, (1, 2)).apply(start)"
+    report = mend(workshop, tmp_path, script("gate(x[None, None])", setup), "1.4")
+    assert report.verdict == verdict, report.reason

@@ -8,6 +8,7 @@ import math
 import re
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -39,6 +40,8 @@ def install(ledger: Ledger, sites: Sites) -> None:
         given = {**_named(("input", "target", "size_average", "reduce", "reduction"), args), **kwargs}
         result = original(*args, **kwargs)
         first, second = given["input"], given["target"]
+        if second.requires_grad and original.__name__ != "smooth_l1_loss":
+            return result  # these were worked out in Python then, and broadcast as they do now
         if first.shape != second.shape and first.numel() == second.numel() < _broadcast_size(first, second):
             ledger.note("loss-broadcast", "none" if result.dim() else "reduced")
         return result
@@ -70,6 +73,13 @@ def install(ledger: Ledger, sites: Sites) -> None:
             ledger.note("lone-value", site=getattr(layer, _BUILT_AT, 0))
         return original(layer, batch)
 
+    def check_kernel(kind: str, layer: Any) -> None:
+        if len(layer.kernel_size) == 2:
+            is_named = _is_named(f"{kind}1d", sites) or _is_named(f"{kind}2d", sites)
+            ledger.note("conv-rank", "named" if is_named else "unnamed")
+
+    for name in ("Conv", "ConvTranspose"):
+        after(getattr(torch.nn, f"{name}1d"), "__init__", partial(check_kernel, name))
     wrap(torch.nn.InstanceNorm2d, "_apply_instance_norm", normalise)
     for norm in (torch.nn.BatchNorm1d, torch.nn.BatchNorm2d, torch.nn.BatchNorm3d):
         wrap(norm, "_check_input_dim", check_rank)
