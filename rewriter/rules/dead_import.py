@@ -1,4 +1,4 @@
-"""An import of something that torch, NumPy or Python has dropped, in a file that never uses it."""
+"""An import of something that torch, NumPy, Python or the project itself has dropped, in a file that never uses it."""
 
 from __future__ import annotations
 
@@ -15,19 +15,23 @@ from rewriter.rules._evidence import RAISED
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
 
+OWN_MODULE = "own-module-missing"  # a package of the project's lacks the module
+
 _GONE = re.compile(
     r"No module named '(?P<module>(torch|torchvision|numpy)\.[\w.]+|sets|exceptions|new|md5)'"
     r"|cannot import name '(?P<member>\w+)' from '(?P<owner>[\w.]+)'"
 )
+_ANY_MODULE = re.compile(r"No module named '(?P<module>[\w.]+)'")
 _OWNERS = {"torch", "torchvision", "numpy", *sys.stdlib_module_names}
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     for statement in file.nodes(ast.Import, ast.ImportFrom) if RAISED in context.facts else ():
-        gone = _GONE.search(str(context.fact(RAISED, file, statement)))
+        is_own = context.fact(OWN_MODULE, file, statement) is not None
+        gone = (_ANY_MODULE if is_own else _GONE).search(str(context.fact(RAISED, file, statement)))
         if not gone or any(isinstance(each, ast.Try) for each in file.ancestors(statement)):
             continue
-        if gone["owner"] and gone["owner"].partition(".")[0] not in _OWNERS:
+        if not gone["module"] and gone["owner"].partition(".")[0] not in _OWNERS:
             continue
         name = gone["module"] or f"{gone['owner']}.{gone['member']}"
         dead = [alias for alias in statement.names if f"{file.names.imported(alias)}.".startswith(f"{name}.")]
@@ -59,11 +63,15 @@ def examples() -> Iterator[Example]:
     line = "from torch.autograd import Function, StochasticFunction"
     facts = {RAISED: {line: "cannot import name 'StochasticFunction' from 'torch.autograd'"}}
     yield fixed(line, "from torch.autograd import Function", facts=facts)
+    line = "from losses.old import hinge"
+    facts = {RAISED: {line: "No module named 'losses.old'"}}
+    yield fixed(f"{line}\nx = 1", "x = 1", facts=facts | {OWN_MODULE: {line: ""}})
+    yield left_alone(f"{line}\nx = 1", facts=facts)
 
 
 RULE = Rule(
     id="dead-import",
-    summary="An unused import of something that torch, NumPy or Python dropped",
+    summary="An unused import of something that torch, NumPy, Python or the project dropped",
     why="The script dies on a line that it does not need. A run shows which import fails.",
     changed_in="many versions",
     effect="error",

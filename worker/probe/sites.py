@@ -34,6 +34,9 @@ class Sites:
             self._paths[filename] = real[len(self._root) :] if inside else None
         return self._paths[filename]
 
+    def is_in_the_project(self, folder: str) -> bool:
+        return os.path.realpath(folder).startswith(self._root)
+
     def mentions(self, word: str) -> bool:
         """Whether it stands in any of the project's files that have run."""
         paths = filter(None, self._paths.values())

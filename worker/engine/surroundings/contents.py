@@ -40,9 +40,11 @@ _SUFFIX_IN_SOURCE = re.compile(
 )
 _CELEBA_ATTRIBUTES = re.compile(r"(attr[^/]*celeba|celeba[^/]*attr)[^/]*\.txt$", re.IGNORECASE)
 _OF_DATA = re.compile(r"data|train|valid|test|vocab|corpus|dict|feat", re.IGNORECASE)
+_OF_A_MODEL = re.compile(r".*(pre-?_?train|model|checkpoint|ckpt|weights)", re.IGNORECASE)
 # What a script is to do is never made up.
 _SETTINGS = re.compile(r"(conf|cfg|opt(ion)?s?\b|args|param|setting|hyper)[^/]*(/[^/]*)?$|\.(ya?ml|ini|toml)$", re.I)
 _MADE_UP = re.compile(r"\d|\d{5}\.\w+")  # the names of made-up folders and files
+_OF_A_SAMPLE = re.compile(r"0\d{4}")  # within a name that was built from one
 _MASKS = re.compile(r"mask|label|annot|seg|ground|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
 _LABELS = re.compile(r"label|target|class|(?<![a-z])(y|gt)(?![a-z])", re.IGNORECASE)
 
@@ -50,7 +52,7 @@ _LABELS = re.compile(r"label|target|class|(?<![a-z])(y|gt)(?![a-z])", re.IGNOREC
 def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterator[Data]:
     """What may belong at the missed path, likeliest first."""
     path = _generalised(miss) if now.data else miss.path
-    is_one_of_many = now.data and re.search(r"\d{5}", posixpath.basename(path))
+    is_one_of_many = now.data and _OF_A_SAMPLE.search(posixpath.basename(path))
     is_known = miss.is_public or _CELEBA_ATTRIBUTES.search(path)
     if miss.how in ("read", "checkpoint") and not is_known and not is_one_of_many:
         yield from as_it_is_read(path, miss.site, trace, sources)
@@ -59,7 +61,7 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
 
 def as_it_is_read(path: str, site: int, trace: Trace, sources: Sources) -> Iterator[Data]:
     """A file whose format follows from the code, if it is of a type that can be written."""
-    is_a_checkpoint = path.endswith(_CHECKPOINTS) and not _OF_DATA.search(path)
+    is_a_checkpoint = path.endswith(_CHECKPOINTS) and not _OF_DATA.search(_OF_A_MODEL.sub("", path))
     for data in () if is_a_checkpoint or _SETTINGS.search(path) else formats.inferred(path, site, trace, sources):
         is_binary = path.lower().endswith((*IMAGE_SUFFIXES, *_PACKED, *_ARRAYS[:5], ".gz", ".yml", ".yaml"))
         if data.kind == "list" and not is_binary:
@@ -106,7 +108,7 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
     elif miss.how == "checkpoint" or suffix in _CHECKPOINTS:
         yield Data(path=path, kind="weights")
         yield from [array_for(path)] if miss.how == "checkpoint" and suffix in (".pt", ".pth") else []
-    elif suffix in IMAGE_SUFFIXES or (suffix in _ARRAYS and now.data and re.search(r"\d{5}", name)):
+    elif suffix in IMAGE_SUFFIXES or (suffix in _ARRAYS and now.data and _OF_A_SAMPLE.search(name)):
         yield from _named_files(miss, posixpath.join(folder, f"*{suffix}"), now, trace)
     elif suffix in _TABLES:
         tables = [Data(path=path, kind="list", line=line) for line in _TABLE_LINES]
@@ -123,7 +125,7 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
     elif suffix in _TEXTS or (_OTHER_TEXTS.fullmatch(suffix) and _is_read_as_text(miss, trace, sources)):
         reader = _source_at(trace, miss, sources)
         if re.search(r"loadtxt|genfromtxt|read_csv", reader):
-            is_one_samples = "*" in folder or (now.data and re.search(r"\d{5}", name))
+            is_one_samples = "*" in folder or (now.data and _OF_A_SAMPLE.search(name))
             table = array_for(posixpath.join(folder, f"*{suffix}") if is_one_samples else path)
             yield from (table.model_copy(update={"separator": each}) for each in _separators(reader))
         text = Data(path=path, kind="text")

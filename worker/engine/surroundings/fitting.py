@@ -11,7 +11,7 @@ from functools import partial
 from rewriter.sources import Sources
 from worker.checks.runs import WANTED_UPDATES
 from worker.engine.runner import Runner
-from worker.engine.surroundings import missing_files, shapes, starving, variables
+from worker.engine.surroundings import layouts, missing_files, shapes, starving, variables
 from worker.engine.surroundings.guess import Guess, always
 from worker.engine.surroundings.pacing import (
     FEWEST_BATCHES,
@@ -90,8 +90,9 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     if trace.ending.kind not in _CAN_BE_MENDED or (trace.ending.by_itself and trace.clock):
         return False
     now, given = runner.stand_ins, runner.setup.settings.data
+    is_overdue = starving.is_overdue(now, given) and not any(layouts.known(miss, trace) for miss in trace.misses)
     ways = [_guesses(runner, sources, trace), starving.guesses(now, given, trace, sources)]
-    return any(_try(runner, sources, trace, way) for way in (ways[::-1] if starving.is_overdue(now, given) else ways))
+    return any(_try(runner, sources, trace, way) for way in (ways[::-1] if is_overdue else ways))
 
 
 def _try(runner: Runner, sources: Sources, trace: Trace, candidates: Iterable[Guess]) -> bool:
@@ -119,15 +120,18 @@ def _try(runner: Runner, sources: Sources, trace: Trace, candidates: Iterable[Gu
 def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
     """Likeliest first."""
     now, given, has_trained = runner.stand_ins, runner.setup.settings.data, bool(trace.clock)
+    directory = runner.setup.command.directory
+    if (module := trace.ending.unimportable).isidentifier():
+        yield Guess(variables.with_an_import_path(now, module, runner.spec.entry, sources, directory), False, always)
     if trace.asked_for_cuda and now.cuda != "claimed" and _insists_on_a_gpu(trace, sources):
         yield Guess(now.changed(cuda="claimed"), False, always)
     is_named = any(miss.path in trace.ending.message for miss in trace.misses)
     is_about_a_file = is_named or _ends_for_lack_of_a_file(trace, sources)
-    directory = runner.setup.command.directory
     yield from (Guess(each, False, always) for each in variables.guesses(now, trace, sources, directory))
     reread = missing_files.as_they_are_read(now, given, trace, sources) if not is_named else ()
     yield from (Guess(each, False) for each in reread)
-    yield from (Guess(each, has_trained, always) for each in shapes.from_the_error(now, given, trace))
+    is_news = partial(shapes.is_another_mismatch, trace)
+    yield from (Guess(each, has_trained, is_news) for each in shapes.from_the_error(now, given, trace))
     for at, files in enumerate(missing_files.guesses(now, given, trace, sources)):
         # Data is often loaded and sent to the GPU on one line.
         yield Guess(files, not is_about_a_file, always if is_named and at < NAMED_FILE_GUESSES else _needs_cuda)
@@ -201,7 +205,7 @@ def _ends_for_lack_of_a_file(trace: Trace, sources: Sources) -> bool:
 def _is_own(sources: Sources, name: str) -> bool:
     """A module of the project's that cannot be found is the project's fault."""
     stem = re.split(r"[.:]", name)[0]
-    return stem.isidentifier() and any(any(sources.root.rglob(each)) for each in (f"{stem}.py", f"{stem}/__init__.py"))
+    return stem.isidentifier() and any(any(sources.root.rglob(each)) for each in (f"{stem}.py", f"{stem}/*.py"))
 
 
 def _mentions(runner: Runner, sources: Sources, text: bytes) -> bool:

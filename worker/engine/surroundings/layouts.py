@@ -15,6 +15,7 @@ Layout = Callable[[str, re.Match[str], Trace], list[Data]]
 
 CITYSCAPES_IDS = (7, 26)  # a road and a car; most lower numbers are ignored in training
 _HIGH_RESOLUTION = 216  # holds the usual patch of 192, and every scale divides it
+_VOC_SPLITS = ("train", "val", "trainval", "test")
 _VOC_OBJECT = (
     "<annotation><filename>{name}.jpg</filename><size><width>256</width><height>256</height><depth>3</depth></size>"
     "<object><name>{label}</name><pose>Left</pose><truncated>0</truncated><difficult>0</difficult><bndbox>"
@@ -73,8 +74,10 @@ def _cityscapes(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
 def _voc(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
     side = max([256, *trace.sizes])
     masks = (f"{root}Segmentation{kind}/*.png" for kind in ("Class", "ClassAug", "Object"))
+    listed = (f"{found[0]}/{each}.txt" for each in _VOC_SPLITS)
+    paths = [found[0]] if found["file"] else [*listed, *(f"ImageSets/Main/cat_{each}.txt" for each in _VOC_SPLITS)]
     return [
-        _list(root + found[0], "{name} 1" if re.search(r"Main/[a-z]+_", found[0]) else "{name}"),
+        *(_list(root + path, "{name}  1" if re.search(r"Main/[a-z]+_", path) else "{name}") for path in paths),
         _images(f"{root}JPEGImages/*.jpg", side, side),
         _list(f"{root}Annotations/*.xml", _VOC_OBJECT, labels=("cat", "dog")),
         *(Data(path=path, kind="masks", shape=(1, side, side)) for path in masks),
@@ -163,7 +166,7 @@ _ENTITIES = ("PER", "LOC")
 _LAYOUTS: dict[str, Layout] = {
     r"(bounding_box_(train|test|train_camstyle)|image_(train|query))(/[^/]*\*[^/]*)?": _people,
     r"(?P<top>\w+_trainvaltest/)?(leftImg8bit|gtFine)(/(train|val|test))?(/.*\*.*)?": _cityscapes,
-    r"ImageSets/(Main|Segmentation\w*)/\w+\.txt": _voc,
+    r"ImageSets/(Main|Segmentation\w*)(?P<file>/\w+\.txt)?": _voc,
     r"(?P<set>DIV2K_(train|valid)_)(HR|LR_bicubic)(/.*)?": _resolutions,
     r"(?<=Set5/)(?P<set>)(HR|LR_bicubic)(/.*)?": _resolutions,
     r"(?P<folder>modelnet40_ply_hdf5_2048)(/(train|test)_files\.txt)?|ply_data_[^/]*\.h5": _point_clouds,

@@ -26,11 +26,13 @@ _VIEW = re.compile(r"(?:cannot reshape array of size \d+ into shape \(|shape '\[
 _RANK = re.compile(r"number of dimensions|[Ee]xpected \dD|axes don't match|too many indices")
 _RANK_ASKED_FOR = re.compile(
     r"array is (?P<had>\d)-dimensional, but (?P<wanted>\d) were|unpack \(expected (?P<expected>\d), got (?P<got>\d)"
+    r"|too many indices for tensor of dimension (?P<only>\d)"
 )
 _MISMATCH = re.compile(
     r"size of (?:the )?tensor (?:a )?\((\d+)\) must match the (?:existing size|size of tensor b) \((\d+)\)"
     r"|from shape \((?:\d+,)*(\d+),?\) into shape \((?:\d+,)*(\d+),?\)"
 )
+_AXIS = re.compile(r"dimension (\d)")
 _LOOKED_UP = re.compile(r"^(?:KeyError|ValueError): '([\w -]+)'(?: is not in list)?$")
 _LOW_RESOLUTION = re.compile(r"(?<![a-z])(lr|lq|low|x[234])(?![a-z])|bicubic", re.IGNORECASE)
 _COLUMNS = re.compile(
@@ -110,7 +112,8 @@ def _may_have_keys(data: Data) -> bool:
 
 def _of_the_rank_asked_for(now: StandIns, guessed: list[Data], message: str) -> Iterator[StandIns]:
     if found := _RANK_ASKED_FOR.search(message):
-        had, wanted = int(found["had"] or found["got"]), int(found["wanted"] or found["expected"])
+        had = int(found["had"] or found["got"] or found["only"])
+        wanted = int(found["wanted"] or found["expected"] or had + 1)
         arrays = [data for data in guessed if data.has_rows and len(data.shape) in (had - 1, had)]
         yield from _each_way(now, arrays if had < wanted < 6 else [], partial(_with_more_axes, more=wanted - had))
 
@@ -124,6 +127,16 @@ def _with_a_class(data: Data, name: str) -> Data:
     labels = (*(each for each in data.labels if isinstance(each, str) and each != name), name)
     classes = max(data.classes, len(labels))
     return _update(data, labels=(*labels, *range(len(labels), classes)), classes=classes)
+
+
+def is_another_mismatch(before: Trace, after: Trace) -> bool:
+    """Two sizes that both come from the data stay as far apart, whatever shape it has."""
+    gaps = []
+    for trace in (before, after):
+        sizes = _MISMATCH.search(trace.ending.message)
+        first, second = (int(each) for each in sizes.groups() if each) if sizes else (0, 0)
+        gaps.append((first - second, _AXIS.findall(trace.ending.message), trace.stack(trace.ending.site)))
+    return gaps[0] != gaps[1] or not gaps[0][0]
 
 
 def has_wrong_rank(trace: Trace) -> bool:

@@ -27,6 +27,19 @@ def guesses(now: StandIns, trace: Trace, sources: Sources, directory: str) -> It
             yield from (now.changed(variables=(*now.variables, (name, each))) for each in values if each)
 
 
+def with_an_import_path(now: StandIns, module: str, entry: str, sources: Sources, directory: str) -> StandIns:
+    """For a module of the project's own. An IDE or an editable install puts its folder on the path unasked."""
+    packages = {file.parent.parent for file in sources.root.rglob(f"{module}/*.py")}
+    folders = {file.parent for file in sources.root.rglob(f"{module}.py")} | packages
+    above = [each for each in (sources.root / entry).parents[1:] if each in folders]
+    if not (chosen := above[:1] or (list(folders) if len(folders) == 1 else [])):
+        return now
+    variables, folder = dict(now.variables), os.path.relpath(chosen[0], sources.root / directory)
+    listed = filter(None, [*variables.get("PYTHONPATH", "").split(os.pathsep), folder])
+    variables["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(listed))
+    return now.changed(variables=tuple(variables.items()))
+
+
 def lacking(trace: Trace, sources: Sources) -> list[str]:
     """The one that a KeyError names; or, where a None did harm, those that were read without a default."""
     ending = trace.ending

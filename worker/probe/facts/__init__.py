@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from types import CodeType, FrameType, TracebackType
 
 from ..compiler import Compiler
@@ -43,12 +44,18 @@ class Facts:
             self._raised_at.add(place)
             site = self._sites.of_traceback(traceback)
             self.ledger.note("raised", f"{type(error).__name__}: {error}"[:500], site)
-            if isinstance(error, ModuleNotFoundError) and _lies_beside(error.name or "", traceback.tb_frame):
+            if isinstance(error, ImportError) and _lies_beside(error.name or "", traceback.tb_frame):
                 self.ledger.note("sibling-module", error.name or "", site)
+            if isinstance(error, ModuleNotFoundError) and self._is_of_the_project(error.name or ""):
+                self.ledger.note("own-module-missing", site=site)
             if isinstance(error, AttributeError) and _VISION_DATASETS & {
                 each.__module__ for each in type(error.obj).__mro__
             }:
                 self.ledger.note("vision-dataset", site=site)
+
+    def _is_of_the_project(self, module: str) -> bool:
+        folders = getattr(sys.modules.get(module.rpartition(".")[0]), "__path__", ())
+        return any(map(self._sites.is_in_the_project, folders))
 
 
 def _lies_beside(name: str, frame: FrameType) -> bool:

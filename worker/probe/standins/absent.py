@@ -1,4 +1,4 @@
-"""Packages that are not installed may be imported. The first use of one ends the run, and names it."""
+"""Packages that are not installed, or cannot be loaded, may be imported. The first use of one ends the run, and names it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 import sys
 import traceback
 from collections.abc import Callable
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -33,7 +33,7 @@ class AbsentPackages:
 
     def install(self) -> None:
         if self._names:
-            sys.meta_path.append(self)
+            sys.meta_path.insert(0, self)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         # `from module import member` asks for a submodule of that name before it gives up.
@@ -62,6 +62,8 @@ class AbsentPackages:
         module, _, member = given.partition(":")
         error = "ImportError" if member else "ModuleNotFoundError"
         message = f"cannot import name {member!r} from {module!r}" if member else f"No module named {module!r}"
+        if not member and "." not in module and PathFinder.find_spec(module):
+            message = f"The package {module!r} is installed, but fails to load beside this torch and these packages"
         self._stop("error", error=error, message=message, site=self._sites.here())
 
 
@@ -104,7 +106,9 @@ for _name in _USES.split():
 def unimportable(error: BaseException, sites: Sites, project: str) -> str:
     """What an import statement of the script could not find, as `AbsentPackages` takes it; else empty."""
     frames = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith("<frozen")]
-    if not isinstance(error, ImportError) or not error.name or not frames or not sites.path_of(frames[-1].filename):
+    if frames and not sites.path_of(frames[-1].filename):
+        return _that_fails_to_load(error, sites)
+    if not isinstance(error, ImportError) or not error.name or not frames:
         return ""
     package = error.name.partition(".")[0]
     module = sys.modules.get(package)
@@ -116,3 +120,15 @@ def unimportable(error: BaseException, sites: Sites, project: str) -> str:
         return ""
     member = re.match(r"cannot import name '(\w+)'", str(error))
     return f"{error.name}:{member[1]}" if member else error.name
+
+
+def _that_fails_to_load(error: BaseException, sites: Sites) -> str:
+    """The package whose own start-up raised the error, under an import of the script's."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    frames = [frame for frame in frames if not frame.f_code.co_filename.startswith("<frozen")]
+    own = [at for at, frame in enumerate(frames) if sites.path_of(frame.f_code.co_filename)]
+    if not own or (entered := frames[own[-1] + 1]).f_code.co_name != "<module>":
+        return ""
+    package = str(entered.f_globals.get("__name__"))
+    is_needed = package in ("torchvision", "numpy") or package in sys.stdlib_module_names
+    return package if package.isidentifier() and not is_needed and not package.startswith("_") else ""

@@ -23,12 +23,33 @@ _COUNTER = re.compile(r"epoch|iter|step|best|loss|acc|score|count", re.IGNORECAS
 _STATE = re.compile(r"state|model|net|weights|criterion", re.IGNORECASE)
 
 
+class NoWeightsEntry:
+    """One layer's missing tensor. It can be reshaped, and copied or loaded into a layer, which then stays as it is."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(torch.Tensor, name):
+            raise AttributeError(name)
+        return self if name in ("data", "T") else self._itself
+
+    def _itself(self, *_: object, **__: object) -> NoWeightsEntry:
+        return self
+
+    __getitem__ = __mul__ = __rmul__ = __truediv__ = _itself
+    __iter__ = None
+
+    @classmethod
+    def __torch_function__(cls, function: Any, _types: object, args: tuple[Any, ...] = (), _kwargs: Any = None) -> Any:
+        if function is torch.Tensor.copy_:
+            return args[0]
+        return cls() if function in (torch.cat, torch.stack, torch.mean, torch.sum) else NotImplemented
+
+
 class NoWeights(collections.OrderedDict[str, Any]):
     """A state dictionary with no entries, or a checkpoint of such. It holds nothing that could pass for data."""
 
     def __missing__(self, key: object) -> Any:
-        if "." in str(key):  # one layer's tensor
-            raise KeyError(key)
+        if "." in str(key):
+            return NoWeightsEntry()
         return 0 if _COUNTER.search(str(key)) and not _STATE.search(str(key)) else NoWeights()
 
     def pop(self, key: str, default: Any = None) -> Any:
@@ -83,8 +104,12 @@ class Weights:
         return NoWeights()
 
     def _restore(self, restore: Callable[..., Any], owner: object, state_dict: Any, *args: Any, **kwargs: Any) -> Any:
-        if self._handed_out and isinstance(state_dict, dict) and not state_dict:  # perhaps a filtered copy
-            name = type(owner).__name__
-            self._note(f"weights:into {name}", f"Loading into `{name}` did nothing.")
-            return torch.nn.modules.module._IncompatibleKeys([], [])
-        return restore(owner, state_dict, *args, **kwargs)
+        if not (self._handed_out and isinstance(state_dict, dict)):
+            return restore(owner, state_dict, *args, **kwargs)
+        present = {key: value for key, value in state_dict.items() if not isinstance(value, NoWeightsEntry)}
+        if present:
+            is_whole = len(present) == len(state_dict)
+            return restore(owner, state_dict, *args, **kwargs) if is_whole else restore(owner, present, strict=False)
+        name = type(owner).__name__
+        self._note(f"weights:into {name}", f"Loading into `{name}` did nothing.")
+        return torch.nn.modules.module._IncompatibleKeys([], [])

@@ -197,7 +197,8 @@ class Call:
         options = [forms_for(f"{targets} {each.attribute}" if each.attribute else each.variable) for each in lacking]
         known, errors = _forms_that_worked.get(node), []
         samples, made = self._samples, list(self._samples.made)
-        for forms in itertools.islice(itertools.product(*options), FORMS_TRIED) if known is None else [known]:
+        # What worked before comes first. It may only have taken a branch that does nothing.
+        for forms in [*([] if known is None else [known]), *itertools.islice(itertools.product(*options), FORMS_TRIED)]:
             if not forms:
                 break
             try:
