@@ -31,6 +31,14 @@ def test_folders_that_the_script_knows_by_the_dozen_are_filled_as_it_lists_them(
     assert_repaired(mend(workshop, classifier(data, 12)), "places/**/*.png")
 
 
+def test_an_error_after_epochs_that_were_all_empty_gets_the_files(workshop):
+    data = """
+        rows = [(np.load(file), at % 2) for at, file in enumerate(sorted(glob.glob("rows/*.npy")))]
+        loader = DataLoader(rows, 4)
+    """
+    assert_repaired(mend(workshop, classifier(data, 16) + "print(1 / len(rows))\n"), "rows/*.npy")
+
+
 def test_a_cache_that_the_script_would_make_is_not_made_up(workshop):
     data = """
         if not os.path.exists("words.npy"):

@@ -19,6 +19,8 @@ class Guess(NamedTuple):
     is_telling: Callable[[Trace], bool] = lambda _: False
 
     def helped(self, before: Trace, after: Trace) -> bool:
+        if _ran_through_without_data(before, after):
+            return True
         if self.may_evade and not _ran_the_failing_line(after, before):
             return False
         if _reach(after) >= _reach(before) and _looks_for_the_next_file(before, after):
@@ -35,6 +37,20 @@ def always(_: Trace) -> bool:
 def _ran_the_failing_line(after: Trace, before: Trace) -> bool:
     stack = before.stack(before.ending.site)
     return bool(stack) and all(span.line in after.lines.get(span.path, ()) for span in stack)
+
+
+def _ran_through_without_data(before: Trace, after: Trace) -> bool:
+    """Its epochs were empty, so it got to an error that lies beyond all its training."""
+    listed = {miss.path for miss in before.misses if miss.how in ("list", "glob")}
+    if before.clock or not listed - {miss.path for miss in after.misses}:
+        return False
+    if not after.clock:  # it may have paused at its first batch
+        return after.ending.kind == "paused" and not before.side
+    # The line where the two runs' stacks part: the error must come after the training, and not in its place.
+    training = after.stack(after.losses[0][0]) if after.losses else ()
+    pairs = zip(training, before.stack(before.ending.site), strict=False)
+    trained, failed = next((pair for pair in pairs if pair[0][:2] != pair[1][:2]), (None, None))
+    return bool(trained and failed and trained.path == failed.path and trained.line < failed.line)
 
 
 def _looks_for_the_next_file(before: Trace, after: Trace) -> bool:

@@ -1,4 +1,4 @@
-"""Packages that are not installed, or cannot be loaded, may be imported. The first use of one ends the run, and names it."""
+"""A package that is missing or cannot be loaded may be imported. Its first use ends the run, and names it."""
 
 from __future__ import annotations
 
