@@ -17,12 +17,15 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         is_stop = error and file.resolve(error) == "builtins.StopIteration"
         if is_stop and file.names.scope(statement) in generators and not is_guarded(file, statement, "StopIteration"):
             message = "`StopIteration` no longer ends a generator: it becomes a `RuntimeError`."
-            yield Hit(statement, message, "Use `return`.", partial(restate, statement=statement, code="return"))
+            result = statement.exc.args[:1] if isinstance(statement.exc, ast.Call) else []
+            code = " ".join(["return", *map(file.code, result)])
+            yield Hit(statement, message, "Use `return`.", partial(restate, statement=statement, code=code))
 
 
 def examples() -> Iterator[Example]:
     code = "def batches():\n    yield 1\n    {}\nrows = torch.tensor(list(batches()))"
     yield fixed(code.format("raise StopIteration"), code.format("return"))
+    yield fixed(code.format("raise StopIteration(seen)"), code.format("return seen"))
     yield left_alone("def __next__(self):\n    raise StopIteration")
 
 

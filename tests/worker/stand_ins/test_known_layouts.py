@@ -58,6 +58,12 @@ def test_voc_has_a_box_within_each_image(lay_out):
         assert left < right < 256 and top < bottom < Image.open(f"VOC2007/JPEGImages/{name}.jpg").height
 
 
+def test_voc_has_a_list_for_each_class_where_its_folder_is_listed(lay_out):
+    lay_out("VOC2012/ImageSets/Main")
+    listed = rows("VOC2012/ImageSets/Main/cat_train.txt")
+    assert listed and all(Path(f"VOC2012/JPEGImages/{name}.jpg").exists() and has == "1" for name, has in listed)
+
+
 def test_div2k_has_each_scene_at_each_scale(lay_out):
     lay_out("DIV2K/DIV2K_train_HR/*.png")
     small = Image.open("DIV2K/DIV2K_train_LR_bicubic/X3/0008x3.png")

@@ -51,6 +51,16 @@ def test_pretrained_weights_and_a_missing_checkpoint_stay_random(workshop):
     assert_repaired(mend(workshop, with_own_data(setup)), "squeezenet1_1", "/models/start.pth.tar is missing")
 
 
+def test_a_missing_checkpoint_may_be_loaded_layer_by_layer(workshop):
+    setup = """
+        saved, before = torch.load("pretrained/backbone.pth"), first.weight.clone()
+        first.weight.data.copy_(saved["features.0.weight"].view(16, 4))
+        second.load_state_dict({"weight": saved["head.weight"], "bias": torch.ones(2)})
+        assert torch.equal(first.weight, before) and second.bias.tolist() == [1, 1]
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "pretrained/backbone.pth is missing")
+
+
 def test_an_optional_checkpoint_is_not_made_up_for_another_error(workshop):
     setup = 'if os.path.exists("last.pth"):\n    first.load_state_dict(torch.load("last.pth"))\n1 / 0'
     report = mend(workshop, with_own_data(setup))

@@ -111,6 +111,11 @@ def _without_loader(args: list[Any], options: dict[str, Any]) -> str | None:
     return "stream"
 
 
+def _multinomial(args: list[Any], options: dict[str, Any]) -> str | None:
+    """The one kind that is left. One class against the rest is another model."""
+    return None if options.get("multi_class") == "ovr" else _dropped("multi_class")(args, options)
+
+
 def _not_of_bytes(args: list[Any], options: dict[str, Any]) -> str | None:
     """TIFF still holds any type, and PNG 16 bits."""
     is_refused = len(args) > 1 and str(args[0]).lower().endswith((".png", ".jpg", ".jpeg", ".bmp", ".gif"))
@@ -132,7 +137,7 @@ _ADAPTERS: dict[tuple[str, ...], Adapter] = {
     ("pandas", "DataFrame.drop"): _by_name(2, "axis"),
     ("pandas", "concat"): _by_name(1, "axis"),
     ("sklearn.cluster", "KMeans.__init__"): _dropped("n_jobs", "precompute_distances"),
-    ("sklearn.linear_model", "LogisticRegression.__init__"): _dropped("multi_class"),
+    ("sklearn.linear_model", "LogisticRegression.__init__"): _multinomial,
     ("sklearn.preprocessing", "OneHotEncoder.__init__"): _keyword("sparse", lambda value: {"sparse_output": value}),
     ("sklearn.preprocessing", "label_binarize"): _by_name(1, "classes"),
     ("sklearn.metrics", "confusion_matrix", "classification_report"): _by_name(2, "labels"),

@@ -1,0 +1,43 @@
+"""Imports that worked on the author's machine."""
+
+import sysconfig
+import venv
+
+from tests.generated import projects
+from tests.scripts import added_lines, mend
+from tests.worker.stand_ins.repos import REPAIR, assert_repaired, with_own_data
+from worker.engine import Workshop
+from worker.limits import Limits
+from worker.sandbox import Sandbox
+from worker.sandbox.equipment import Equipment, Python
+from worker.task_spec import TaskSpec
+
+
+def test_a_script_in_a_subfolder_finds_the_projects_package(workshop):
+    files = {"tools/train.py": with_own_data("from nets.scale import SCALE"), "nets/scale.py": "SCALE = 2\n"}
+    with projects.on_disk(files) as folder:
+        assert_repaired(workshop.mend(folder, TaskSpec(entry="tools/train.py")), "PYTHONPATH")
+
+
+def test_no_path_is_guessed_between_two_modules_of_one_name(workshop):
+    files = {"train.py": with_own_data("from scale import SCALE"), "a/scale.py": "SCALE = 2\n", "b/scale.py": ""}
+    report = mend(workshop, files)
+    assert (report.verdict, report.substitutions) == ("failed", [])
+    assert "'scale'" in report.reason
+
+
+def test_an_unused_import_of_a_module_that_the_project_lost_is_removed(workshop):
+    report = mend(workshop, {"train.py": with_own_data("from nets.old import hinge"), "nets/__init__.py": ""})
+    assert (report.verdict, added_lines(report.patch)) == ("verified", REPAIR)
+    assert "-from nets.old import hinge" in report.patch
+
+
+def test_a_package_that_fails_to_load_is_named_only_if_it_is_used(tmp_path):
+    venv.create(tmp_path)
+    (packages,) = tmp_path.glob("lib/python*/site-packages")
+    (packages / "torch.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "outdated.py").write_text("raise OSError('built for another torch')")
+    with Workshop(Sandbox(Limits(), True, Equipment(Python.at(str(tmp_path))))) as workshop:
+        assert_repaired(mend(workshop, with_own_data("import outdated")), "`outdated` cannot be imported")
+        report = mend(workshop, with_own_data("import outdated", batch="x = outdated.jitter(x)"))
+    assert report.verdict == "failed" and "'outdated' is installed, but fails to load" in report.reason
