@@ -27,6 +27,12 @@ Fix = Literal[
     "needs-fact",  # a run decides it
     "report",  # there is no mechanical repair
 ]
+Turn = Literal[
+    "first",  # until it is applied, other facts mislead: what it makes float again is integer meanwhile
+    "usual",
+    "last",  # a wrong stand-in raises the same error, as Gym's new interface does in old code
+]
+Evidence = Literal["values", "dtypes", "pixels"]
 
 
 class Hit(NamedTuple):
@@ -49,6 +55,8 @@ class Rule(NamedTuple):
     find: Callable[[SourceFile, Context], Iterable[Hit]]
     examples: Callable[[], Iterable[Example]]  # a function, so that `check` does not pay for them
     needs_known_age: bool = False  # nearly every script has it, so a mere guess at its age is no cause
+    turn: Turn = "usual"
+    relies_on: tuple[Evidence, ...] = ()  # where these were guessed, what a run shows may hold of the guess alone
 
     @property
     def is_needed(self) -> bool:

@@ -109,4 +109,5 @@ RULE = Rule(
     screen=(),
     find=find,
     examples=examples,
+    turn="last",
 )

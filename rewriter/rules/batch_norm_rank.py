@@ -56,4 +56,5 @@ RULE = Rule(
     screen=("BatchNorm",),
     find=find,
     examples=examples,
+    relies_on=("values",),
 )

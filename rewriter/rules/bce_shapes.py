@@ -81,4 +81,5 @@ RULE = Rule(
     screen=(),
     find=find,
     examples=examples,
+    relies_on=("dtypes",),
 )

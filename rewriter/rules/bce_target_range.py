@@ -78,4 +78,5 @@ RULE = Rule(
     screen=(),
     find=find,
     examples=examples,
+    relies_on=("values",),
 )

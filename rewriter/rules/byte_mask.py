@@ -60,4 +60,5 @@ RULE = Rule(
     screen=("masked_",),
     find=find,
     examples=examples,
+    relies_on=("dtypes",),
 )

@@ -76,4 +76,5 @@ RULE = Rule(
     screen=("log_prob", "distributions"),
     find=find,
     examples=examples,
+    relies_on=("values", "pixels"),
 )

@@ -66,4 +66,5 @@ RULE = Rule(
     screen=("clamp",),
     find=find,
     examples=examples,
+    relies_on=("dtypes",),
 )

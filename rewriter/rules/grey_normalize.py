@@ -59,4 +59,5 @@ RULE = Rule(
     screen=("Normalize",),
     find=find,
     examples=examples,
+    relies_on=("values",),
 )

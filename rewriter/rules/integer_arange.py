@@ -56,4 +56,5 @@ RULE = Rule(
     screen=("arange",),
     find=find,
     examples=examples,
+    turn="first",
 )

@@ -111,4 +111,5 @@ RULE = Rule(
     screen=("/", "div"),
     find=find,
     examples=examples,
+    relies_on=("dtypes",),
 )

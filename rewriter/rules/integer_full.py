@@ -67,4 +67,5 @@ RULE = Rule(
     screen=("full",),
     find=find,
     examples=examples,
+    turn="first",
 )

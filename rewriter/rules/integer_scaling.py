@@ -51,4 +51,5 @@ RULE = Rule(
     screen=(),
     find=find,
     examples=examples,
+    relies_on=("dtypes",),
 )

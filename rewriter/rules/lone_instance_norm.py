@@ -66,4 +66,5 @@ RULE = Rule(
     screen=("InstanceNorm2d",),
     find=find,
     examples=examples,
+    turn="last",
 )

@@ -46,4 +46,5 @@ RULE = Rule(
     screen=(),
     find=find,
     examples=examples,
+    relies_on=("values",),
 )

@@ -95,4 +95,5 @@ RULE = Rule(
     screen=("-",),
     find=find,
     examples=examples,
+    relies_on=("dtypes",),
 )

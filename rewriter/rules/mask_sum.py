@@ -97,4 +97,5 @@ RULE = Rule(
     screen=("+",),
     find=find,
     examples=examples,
+    relies_on=("dtypes",),
 )

@@ -53,4 +53,6 @@ RULE = Rule(
     screen=(),
     find=find,
     examples=examples,
+    turn="last",
+    relies_on=("dtypes",),
 )

@@ -53,4 +53,5 @@ RULE = Rule(
     screen=("//", "floor_divide"),
     find=find,
     examples=examples,
+    relies_on=("dtypes",),
 )

@@ -103,4 +103,5 @@ RULE = Rule(
     screen=("decode", "ickle", "open", "reload", "setdefaultencoding"),
     find=find,
     examples=examples,
+    turn="last",
 )

@@ -98,4 +98,5 @@ RULE = Rule(
     screen=(),
     find=find,
     examples=examples,
+    turn="last",
 )

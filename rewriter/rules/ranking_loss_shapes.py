@@ -65,4 +65,5 @@ RULE = Rule(
     screen=(),
     find=find,
     examples=examples,
+    relies_on=("values",),
 )

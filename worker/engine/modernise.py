@@ -11,6 +11,7 @@ from dataclasses import replace
 from rewriter.document import read_ahead
 from rewriter.rulekit import Finding
 from rewriter.rulekit.applying import MOST_PASSES, apply_edits
+from rewriter.rulekit.rule import Evidence
 from rewriter.sources import Sources
 from worker.engine import dead_logging
 from worker.engine.era import Era, era_of, files_of, lines_run
@@ -19,29 +20,13 @@ from worker.engine.runner import Reference, Runner
 from worker.engine.surroundings import fitting, rare_branches, starving
 from worker.engine.surroundings.libraries import slow_imports
 from worker.run_plan import RunPlan
+from worker.stand_ins import Data
 from worker.trace import Trace
 
 MOST_RUNS = 80
 SAME_ERROR_AT_MOST = 8  # one line may hold the same fault several times
 CURES_TRIED = 8
 FILES_READ_AHEAD = 3
-# What these make integer used to be float, so until they are mended the other facts about dtypes mislead.
-_FIRST = ("integer-full", "integer-arange")
-# What these see may be true of guessed data alone.
-_ABOUT_VALUES = (
-    "bce-target-range",
-    "grey-normalize",
-    "distribution-support",
-    "batch-norm-rank",
-    "loss-broadcast",
-    "ranking-loss-shapes",
-)
-# A wrong stand-in raises the same errors, as Gym's new interface does in old code.
-_LAST = ("ragged-array", "lone-instance-norm", "narrow-integers", "argument-types", "python2-text")
-_ABOUT_DTYPES = (
-    *("integer-division", "negative-floor-division", "integer-scaling", "float-clamp-bound", "bce-shapes"),
-    *("byte-mask", "byte-mask-inversion", "mask-sum", "mask-subtraction", "narrow-integers"),
-)
 
 
 def modernised_reference(
@@ -134,7 +119,7 @@ def _get_further(runner: Runner, outcome: Outcome, reference: Reference) -> bool
     if trace.ending.kind != "error":
         return _apply(outcome, findings) or fitting.guess_at_need(runner, outcome.sources, trace)
     # A run that stopped early saw only some of the values at each place, so silent changes wait if they can.
-    sure = [finding for finding in findings if not _is_silent_and_needs_run(finding) and finding.rule.id not in _LAST]
+    sure = [finding for finding in findings if not _is_silent_and_needs_run(finding) and finding.rule.turn != "last"]
     return (
         _apply(outcome, sure)
         or _mend_logging(runner, outcome, trace)
@@ -146,12 +131,13 @@ def _get_further(runner: Runner, outcome: Outcome, reference: Reference) -> bool
 
 def _due(runner: Runner, outcome: Outcome, trace: Trace) -> list[Finding]:
     assert outcome.era is not None
-    findings, misled = outcome.era.findings(outcome.sources, outcome.era.context(trace)), _misled_rules(runner, trace)
-    return [finding for finding in findings if finding.rule.id not in misled]
+    findings = outcome.era.findings(outcome.sources, outcome.era.context(trace))
+    guessed = _guessed_evidence(runner, trace)
+    return [finding for finding in findings if guessed.isdisjoint(finding.rule.relies_on)]
 
 
 def _first_of(findings: list[Finding]) -> list[Finding]:
-    return [finding for finding in findings if finding.rule.id in _FIRST]
+    return [finding for finding in findings if finding.rule.turn == "first"]
 
 
 def _mend_rare_branches(runner: Runner, outcome: Outcome, trace: Trace) -> bool:
@@ -172,22 +158,27 @@ def late_error(runner: Runner, outcome: Outcome, trace: Trace) -> tuple[Trace, l
     if hurried is None or hurried.ending.kind != "error":
         return None
     findings = [each for each in _due(runner, outcome, hurried) if each.edit and each.rule.effect == "error"]
-    if findings := [each for each in findings if each.rule.id not in _LAST and each.reached]:
+    if findings := [each for each in findings if each.rule.turn != "last" and each.reached]:
         return hurried, findings
     outcome.caveats += {rare_branches.caveat(hurried)} - set(outcome.caveats)
     return None
 
 
-def _misled_rules(runner: Runner, trace: Trace) -> set[str]:
+def _guessed_evidence(runner: Runner, trace: Trace) -> set[Evidence]:
     guessed = [data for data in runner.stand_ins.data if data not in runner.setup.settings.data]
-    guessed = [data for data in guessed if not starving.is_unused(data, trace)]
-    values = any(data.kind in ("array", "labels", "masks") or data.shape[:1] == (1,) for data in guessed)
-    dtypes = any(data.kind == "labels" or data.dtype in ("uint8", "int64") for data in guessed)
-    has_records = any(data.kind == "records" for data in guessed)  # whose numbers are guessed in range and in type
-    values |= has_records or any("{other}" in data.line or "{pixel}" in data.line for data in guessed)
-    dtypes |= has_records or any(data.line.startswith('{"') for data in guessed)
-    pixels = ["distribution-support"] * any(data.kind == "images" for data in guessed)  # the real ones may be 0 and 1
-    return {*(_ABOUT_VALUES if values else ()), *(_ABOUT_DTYPES if dtypes else ()), *pixels}
+    return {each for data in guessed if not starving.is_unused(data, trace) for each in _left_open(data)}
+
+
+def _left_open(data: Data) -> Iterator[Evidence]:
+    has_numbers = (
+        data.kind in ("array", "labels", "masks", "records") or "{other}" in data.line or "{pixel}" in data.line
+    )
+    if has_numbers or data.shape[:1] == (1,):
+        yield "values"
+    if data.kind in ("labels", "records") or data.dtype in ("uint8", "int64") or data.line.startswith('{"'):
+        yield "dtypes"
+    if data.kind == "images":
+        yield "pixels"  # the real ones may be 0 and 1
 
 
 def _mend_logging(runner: Runner, outcome: Outcome, trace: Trace) -> bool:
@@ -204,11 +195,12 @@ def _is_silent_and_needs_run(finding: Finding) -> bool:
 
 def _cure(runner: Runner, era: Era, reference: Reference) -> list[Finding]:
     """With the version unknown, an old behaviour is restored only on a line where the script cannot run without it."""
-    trace, misled = reference.trace, _misled_rules(runner, reference.trace)
+    trace, guessed = reference.trace, _guessed_evidence(runner, reference.trace)
     by_line: dict[object, dict[object, Finding]] = {}
     for context in replace(era, may_be_python2=era.torch.at_most(1, 4) is not False).guesses(trace):
         for finding in era.findings(reference.sources, context):
-            if finding.edit and finding.reached and _is_silent_and_needs_run(finding) and finding.rule.id not in misled:
+            is_trusted = guessed.isdisjoint(finding.rule.relies_on)
+            if finding.edit and finding.reached and _is_silent_and_needs_run(finding) and is_trusted:
                 by_line.setdefault((finding.rule.id, *finding.span[:2]), {}).setdefault(finding.span, finding)
     # Facts come in the order in which the run first met them, and the cause is seldom far behind the error.
     order = {trace.stack(fact.site)[-1][:2]: at for at, fact in enumerate(trace.facts) if trace.stack(fact.site)}
