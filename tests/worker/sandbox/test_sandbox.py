@@ -27,8 +27,9 @@ def small():
 
 def test_it_cannot_read_the_hosts_files(workshop, tmp_path):
     (tmp_path / "secret").write_text("hunter2")
-    report = mend(workshop, f"print(open({str(tmp_path / 'secret')!r}).read())")
-    assert "FileNotFoundError" in report.reason
+    # By another program, since Python's own `open` would be given a made-up file.
+    report = mend(workshop, f"import subprocess\nraise RuntimeError(subprocess.getoutput('cat {tmp_path}/secret'))")
+    assert "No such file" in report.reason
     assert "hunter2" not in report.model_dump_json()
 
 

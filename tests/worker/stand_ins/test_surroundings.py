@@ -94,7 +94,7 @@ def test_loggers_do_nothing_and_absolute_outputs_land_in_scratch(workshop, tmp_p
 def test_a_missing_package_may_be_imported_if_it_is_never_used(workshop):
     setup = """
         from not_installed.metrics import ssim
-        from numpy import dropped_long_ago
+        from PIL import dropped_long_ago
         try:
             import optional_speedup
         except ImportError:
