@@ -21,6 +21,13 @@ class Problem(NamedTuple):
     cause: str = ""  # the start of `reason`, without the next step
 
 
+OUT_OF_ROOM = Problem(
+    ReasonCode.NOT_TRACEABLE,
+    "The script goes backward through a graph again, and that graph is larger than the tracer can keep. "
+    "Give the script a smaller batch or input.",
+)
+
+
 def problem_of(trace: Trace, limits: Limits) -> Problem | None:
     """Why this is not a run of a script that trains; None if it is."""
     ending = trace.ending
@@ -32,9 +39,13 @@ def problem_of(trace: Trace, limits: Limits) -> Problem | None:
         "disk": f"{limits.disk_mb} MB of disk (GRADMEND_DISK_MB)",
         "output": f"{limits.output_mb} MB of output (GRADMEND_OUTPUT_MB)",
     }
+    if trace.released:
+        return OUT_OF_ROOM
     if trace.out_of_memory:
-        memory = "The GPU's memory" if "CUDA" in ending.message else "Memory"
-        advice = "Give the script a smaller batch or model, or ask for the device `cpu`."
+        is_of_the_gpu = "CUDA" in ending.message
+        memory = "The GPU's memory" if is_of_the_gpu else "Memory"
+        otherwise = "ask for the device `cpu`" if is_of_the_gpu else "check the sizes on that line"
+        advice = f"Give the script a smaller batch or model, or {otherwise}."
         return _problem(ReasonCode.OUT_OF_MEMORY, f"{memory} runs out{place}{when}.", advice)
     match ending.kind:
         case "error":

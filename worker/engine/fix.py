@@ -8,7 +8,7 @@ from functools import partial
 from rewriter.diffs import make_diff
 from rewriter.repairs import split_lines
 from rewriter.sources import Sources
-from worker.checks.runs import Problem, problem_of
+from worker.checks.runs import OUT_OF_ROOM, Problem, problem_of
 from worker.engine import foresight, retains, smoke
 from worker.engine.bundles import Bundler
 from worker.engine.fault import Fault
@@ -102,7 +102,7 @@ class _Repair:
                 return Problem(ReasonCode.NO_REPAIR, faults[0].doubt)
             step = self._edit(faults, baseline, trace)
             if step is None and not self._make_room(faults[0], trace):
-                return self._no_repair(faults[0])
+                return OUT_OF_ROOM if trace.released else self._no_repair(faults[0])
             if step and step.match and step.fidelity == "exact" and baseline.trace.ending.well:
                 outcome.trace = step.match.trace  # still the same training, so the reference stands
                 continue

@@ -73,7 +73,9 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
     runner.announce("verify", "Tracing the patched script")
     trace = outcome.trace = runner.reference(outcome.sources, baseline.plan).trace
     outcome.seed = baseline.plan.seed
-    ended = problem_of(baseline.trace, runner.limits)
+    # A stale graph outgrows the tracer's room, and the reference for its repair does not.
+    has_outgrown = baseline.trace.released and baseline.trace.clock and faults
+    ended = None if has_outgrown else problem_of(baseline.trace, runner.limits)
     if ended and baseline.trace.clock < FIRST_UPDATES:
         outcome.fall_short(_no_reference(ended))
         return None

@@ -114,6 +114,8 @@ def _shortfall(
             ReasonCode.NOT_TRACEABLE,
             f"The script {blind}, so the tracer may have missed a fault. Switch that off for this check.",
         )
+    if any(trace.released for trace in traces):  # it ended there, and so did the runs that followed it
+        return runs.OUT_OF_ROOM
     if doubts:
         return Problem(ReasonCode.GRADIENTS_UNDECIDED, doubts[0])
     if not _starts_alike(outcome.trace, outcome.plain):

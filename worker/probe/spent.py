@@ -19,6 +19,7 @@ class SpentTensors:
     def __init__(self, keeps_graphs: bool) -> None:
         self.was_missed = False
         self.retaining = False  # the script itself keeps the graph of the running pass
+        self._keeps_graphs = keeps_graphs
         self._room = BYTES_KEPT_ON_REQUEST if keeps_graphs else BYTES_KEPT
         self._sizes: dict[weakref.ref[Saved], int] = {}  # the longest unused first
         self._retained: dict[weakref.ref[Saved], int] = {}
@@ -34,9 +35,9 @@ class SpentTensors:
             self._spend(saved, size)
 
     def after_update(self) -> None:
-        """What the script retained is spent too, unless it comes back to it."""
+        """What the script retained is spent too, until it has once come back to it. Plain torch holds as much."""
         retained, self._retained = self._retained, {}
-        for reference, size in retained.items():
+        for reference, size in () if self._keeps_graphs else retained.items():
             if saved := reference():
                 self._spend(saved, size)
 
