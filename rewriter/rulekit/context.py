@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -44,11 +45,21 @@ UNKNOWN = OldTorch()
 CURRENT = OldTorch(lowest=(2, 14))
 
 
+def functions_in(files: Iterable[SourceFile]) -> frozenset[str]:
+    """By their text, which is far quicker than a walk of each tree."""
+    return frozenset(name for file in files for name in re.findall(r"def +(\w+)", file.text))
+
+
 class Context(NamedTuple):
     old_torch: OldTorch = UNKNOWN
     facts: Facts = MappingProxyType({})
     lines_run: Mapping[str, Collection[int]] | None = None  # by path; None if nothing was run
     is_python2: bool = False  # the file was translated from Python 2
+    functions: Collection[str] = ()  # the names that the project's files define
+
+    def defines(self, file: SourceFile, name: str) -> bool:
+        """Whether a method of this name may be the project's own."""
+        return name in self.functions or any(each.name == name for each in file.nodes(ast.FunctionDef))
 
     def fact(self, name: str, file: SourceFile, node: ast.AST) -> Any:
         """What the run recorded under `name` while it executed the node, or None."""

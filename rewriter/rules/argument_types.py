@@ -35,6 +35,7 @@ _CONVERSIONS = (
     _Conversion("cat", r"(not |got \()Tensor\b", 0, "tensors", _LIST, (0, 4)),
     _Conversion("rotate|affine", "angle should be int or float", 1, "angle", "<builtins.float>({0})"),
     _Conversion("Resize", "Got <class 'numpy.ndarray'>", 0, "size", "{0}.tolist()"),
+    _Conversion(".*", "expected target dtype to be Long or Byte, but got Bool", 1, "target", "{0}.long()"),
     _Conversion("round", "Tensor doesn't define __round__", 0, "number", "{0}.item()"),
     _Conversion(
         "LongTensor|IntTensor", r"'numpy\.(float|bool)\w*' object cannot be", 0, "data", "<numpy.int64>({0}).tolist()"
@@ -54,7 +55,7 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
             if re.fullmatch(each.callees, called_name(call) or "") and re.search(each.error, error):
                 value = argument(call, each.position, each.name)
                 # Converted already, it is the value that is wrong.
-                if value and called_name(value) not in ("int", "float", "bool", "list", "item", "tolist"):
+                if value and called_name(value) not in ("int", "float", "bool", "list", "item", "tolist", "long"):
                     is_meant = _is_meant(file, context, each, value)
                     yield Hit(call, _MESSAGE, _ADVICE, written_as(value, each.template) if is_meant else None)
     for call in tensor_calls(file, "argmax", "argmin", "topk"):
@@ -94,6 +95,8 @@ def examples() -> Iterator[Example]:
     yield reported("net.train(phase)", facts=facts)
     start, facts = "hit = torch.arange(3) == 1\n", {RAISED: {"hit.argmax()": "does not support bool input"}}
     yield fixed(start + "at = hit.argmax()", start + "at = hit.byte().argmax()", facts=facts)
+    call, error = "F.nll_loss(scores, age > 30)", "expected target dtype to be Long or Byte, but got Bool"
+    yield fixed(f"loss = {call}", "loss = F.nll_loss(scores, (age > 30).long())", facts={RAISED: {call: error}})
     yield left_alone("y = torch.cat(x, 1)")
 
 

@@ -56,12 +56,13 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         ):
             yield _builtin(node)
     yield from moved_names(file, _MOVES, "is not in Python 3")
-    defined = {function.name for function in file.nodes(ast.FunctionDef)}
-    for call, _ in file.method_calls(*(_METHODS.keys() - defined)):
-        if isinstance(call.func, ast.Attribute) and not call.args and not call.keywords:
+    for call, _ in file.method_calls(*_METHODS):
+        is_plain = not call.args and not call.keywords
+        if isinstance(call.func, ast.Attribute) and is_plain and _is_gone(file, context, call.func):
             yield _method(call.func)
-    for call, mapping in file.method_calls("has_key") if context.is_python2 and "has_key" not in defined else ():
-        if len(call.args) == 1 and not is_unpacking(call):
+    for call, mapping in file.method_calls("has_key") if context.is_python2 else ():
+        is_plain = len(call.args) == 1 and not is_unpacking(call)
+        if isinstance(call.func, ast.Attribute) and is_plain and _is_gone(file, context, call.func):
             yield _has_key(call, mapping)
     for alias in file.nodes(ast.alias):
         statement = file.statement(alias)
@@ -71,6 +72,11 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         is_missing = raised(context, file, statement, f"No module named '{old}'")
         if is_missing or old not in _MAY_BE_OWN:
             yield _module(statement, alias, old, is_missing or context.is_python2 or old == "cPickle")
+
+
+def _is_gone(file: SourceFile, context: Context, method: ast.Attribute) -> bool:
+    """Where a class of the project's has such a method, only a run shows whose this is."""
+    return not context.defines(file, method.attr) or raised(context, file, method, f"no attribute '{method.attr}'")
 
 
 def _builtin(node: ast.Name) -> Hit:
@@ -124,7 +130,8 @@ def examples() -> Iterator[Example]:
 RULE = Rule(
     id="python2-names",
     summary="`xrange`, `iteritems`, `cPickle` and the like",
-    why="These parse in Python 3, and fail when the line is reached.",
+    why="These parse in Python 3, and fail when the line is reached. Where the project defines a method of that name, "
+    "only the calls that fail in a run are edited.",
     changed_in="Python 3",
     effect="error",
     fix="safe",

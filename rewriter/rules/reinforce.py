@@ -23,7 +23,7 @@ _OTHER_DRAWS = ("bernoulli", "normal")
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
-    if any(each.name == "reinforce" for each in file.nodes(ast.FunctionDef)):
+    if context.defines(file, "reinforce"):
         return
     calls = [call for call, _ in file.method_calls("reinforce") if len(call.args) == 1 and not call.keywords]
     for call in calls:

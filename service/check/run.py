@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rewriter import old_version
-from rewriter.rulekit import Context, OldTorch, Rule
+from rewriter.rulekit import Context, OldTorch, Rule, functions_in
 from rewriter.rulekit.finding import findings_in, is_suppressed
 from rewriter.rules import all_rules
 from rewriter.sources import Sources
@@ -85,8 +85,9 @@ def _check_project(
         version = old_version.reconciled(pin, [script.file for script in scripts])
     result.versions[_name(root)] = version
     rules = [rule for rule in all_rules() if settings.wants(rule.id)]
+    functions = functions_in(script.file for script in scripts)
     for script in scripts:
-        context = Context(version, is_python2=script.is_python2)
+        context = Context(version, is_python2=script.is_python2, functions=functions)
         try:
             problems = list(_problems(script, context, rules, settings))
             if fix and any(problem.is_fixable for problem in problems):

@@ -171,3 +171,12 @@ def test_nothing_is_run_and_torch_is_never_imported(options: list[str], unwanted
     assert "rewriter.rules" in done.stderr.split()
     assert not set(unwanted) & set(done.stderr.split())
     assert not Path("ran").exists()
+
+
+def test_a_method_that_another_file_defines_is_not_renamed() -> None:
+    use = "pairs = alphabet.iteritems()\n"
+    write({"train.py": use})
+    assert [each["rule"] for each in findings(".")] == ["python2-names"]
+    write({"words.py": "class Alphabet:\n    def iteritems(self): ...\n"})
+    check(".", "--fix")
+    assert Path("train.py").read_text() == use

@@ -13,7 +13,7 @@ from typing import Any
 from rewriter.imports import imported_files
 from rewriter.legacy_syntax import asks_for_python2, translate
 from rewriter.old_version import old_torch
-from rewriter.rulekit import Context, Finding, OldTorch, Rule, SourceFile, Version
+from rewriter.rulekit import Context, Finding, OldTorch, Rule, SourceFile, Version, functions_in
 from rewriter.rulekit.finding import findings_in
 from rewriter.rulekit.source_file import UNPARSABLE
 from rewriter.rules import all_rules
@@ -72,8 +72,9 @@ class Era:
     def findings(self, sources: Sources, context: Context) -> list[Finding]:
         """Only of the rules that the script needs: `fix` does not tidy."""
         rules = [rule for rule in all_rules() if rule.is_needed]
-        paths = dict.fromkeys((*self.paths, *(context.lines_run or ())))
-        return [finding for file in files_of(sources, paths) for finding in findings_in(file, context, rules)]
+        files = files_of(sources, dict.fromkeys((*self.paths, *(context.lines_run or ()))))
+        context = context._replace(functions=functions_in(files))
+        return [finding for file in files for finding in findings_in(file, context, rules)]
 
 
 def era_of(sources: Sources, spec: TaskSpec) -> Era:

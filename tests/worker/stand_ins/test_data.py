@@ -22,6 +22,7 @@ def test_torchvision_datasets_have_their_true_shapes_and_go_through_the_transfor
             (datasets.CelebA, {}, (3, 218, 178)),
         ]:
             assert kind("data", download=True, transform=T.ToTensor(), **options)[1][0].shape == shape, kind
+        assert datasets.CIFAR10("data").class_to_idx["truck"] == 9 < len(datasets.CIFAR100("data").class_to_idx) - 1
         small = T.Compose([T.Resize(8), T.ToTensor()])
         loader = DataLoader(datasets.MNIST("../data", download=True, transform=small), 8, True, num_workers=4)
     """

@@ -24,6 +24,9 @@ def test_no_path_is_guessed_between_two_modules_of_one_name(workshop):
     report = mend(workshop, files)
     assert (report.verdict, report.substitutions) == ("failed", [])
     assert "'scale'" in report.reason
+    lines = report.reason.partition("\n\n")[2]
+    assert lines == 'env = { PYTHONPATH = "a" }'
+    assert_repaired(mend(workshop, {**files, "gradmend.toml": lines}))
 
 
 def test_an_unused_import_of_a_module_that_the_project_lost_is_removed(workshop):

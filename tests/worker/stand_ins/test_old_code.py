@@ -88,3 +88,34 @@ def test_a_division_of_both_kinds_that_only_feeds_the_log_is_a_caveat(workshop):
     report = mend(workshop, source, from_torch="1.0")
     assert (report.verdict, added_lines(report.patch)) == ("verified", REPAIR), report.reason
     assert sum("divides both" in caveat and "same either way" in caveat for caveat in report.caveats) == 2
+
+
+def test_one_draw_of_colour_jitter_still_serves_both_images_of_a_pair(workshop):
+    setup = """
+        from torchvision import transforms
+        image = torch.rand(3, 4, 4)
+        jitter = transforms.ColorJitter.get_params(0.5, (0.5, 1.5), None, 0.1)
+        assert torch.equal(jitter(image), jitter(image)) and not torch.equal(jitter(image), image)
+    """
+    report = mend(workshop, with_own_data(setup))
+    assert report.verdict == "verified", report.reason
+    assert "jitter = drawn_color_jitter(0.5, (0.5, 1.5), None, 0.1)" in added_lines(report.patch)
+
+
+def test_booleans_serve_as_classes(workshop):
+    report = mend(workshop, with_own_data(batch="y = y > 0"))
+    assert report.verdict == "verified", report.reason
+    assert added_lines(report.patch) == [*REPAIR, "loss = nn.functional.cross_entropy(second(h), y.long())"]
+
+
+def test_a_python_2_name_is_left_where_it_is_the_projects_own_method(workshop):
+    setup = """
+        from words import Alphabet
+        pairs = [*Alphabet().iteritems()]
+        pairs += {}.iteritems()
+        if not pairs:
+            Alphabet().iteritems()
+    """
+    words = "class Alphabet:\n    def iteritems(self):\n        return [('a', 0)]\n"
+    report = mend(workshop, {"train.py": with_own_data(setup), "words.py": words})
+    assert (report.verdict, added_lines(report.patch)) == ("verified", ["pairs += {}.items()", *REPAIR])

@@ -253,3 +253,9 @@ def test_checkpoints_get_their_folder_and_do_not_fill_the_disk():
     source = training("h = first(x).tanh()\nh *= 2", before="large = torch.ones(1 << 19)", after=saving)
     with Workshop(Sandbox(Limits(disk_mb=64), sandboxed=True)) as workshop:
         assert_repaired(mend(workshop, source), "/media/runs was made", "oldest checkpoints")
+
+
+def test_a_script_that_only_runs_in_data_parallel_is_asked_for_its_gpu_arguments(workshop):
+    report = mend(workshop, with_own_data("print(first.module)"))
+    assert report.reason_code == "script_error"
+    assert "arguments that you use on a GPU" in report.reason

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import shlex
 from pathlib import Path, PurePosixPath
@@ -17,7 +18,7 @@ from worker.stand_ins import Data, StandIns
 from worker.trace import Miss, Trace
 
 _ENDED = (ReasonCode.SCRIPT_ERROR, ReasonCode.EXITED_EARLY, ReasonCode.NEVER_TRAINS)
-_DOES_NOT_LEARN = (ReasonCode.LOSS_NOT_FINITE, ReasonCode.LOSS_UNDECIDED)
+_MAY_LIE_IN_THE_DATA = (ReasonCode.LOSS_NOT_FINITE, ReasonCode.LOSS_UNDECIDED, ReasonCode.OUT_OF_MEMORY)
 _WANTS_ARGUMENTS = re.compile(r"^usage:|^Usage:|Missing (option|argument)|sys\.argv\[", re.MULTILINE)
 _BRING_DATA = "Put a few real files in the project, or mount them with `--dataset`"
 
@@ -31,10 +32,18 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
         seconds = min(3 * runner.limits.run_seconds, runner.limits.job_seconds)
         lines = f"[budget]\nbatch-size = 2\nrun-seconds = {seconds:g}"
         return problem._replace(reason=f"{problem.reason} In gradmend.toml:\n\n{lines}")
-    if problem.code in _DOES_NOT_LEARN and trace.has_made_up_data:
+    if problem.code in _MAY_LIE_IN_THE_DATA and trace.has_made_up_data:
         return problem._replace(reason=f"{problem.reason} The synthetic data may be the cause. {_BRING_DATA}.")
+    if problem.code == ReasonCode.MISSING_PACKAGE and (advice := _import_path_advice(runner, outcome, trace)):
+        return problem._replace(reason=f"{cause} {advice}")
     if problem.code not in _ENDED:
         return problem
+    if trace.ending.message.endswith("object has no attribute 'module'"):
+        advice = (
+            "Only a model in `DataParallel` has it, and this one was not wrapped. "
+            "Give the script the arguments that you use on a GPU: it does not need one here."
+        )
+        return problem._replace(reason=f"{cause} {advice}")
     if not trace.clock and _WANTS_ARGUMENTS.search(trace.output + trace.ending.traceback):
         return problem._replace(reason=f"{cause} {_arguments_advice(runner, outcome.sources.root, trace)}")
     if trace.ending.error == "KeyError" and (names := variables.lacking(trace, outcome.sources)):
@@ -101,6 +110,18 @@ def _about_others(problem: Problem, cause: str, trace: Trace) -> Problem:
     if used := dict.fromkeys(filter(None, (kind_of(key).suspect for key in trace.stand_ins))):
         return problem._replace(reason=f"{problem.reason} A stand-in may be the cause: {', '.join(used)}.")
     return problem
+
+
+def _import_path_advice(runner: Runner, outcome: Outcome, trace: Trace) -> str | None:
+    """No install helps where the project has the module, in several folders."""
+    root, module = outcome.sources.root, trace.ending.unimportable
+    if not (folders := variables.folders_with(root, module) if module.isidentifier() else set()):
+        return None
+    nearest = min(folders, key=lambda each: (os.path.relpath(each, root / runner.spec.entry).count("../"), each))
+    folder = json.dumps(os.path.relpath(nearest, root / runner.setup.command.directory), ensure_ascii=False)
+    return (
+        f"The project has a module of that name. Name its folder in gradmend.toml:\n\nenv = {{ PYTHONPATH = {folder} }}"
+    )
 
 
 def _arguments_advice(runner: Runner, root: Path, trace: Trace) -> str:

@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from rewriter.sources import Sources
 from worker.stand_ins import StandIns
@@ -27,10 +28,14 @@ def guesses(now: StandIns, trace: Trace, sources: Sources, directory: str) -> It
             yield from (now.changed(variables=(*now.variables, (name, each))) for each in values if each)
 
 
+def folders_with(root: Path, module: str) -> set[Path]:
+    packages = {file.parent.parent for file in root.rglob(f"{module}/*.py")}
+    return {file.parent for file in root.rglob(f"{module}.py")} | packages
+
+
 def with_an_import_path(now: StandIns, module: str, entry: str, sources: Sources, directory: str) -> StandIns:
     """For a module of the project's own. An IDE or an editable install puts its folder on the path unasked."""
-    packages = {file.parent.parent for file in sources.root.rglob(f"{module}/*.py")}
-    folders = {file.parent for file in sources.root.rglob(f"{module}.py")} | packages
+    folders = folders_with(sources.root, module)
     above = [each for each in (sources.root / entry).parents[1:] if each in folders]
     if not (chosen := above[:1] or (list(folders) if len(folders) == 1 else [])):
         return now

@@ -21,17 +21,20 @@ class Kind(NamedTuple):
     classes: int
     sizes: tuple[int, int]  # of the training and test sets
     layout: str  # how the class keeps its samples; "files" are read one by one
+    names: str = ""  # of the classes, where torchvision reads them from the files
 
 
 _DIGITS = Kind((1, 28, 28), 10, (60_000, 10_000), "tensor")
 _PHOTOS = Kind((3, 256, 256), 100, (10_000, 2_000), "files")
+_CIFAR_NAMES = "airplane automobile bird cat deer dog frog horse ship truck"
+_STL_NAMES = "airplane bird car cat deer dog horse monkey ship truck"
 KINDS = {
     "MNIST": _DIGITS,  # and its subclasses, such as FashionMNIST
     "QMNIST": _DIGITS._replace(layout="files"),
     "USPS": Kind((1, 16, 16), 10, (7_291, 2_007), "grey"),
-    "CIFAR10": Kind((3, 32, 32), 10, (50_000, 10_000), "channels last"),
+    "CIFAR10": Kind((3, 32, 32), 10, (50_000, 10_000), "channels last", _CIFAR_NAMES),
     "SVHN": Kind((3, 32, 32), 10, (73_257, 26_032), "channels first"),
-    "STL10": Kind((3, 96, 96), 10, (5_000, 8_000), "channels first"),
+    "STL10": Kind((3, 96, 96), 10, (5_000, 8_000), "channels first", _STL_NAMES),
     "Omniglot": Kind((1, 105, 105), 20, (19_280, 13_180), "files"),
     "CelebA": Kind((3, 218, 178), 2, (162_770, 19_962), "files"),
     "LSUN": _PHOTOS._replace(classes=1),
@@ -102,7 +105,8 @@ def _made_up(dataset: object) -> int:
 
 def _fill(dataset: Any, kind: Kind, count: int) -> None:
     if not hasattr(dataset, "classes"):
-        dataset.classes = [f"class{number}" for number in range(kind.classes)]
+        known = kind.names.split()
+        dataset.classes = known if len(known) == kind.classes else [f"class{at}" for at in range(kind.classes)]
     if not hasattr(type(dataset), "class_to_idx"):
         dataset.class_to_idx = {name: number for number, name in enumerate(dataset.classes)}
     if kind.layout == "files":

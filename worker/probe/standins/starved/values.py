@@ -154,7 +154,7 @@ _TEXT: list[Form] = [lambda s: str.__str__(s.lacking())]
 _ROLES: dict[str, tuple[list[Form], Form]] = {  # by name: the forms to try, and the one that a sample ends with
     r"path|name|file|dir|(?<![a-z])(fn|key|line)(?![a-z])": (_TEXT, _TEXT[0]),
     r"buf|byte|blob": ([], _TEXT[0]),  # still encoded: the statement that decodes it is left out too
-    r"length|(?<![a-z])len(?![a-z])": ([lambda _: SENTENCE], lambda _: SENTENCE),
+    r"length|lens?(?![a-z])": ([lambda _: SENTENCE], lambda _: SENTENCE),
     r"token|word|sent|text|caption|question": (_TOKENS, _TOKENS[-1]),
     r"mask|seg|annot": (_MASK, _MASK[-1]),
     r"label|target|class|cls|lbl|categ|pid|cam|(?<![a-z])(y|gt|c|id)(?![a-z])": ([*_LABEL, *_MASK], _LABEL[0]),
