@@ -111,7 +111,8 @@ class _Editor(cst.CSTTransformer):
                     before[0] = before[0].with_changes(
                         leading_lines=[*statement.leading_lines, *before[0].leading_lines]
                     )
-                    statement = statement.with_changes(leading_lines=())
+                    is_definition = isinstance(before[-1], cst.FunctionDef | cst.ClassDef)
+                    statement = statement.with_changes(leading_lines=[cst.EmptyLine(indent=False)] * 2 * is_definition)
                 group = [*before, statement, *self.after.get(original, ())]
             if group and gap:
                 if all(line.comment for line in group[0].leading_lines):

@@ -59,7 +59,7 @@ def examples() -> Iterator[Example]:
     facts = {RAISED: {call: "all elements of target should be between 0 and 1"}}
     yield fixed(
         code.format(call),
-        _FORMULA + code.format(f"{_NAME}(p, torch.tensor([1.2, 0.0])).mean()"),
+        _FORMULA + "\n\n" + code.format(f"{_NAME}(p, torch.tensor([1.2, 0.0])).mean()"),
         torch=(1, 4),
         facts={**facts, FACT: {call: ["mean"]}},
     )

@@ -75,7 +75,7 @@ def examples() -> Iterator[Example]:
     written = _FUNCTION.format(
         name="drawn_color_jitter", jitter="transforms.ColorJitter", functional="transforms.functional"
     )
-    yield fixed(head + use.format(draw), head + written.lstrip() + use.format("drawn_color_jitter"))
+    yield fixed(head + use.format(draw), head + written.lstrip() + "\n\n" + use.format("drawn_color_jitter"))
     yield left_alone(f"{head}order, *factors = {draw}(*ranges)")
     yield left_alone(f"{head}drawn = {draw}(*ranges)\napply(image, drawn)")
 

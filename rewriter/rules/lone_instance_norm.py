@@ -51,7 +51,7 @@ def _edit(names: list[ast.expr], editor: Editor) -> None:
 def examples() -> Iterator[Example]:
     call = "nn.InstanceNorm2d(8, affine=True)"
     written = _CLASS.format(base="nn.InstanceNorm2d", function="torch.instance_norm")
-    yield fixed(f"norm = {call}", f"{written}norm = {_NAME}(8, affine=True)", facts={FACT: {call: True}})
+    yield fixed(f"norm = {call}", f"{written}\n\nnorm = {_NAME}(8, affine=True)", facts={FACT: {call: True}})
     yield reported(f"norm = {call}", torch=(2, 1), facts={FACT: {call: True}})
     yield left_alone(f"norm = {call}")
 
