@@ -108,3 +108,11 @@ def test_a_job_sees_only_its_own_gpu():
     present = ["/dev/nvidia0", "/dev/nvidia1", "/dev/nvidia11", "/dev/nvidiactl", "/dev/nvidia-uvm"]
     assert gpu_devices("1", present) == ["/dev/nvidia1", "/dev/nvidiactl", "/dev/nvidia-uvm"]
     assert (gpu_devices(None, present), gpu_devices("all", present)) == ([], present)
+
+
+def test_a_job_that_runs_out_of_time_is_not_told_to_lengthen_its_runs(workshop):
+    source = with_own_data("import time", batch="time.sleep(0.1)")
+    report = mend(workshop, {"train.py": source, "gradmend.toml": "[budget]\njob-seconds = 12"})
+    assert report.reason_code == "timed_out"
+    assert "JOB_SECONDS" in report.reason
+    assert "run-seconds" not in report.reason

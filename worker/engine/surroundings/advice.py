@@ -30,7 +30,8 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
     cause = problem.cause or problem.reason
     if problem.code == ReasonCode.TIMED_OUT:
         seconds = min(3 * runner.limits.run_seconds, runner.limits.job_seconds)
-        lines = f"[budget]\nbatch-size = 2\nrun-seconds = {seconds:g}"
+        longer = f"\nrun-seconds = {seconds:g}" if runner.time_spent < 1 else ""  # longer runs make a longer job
+        lines = f"[budget]\nbatch-size = 2{longer}"
         return problem._replace(reason=f"{problem.reason} In gradmend.toml:\n\n{lines}")
     if problem.code in _MAY_LIE_IN_THE_DATA and trace.has_made_up_data:
         return problem._replace(reason=f"{problem.reason} The synthetic data may be the cause. {_BRING_DATA}.")
