@@ -23,6 +23,16 @@ SURROUNDINGS: dict[str, tuple[str, str]] = {
     "averaged-counters": ("teacher = nn.BatchNorm1d(2)", "mean, spread = None, teacher.running_var"),
     "backward-gradient-shape": ("w = given(2).requires_grad_()\nscore, one = w.sum(), torch.ones(1)", ""),
     "byte-mask": ("globals().update(x=given(2), mask=torch.ByteTensor([0, 1]))", ""),
+    "color-jitter-draw": (
+        "from PIL import Image\n"
+        "left = right = picture = Image.fromarray((given(2, 2, 3).numpy() * 150 + 80).astype('uint8'))",
+        "apart = np.array(left, float) - np.array(right, float)\n"
+        # The random source has changed, so each factor is compared alone, from a range of one value.
+        "def alone(at, factor):\n"
+        "    ranges = [(factor, factor) if each == at else None for each in range(4)]\n"
+        "    return np.array(transforms.ColorJitter.get_params(*ranges)(picture))\n"
+        "adjusted = np.stack([alone(*each) for each in enumerate((1.2, 0.7, 1.5, 0.1))])",
+    ),
     "conv-arguments": (
         "x, gate = given(1, 2, 2, 4), None",
         "if gate:\n    gate.weight.data.fill_(0.5), gate.bias.data.zero_()\n    y = gate(x)",
