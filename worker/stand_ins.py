@@ -16,6 +16,9 @@ WORDS = 60  # in all made-up text
 DataKind = Literal[
     "images",
     "masks",
+    "audio",
+    "scans",
+    "regions",
     "array",
     "labels",
     "text",
@@ -41,6 +44,8 @@ class Data(BaseModel):
     shape: tuple[PositiveInt, ...] = ()  # of an image, as channels, height and width; of an array, one row's
     count: Annotated[int, Field(gt=0, le=1_000_000)] | None = None  # files or rows; unset, it fits the batch size
     classes: Annotated[int, Field(gt=0, le=1000)] = 2
+    folders: Annotated[int, Field(gt=0, le=1000)] | None = None  # for the last `*` folder, if it is no class
+    rate: Annotated[int, Field(gt=0, le=400_000)] = 16_000  # of audio, in samples a second
     dtype: Literal["float32", "float64", "uint8", "int64"] | None = None
     key: str | None = None  # its name within a .npz, .mat or .h5 file, its column's in a table, or its scenes'
     line: str = "{name}.png {label}"  # of a list; or the folder, script and arguments that generate the files
@@ -57,7 +62,13 @@ class Data(BaseModel):
         is_picture = len(self.shape) in (0, 2) or (len(self.shape) == 3 and self.shape[0] <= 4)
         if self.kind in ("images", "masks") and not is_picture:
             raise ValueError("an image's shape is [channels, height, width], with at most 4 channels")
-        if self.kind == "masks" and not all(isinstance(each, int) and 0 <= each < 256 for each in self.labels):
+        if self.kind in ("scans", "regions") and not (
+            len(self.shape) in (0, 3) and max(self.shape, default=0) < 1 << 15
+        ):
+            raise ValueError("a scan's shape is [width, height, depth]")
+        if self.kind in ("masks", "regions") and not all(
+            isinstance(each, int) and 0 <= each < 256 for each in self.labels
+        ):
             raise ValueError("a mask's labels are numbers from 0 to 255")
         if self.kind == "generated" and len(shlex.split(self.line)) < 2:
             raise ValueError("the line is a folder, a script and its arguments")

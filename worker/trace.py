@@ -196,7 +196,7 @@ class Trace(BaseModel):
     has_huge_batch: bool = False  # it paused for that, before it was timed
     can_thin: bool = False  # it has wide convolutions
     side: int = 0  # the shorter one of the images that its loaders give
-    sizes: list[Annotated[int, Field(gt=0, le=1024)]] = []  # options that may be the side of an image
+    sizes: list[Annotated[int, Field(gt=0, le=2048)]] = []  # options that may be the side of an image
     seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
     pace: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0  # seconds an update
 
@@ -231,6 +231,11 @@ class Trace(BaseModel):
     @property
     def has_made_up_data(self) -> bool:
         return any(key.startswith(("data:", "dataset:")) for key in self.stand_ins)
+
+    @property
+    def named_side(self) -> int:
+        """The largest of `sizes` that is cheap to make images of."""
+        return max((each for each in self.sizes if each <= 1024), default=0)
 
     @property
     def out_of_memory(self) -> bool:

@@ -17,6 +17,8 @@ from rewriter.rules._evidence import (
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
 
+_ITERATORS = ("builtins.iter", "builtins.enumerate", "builtins.zip", "itertools.cycle", "itertools.chain")
+
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     for call, iterator in file.method_calls("next"):
@@ -34,7 +36,7 @@ def _is_iterator(file: SourceFile, node: ast.expr) -> bool:
     values = [file.names.assigned(binding) for binding in bindings] or [node]
     calls = [value for value in values if isinstance(value, ast.Call)]
     return calls == values and all(
-        file.resolve(call.func) == "builtins.iter" or called_name(call) == "__iter__" for call in calls
+        file.resolve(call.func) in _ITERATORS or called_name(call) == "__iter__" for call in calls
     )
 
 
@@ -51,6 +53,7 @@ def examples() -> Iterator[Example]:
         facts={RAISED: {"self.batches.next": "object has no attribute 'next'"}},
     )
     yield fixed(start + "first = batches.__iter__().next()", start + "first = next(batches.__iter__())")
+    yield fixed("pairs = enumerate([5])\nfirst = pairs.next()", "pairs = enumerate([5])\nfirst = next(pairs)")
     yield left_alone("images, labels = prefetcher.next()")
 
 

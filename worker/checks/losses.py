@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -30,7 +31,7 @@ class Rerun(Protocol):
         """The same script, with these learners' updates undone."""
 
     def longer(self, frozen: tuple[str, ...]) -> Trace:
-        """As long as the plain run, where time allows."""
+        """Several times as long, where time allows."""
 
 
 @dataclass(frozen=True)
@@ -77,21 +78,31 @@ def check(traced: Trace, plain: Trace, rerun: Rerun) -> Check:
             continue
         if not falls(values) and others:  # in a game, a player may lose ground and still learn
             values, setting = objective.values(rerun(others)), ", with the other players frozen"
-        if falls(values):
-            findings.append(f"{name} falls from {_start(values):.4g} to {_end(values):.4g}{setting}.")
-        elif stays_below(values, untrained := objective.values(rerun(everyone))):
-            findings.append(
-                f"{name} ends at {_end(values):.4g}, against {_end(untrained):.4g} without updates{setting}."
-            )
-        elif _goes_downhill(objective, rerun(others)) or _goes_downhill(objective, rerun.longer(others)):
-            findings.append(
-                f"{name} has no trend, as with a policy gradient, but on batch after batch "
-                f"it slopes down along the way that the weights have come{setting}."
-            )
-        else:
+        finding = _how_it_falls(objective, values, partial(rerun, others), partial(rerun, everyone))
+        if not finding and rerun.longer(others).ending.well:
+            values = objective.values(rerun.longer(others))
+            finding = _how_it_falls(objective, values, partial(rerun.longer, others), partial(rerun.longer, everyone))
+        if not finding:
             change = f" (from {_start(values):.4g} to {_end(values):.4g})" if values else ""
             return Check(name="losses", status="undecided", detail=f"{name} does not fall by more than noise{change}.")
+        findings.append(f"{name} {finding}{setting}.")
     return Check(name="losses", status="passed", detail=" ".join(findings))
+
+
+def _how_it_falls(
+    objective: Objective, values: list[float], trained: Callable[[], Trace], frozen: Callable[[], Trace]
+) -> str | None:
+    """The runs are made only if the tests before them fail."""
+    if falls(values):
+        return f"falls from {_start(values):.4g} to {_end(values):.4g}"
+    if stays_below(values, untrained := objective.values(frozen())):
+        return f"ends at {_end(values):.4g}, against {_end(untrained):.4g} without updates"
+    if _goes_downhill(objective, trained()):
+        return (
+            "has no trend, as with a policy gradient, but on batch after batch "
+            "it slopes down along the way that the weights have come"
+        )
+    return None
 
 
 def rivals(traced: Trace, plain: Trace | None) -> list[tuple[str, ...]]:

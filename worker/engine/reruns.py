@@ -12,6 +12,7 @@ from worker.trace import Trace
 
 RERUN_SHARE = 0.05  # of the job's time
 LONGER_SHARE = 0.12
+LONGER_LENGTH = 5  # times the traced budget, at most
 LATE = 0.7  # so much of it is gone
 FEWEST_RERUN_UPDATES = 24
 
@@ -31,11 +32,14 @@ class Reruns:
         return self.runner.run(self.sources, self._plan(frozen, one_batch, updates), stand_ins)
 
     def longer(self, frozen: tuple[str, ...]) -> Trace:
-        """One episode says little of a policy's gradient. If there is no time for more, this is the usual run."""
-        usual, plain = self._plan(frozen, one_batch=False).updates, self.plain
-        seconds = min(LONGER_SHARE * self.runner.limits.job_seconds, self.runner.limits.run_seconds)
-        is_worth_it = plain and plain.clock > usual and plain.seconds < seconds and self.runner.time_spent < LATE
-        return self(frozen, updates=plain.clock if plain and is_worth_it else None)
+        """Some losses fall only slowly. If there is no time for more, this is the usual run."""
+        limits, plain = self.runner.limits, self.plain
+        if not (plain and plain.pace) or self.runner.time_spent > LATE:
+            return self(frozen)
+        start_up = max(plain.seconds - plain.clock * plain.pace, 0)
+        seconds = min(LONGER_SHARE * limits.job_seconds, 0.8 * limits.run_seconds) - start_up
+        updates = min(int(seconds / plain.pace), LONGER_LENGTH * limits.run_updates)
+        return self(frozen, updates=updates if updates > self._plan(frozen, one_batch=False).updates else None)
 
     def likely(self) -> list[tuple[Sources, RunPlan]]:
         """In a game, one for each player whose loss is not known to fall."""

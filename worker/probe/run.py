@@ -63,6 +63,7 @@ class Run:
         self._pace = Pace(options.slowest_pace)
         self._glimpses = Glimpses()
         self._started = self._reported = time.monotonic()
+        self._training_since: float | None = None  # filling a replay buffer, or reading data, may take long
         self._process = os.getpid()
 
     def execute(self) -> NoReturn:
@@ -117,7 +118,8 @@ class Run:
         self._pace.mark(self._clock(), now, None if torch.cuda.is_initialized() else self._loaders.last_batch_at)
         if self._pace.calls_for_a_pause(self._stand_ins.has_made_up_data):
             self._finish("paused")
-        if self._spent(now - self._started):
+        self._training_since = self._training_since or now
+        if self._spent(now - self._training_since):
             self._finish("budget")
         if self._options.glimpses and self._tracer and self._glimpses.is_due(self._clock(), self._tracer.saw_fault):
             with Unwatched(), torch.no_grad():

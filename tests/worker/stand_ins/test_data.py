@@ -182,3 +182,30 @@ def test_a_file_that_cannot_be_made_up_is_named(workshop):
     report = mend(workshop, classifier('loader = open("data/index.lmdb")', 4))
     assert (report.verdict, report.reason_code) == ("failed", "script_error")
     assert "cannot make up data/index.lmdb" in report.reason and "prepare = " in report.reason
+
+
+@pytest.mark.parametrize(
+    ("listing", "note"),
+    [
+        ('datasets.ImageFolder("photos", T.Compose([T.Resize(2), T.ToTensor()]))', "Put the classes here"),
+        ('[(T.ToTensor()(Image.open(f"photos/{f}").resize((2, 2))), int(f[4]) % 2) for f in NAMES]', "download.txt"),
+    ],
+)
+def test_a_folder_that_holds_only_a_note_counts_as_missing(workshop, listing, note):
+    names = 'NAMES = [f for f in sorted(os.listdir("photos")) if f.endswith(".png")]\n' * ("NAMES" in listing)
+    data = f"from PIL import Image\n{names}loader = DataLoader({listing}, 4, shuffle=True)"
+    files = {"train.py": VISION + classifier(data, 12), f"photos/{note}": ""}
+    assert_repaired(mend(workshop, files), "Synthetic images")
+
+
+def test_masks_get_other_labels_if_the_loss_ignores_every_pixel(workshop):
+    data = """
+        from PIL import Image
+
+        def sample(name):
+            x, mask = (np.array(Image.open(f"game/{each}/{name}").resize((2, 2), 0)) for each in ("images", "labels"))
+            return x.astype("float32") / 255, {7: 0, 26: 1}.get(int(mask[0, 0]), -100)
+
+        loader = DataLoader([sample(name) for name in sorted(os.listdir("game/images"))], 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 12)), "Synthetic masks")

@@ -13,6 +13,8 @@ from worker.stand_ins import WORDS, Data, StandIns
 from worker.trace import Miss, Trace
 
 USUAL_SIDE = 128
+USUAL_SCAN = (64, 64, 64)
+CLOUD = (1024, 3)
 MANY_CLASSES = 10
 FOLDERS_ONE_BY_ONE = 4  # enough for two domains, each with a set for testing
 FILES_IN_EACH_FOLDER = 8
@@ -20,6 +22,9 @@ CELEBA_SHAPE = (3, 218, 178)
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".webp", ".gif")
 _ARRAYS = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".csv", ".pkl", ".pickle")
+_SOUNDS = (".wav", ".flac")
+_SCANS = (".nii.gz", ".nii")
+_MEDIA = (*IMAGE_SUFFIXES, *_SOUNDS, *_SCANS)  # each such file holds one sample
 _CHECKPOINTS = (".pth", ".pt", ".tar", ".ckpt", ".pyt", ".model", ".bin", ".t7")
 _SHARDS = (".h5", ".hdf5", ".csv")
 _TEXTS = (".txt", ".tokens")
@@ -34,10 +39,11 @@ _TABLES = (".csv", ".json")
 LINES = ("{name}.png {label}", "{name}.png", "{name}", "{name}.png {name}.png", "{name}.png,{label}", "{name} {label}")
 _TABLE_LINES = ("{name}.png,{label}", "{name},{label}", "{name}.png,{name}.png", "{name}.png")
 _READS_IMAGES = re.compile(r"PIL|cv2|imread|Image|_loader\(")
+_READS_NUMBERS = re.compile(r"loadtxt|genfromtxt|read_csv")
+_PICTURES = re.compile(r"im(a?ge?)s?(?![a-z])", re.IGNORECASE)
+_POINTS = re.compile(r"point|cloud|shapenet|\.(pts|xyz)$", re.IGNORECASE)
 _FILE_NAMES = re.compile(r"name|file|path|im(a?ge?)s?(_?id)?$|^id$", re.IGNORECASE)
-_SUFFIX_IN_SOURCE = re.compile(
-    rf"""({"|".join(each[1:] for each in (*IMAGE_SUFFIXES, *_ARRAYS[:5]))})['"]""", re.IGNORECASE
-)
+_SUFFIX_IN_SOURCE = re.compile(rf"""({"|".join(each[1:] for each in (*_MEDIA, *_ARRAYS[:5]))})['"]""", re.IGNORECASE)
 _CELEBA_ATTRIBUTES = re.compile(r"(attr[^/]*celeba|celeba[^/]*attr)[^/]*\.txt$", re.IGNORECASE)
 _OF_DATA = re.compile(r"data|train|valid|test|vocab|corpus|dict|feat", re.IGNORECASE)
 _OF_A_MODEL = re.compile(r".*(pre-?_?train|model|checkpoint|ckpt|weights)", re.IGNORECASE)
@@ -63,7 +69,7 @@ def as_it_is_read(path: str, site: int, trace: Trace, sources: Sources) -> Itera
     """A file whose format follows from the code, if it is of a type that can be written."""
     is_a_checkpoint = path.endswith(_CHECKPOINTS) and not _OF_DATA.search(_OF_A_MODEL.sub("", path))
     for data in () if is_a_checkpoint or _SETTINGS.search(path) else formats.inferred(path, site, trace, sources):
-        is_binary = path.lower().endswith((*IMAGE_SUFFIXES, *_PACKED, *_ARRAYS[:5], ".gz", ".yml", ".yaml"))
+        is_binary = path.lower().endswith((*_MEDIA, *_PACKED, *_ARRAYS[:5], ".gz", ".yml", ".yaml"))
         if data.kind == "list" and not is_binary:
             yield data
         elif data.kind == "records" and (path.endswith(_RECORDS) or not is_binary):
@@ -73,7 +79,7 @@ def as_it_is_read(path: str, site: int, trace: Trace, sources: Sources) -> Itera
 
 def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterator[Data]:
     folder, name = posixpath.split(path)
-    suffix = posixpath.splitext(name)[1].lower()
+    suffix = _SCANS[0] if name.endswith(_SCANS[0]) else posixpath.splitext(name)[1].lower()
     lists = [Data(path=path, kind="list", line=line) for line in LINES]
     if miss.is_public and miss.how != "write":
         yield Data(path=path, kind="public")
@@ -91,7 +97,7 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
             yield nested
     elif miss.how == "glob":
         plain = re.sub(r"\[!?(.)[^]]*\]", r"\1", path.replace("**", "*")).replace("?", "0")
-        if posixpath.splitext(plain)[1].lower() in (*IMAGE_SUFFIXES, *_ARRAYS):
+        if plain.lower().endswith((*_MEDIA, *_ARRAYS)):
             whole = [array_for(plain.replace("*", "0"))] if plain.endswith(_ARRAYS) else []  # of many samples
             yield from (
                 (*whole, files_for(plain, trace)) if plain.endswith(_SHARDS) else (files_for(plain, trace), *whole)
@@ -108,7 +114,7 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
     elif miss.how == "checkpoint" or suffix in _CHECKPOINTS:
         yield Data(path=path, kind="weights")
         yield from [array_for(path)] if miss.how == "checkpoint" and suffix in (".pt", ".pth") else []
-    elif suffix in IMAGE_SUFFIXES or (suffix in _ARRAYS and now.data and _OF_A_SAMPLE.search(name)):
+    elif suffix in _MEDIA or (suffix in _ARRAYS and now.data and _OF_A_SAMPLE.search(name)):
         yield from _named_files(miss, posixpath.join(folder, f"*{suffix}"), now, trace)
     elif suffix in _TABLES:
         tables = [Data(path=path, kind="list", line=line) for line in _TABLE_LINES]
@@ -122,14 +128,35 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
         yield Data(path=path, kind="celeba")
     elif suffix in _LISTS:
         yield from (lists[1], lists[0], lists[2])
+    elif suffix not in _TEXTS and _READS_NUMBERS.search(_line_at(trace, miss, sources)):
+        yield from _numbers_as_text(path, now, _source_at(trace, miss, sources))
+    elif re.search(r"(?i)pickle|pkl", _statement_at(trace, miss, sources)) and not _SETTINGS.search(path):
+        yield as_one_array(Data(path=path, kind="records"))
     elif suffix in _TEXTS or (_OTHER_TEXTS.fullmatch(suffix) and _is_read_as_text(miss, trace, sources)):
         reader = _source_at(trace, miss, sources)
-        if re.search(r"loadtxt|genfromtxt|read_csv", reader):
-            is_one_samples = "*" in folder or (now.data and _OF_A_SAMPLE.search(name))
-            table = array_for(posixpath.join(folder, f"*{suffix}") if is_one_samples else path)
-            yield from (table.model_copy(update={"separator": each}) for each in _separators(reader))
+        if _READS_NUMBERS.search(reader):
+            yield from _numbers_as_text(path, now, reader)
         text = Data(path=path, kind="text")
         yield from [*lists, text] if _READS_IMAGES.search(reader) else [text, *lists]
+
+
+def as_one_array(data: Data) -> Data:
+    """Records that are pickled whole, whatever the file is called."""
+    name = posixpath.basename(data.path)
+    rows = {"shape": (32, 32, 3), "dtype": "uint8"} if _PICTURES.search(name) else {"shape": (16,)}
+    fields = {"layout": '"{labels}"'} if _LABELS.search(name) else {"layout": '"{array}"', **rows}
+    return data.model_copy(update=fields)
+
+
+def _numbers_as_text(path: str, now: StandIns, reader: str) -> Iterator[Data]:
+    folder, name = posixpath.split(path)
+    is_one_samples = "*" in folder or (now.data and _OF_A_SAMPLE.search(name))
+    table = array_for(posixpath.join(folder, f"*{posixpath.splitext(name)[1]}") if is_one_samples else path)
+    if is_one_samples and _POINTS.search(path):  # a row for each point
+        is_label = _MASKS.search(posixpath.basename(folder) + name)
+        fields = {"kind": "labels", "shape": CLOUD[:1]} if is_label else {"shape": CLOUD}
+        table = table.model_copy(update=fields)
+    yield from (table.model_copy(update={"separator": each}) for each in _separators(reader))
 
 
 def _in_every_folder(folder: str, now: StandIns) -> Iterator[Data]:
@@ -142,7 +169,7 @@ def _in_every_folder(folder: str, now: StandIns) -> Iterator[Data]:
 
 
 def _is_read_as_text(miss: Miss, trace: Trace, sources: Sources) -> bool:
-    code = "".join(sources.line(span.path, span.line) for span in trace.stack(miss.site)[-1:])
+    code = _line_at(trace, miss, sources)
     return miss.how == "check" or not re.search(r"""['"]rb['"]|load\(|fromfile|memmap|lmdb""", code)
 
 
@@ -177,12 +204,17 @@ def array_for(path: str, key: str | None = None) -> Data:
 
 
 def files_for(pattern: str, trace: Trace) -> Data:
+    is_a_mask = _MASKS.search(posixpath.basename(posixpath.dirname(pattern).rstrip("*/")) + posixpath.basename(pattern))
+    if pattern.lower().endswith(_SOUNDS):
+        return Data(path=pattern, kind="audio")
+    if pattern.lower().endswith(_SCANS):
+        return Data(path=pattern, kind="regions" if is_a_mask else "scans", shape=USUAL_SCAN)
     if not pattern.lower().endswith(IMAGE_SUFFIXES):
         return array_for(pattern)
-    side = max(64, *trace.sizes) if trace.sizes else USUAL_SIDE
+    side = max(64, trace.named_side) if trace.named_side else USUAL_SIDE
     if "celeba" in pattern.lower() and side <= CELEBA_SHAPE[2]:
         return Data(path=pattern, kind="images", shape=CELEBA_SHAPE)
-    if _MASKS.search(posixpath.basename(posixpath.dirname(pattern).rstrip("*/")) + posixpath.basename(pattern)):
+    if is_a_mask:
         return Data(path=pattern, kind="masks", shape=(1, side, side))
     return Data(path=pattern, kind="images", shape=(3, side, side))
 
@@ -197,6 +229,16 @@ def _generalised(miss: Miss) -> str:
 def _separators(source: str) -> list[str]:
     named = re.findall(r"""(?:delimiter|sep) ?= ?['"](\\t|.)['"]""", source)
     return list(dict.fromkeys([*(each.replace("\\t", "\t") for each in named), "," if "read_csv" in source else " "]))
+
+
+def _line_at(trace: Trace, miss: Miss, sources: Sources) -> str:
+    return "".join(sources.line(span.path, span.line) for span in trace.stack(miss.site)[-1:])
+
+
+def _statement_at(trace: Trace, miss: Miss, sources: Sources) -> str:
+    """With the line below a `with`, which reads the file that it opens."""
+    lines = [each for span in trace.stack(miss.site)[-1:] for each in sources.lines(span.path)[span.line - 1 :][:2]]
+    return "".join(lines if lines and lines[0].lstrip().startswith("with ") else lines[:1])
 
 
 def _source_at(trace: Trace, miss: Miss, sources: Sources) -> str:

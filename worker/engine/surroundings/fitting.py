@@ -58,7 +58,8 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
             return False
         # Its few epochs are over too soon. More data is tried once.
         samples = now.samples * math.ceil(1.5 * WANTED_UPDATES / trace.clock)
-        runner.stand_ins = now.changed(samples=samples, is_enlarged=True)
+        larger = shapes.with_a_folder_for_each_sample(now, runner.setup.settings.data, trace)
+        runner.stand_ins = larger.changed(samples=samples, is_enlarged=True)
     elif ending.kind == "not_finite" and trace.clock and now.step_share == 1 and _has_a_smaller_batch(trace):
         runner.stand_ins = now.changed(step_share=SHARE_AFTER_DIVERGING)
     elif trace.clock and (with_a_folder := missing_files.with_its_output_folder(now, trace)) != now:
@@ -87,9 +88,12 @@ def _much_lighter(runner: Runner, sources: Sources, trace: Trace) -> StandIns:
 
 def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     """For a run that failed: tries other stand-ins, and keeps the first with which the script gets further."""
+    now, given = runner.stand_ins, runner.setup.settings.data
+    if trace.ending.kind == "not_finite" and trace.clock <= 1:
+        others = shapes.for_a_finite_loss(now, given, trace)
+        return _try(runner, sources, trace, (Guess(each, False, always) for each in others))
     if trace.ending.kind not in _CAN_BE_MENDED or (trace.ending.by_itself and trace.clock):
         return False
-    now, given = runner.stand_ins, runner.setup.settings.data
     is_overdue = starving.is_overdue(now, given) and not any(layouts.known(miss, trace) for miss in trace.misses)
     ways = [_guesses(runner, sources, trace), starving.guesses(now, given, trace, sources)]
     return any(_try(runner, sources, trace, way) for way in (ways[::-1] if is_overdue else ways))
@@ -191,6 +195,7 @@ def _other_settings(runner: Runner, sources: Sources, trace: Trace) -> Iterable[
     has_files = any(data.kind not in ("folder", "weights") for data in now.data)  # perhaps too few to read any
     if (has_files or trace.has_made_up_data) and not trace.clock and not shapes.has_wrong_rank(trace):
         yield sized(now, trace.batch)
+        yield shapes.with_a_folder_for_each_sample(now, runner.setup.settings.data, trace)
         yield now.changed(samples=None)  # it may count on the true size
 
 

@@ -58,7 +58,7 @@ def _people(root: str, found: re.Match[str], _: Trace) -> list[Data]:
 
 
 def _cityscapes(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
-    side, top = max([256, *trace.sizes]), f"{root}{found['top'] or ''}"
+    side, top = max(256, trace.named_side), f"{root}{found['top'] or ''}"
     masks = root + (found["top"] or "").replace("leftImg8bit", "gtFine")
     images = top.replace("gtFine_", "leftImg8bit_")
     data = []
@@ -72,7 +72,7 @@ def _cityscapes(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
 
 
 def _voc(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
-    side = max([256, *trace.sizes])
+    side = max(256, trace.named_side)
     masks = (f"{root}Segmentation{kind}/*.png" for kind in ("Class", "ClassAug", "Object"))
     listed = (f"{found[0]}/{each}.txt" for each in _VOC_SPLITS)
     paths = [found[0]] if found["file"] else [*listed, *(f"ImageSets/Main/cat_{each}.txt" for each in _VOC_SPLITS)]
@@ -86,7 +86,7 @@ def _voc(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
 
 def _resolutions(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
     """DIV2K, and the benchmarks that are laid out like it."""
-    side = max([_HIGH_RESOLUTION, *(-(-each // 24) * 24 for each in trace.sizes)])
+    side = max(_HIGH_RESOLUTION, -(-trace.named_side // 24) * 24)
     stem, count = f"{root}{found['set'] or ''}", None if found["set"] else 2
     alike: dict[str, Any] = {"name": "{number:04}", "key": "photos", "count": count}
     smaller = (_images(f"{stem}LR_bicubic/X{by}/*x{by}.png", side // by, side // by, **alike) for by in (2, 3, 4, 8))
@@ -115,7 +115,7 @@ def _resampled_point_clouds(root: str, found: re.Match[str], _: Trace) -> list[D
 
 
 def _birds(root: str, _found: re.Match[str], trace: Trace) -> list[Data]:
-    side = max([128, *trace.sizes])
+    side = max(128, trace.named_side)
     lines = {
         "images": "{number} {class:03}.Bird/{name}.jpg",
         "image_class_labels": "{number} {class}",

@@ -8,17 +8,25 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from worker.engine.surroundings.contents import LINES, array_for
+from worker.engine.surroundings.contents import CLOUD, LINES, array_for, as_one_array
+from worker.engine.surroundings.layouts import CITYSCAPES_IDS
 from worker.stand_ins import WORDS, Data, StandIns
 from worker.trace import Trace
 
 LARGEST_ROW = 1 << 18
 MOST_COLUMNS = 32
+SAMPLE_FOLDERS = 80
 
 _SIDES = (256, 64, 32, 512, 224, 128, 28)
 _EMBEDDINGS = (100, 200, 50)
-_ROWS = ((3, 32, 32), (32, 32, 3), (1, 28, 28), (28, 28), (16, 16), (1,), ())
+_ROWS = ((3, 32, 32), (32, 32, 3), (1, 28, 28), (28, 28), (16, 16), CLOUD, (1,), ())
+_RATES = (22_050, 44_100, 48_000, 24_000, 8_000)
+_SIDE_BY_RANK = {1: 1024, 2: 64, 3: 32}  # of what a convolution slides over
 _CHANNELS = re.compile(r"expected input\[[\d, ]+\] to have (\d+) channels, but got (\d+)")
+_CONVOLUTION = re.compile(r"input to conv(?:_transpose)?(\d)d|weight of size \[\d+((?:, \d+)+)\], expected input")
+_WANTS_AN_ARRAY = re.compile(
+    r"'list' (object has no attribute|and ')|list indices must be|\(got list\)|'str' object has no"
+)
 _PRODUCT = re.compile(r"shapes cannot be multiplied \(\d+x(\d+) and (\d+)x\d+\)")
 _WIDTH = re.compile(r"must be equal to input_size. Expected (\d+), got (\d+)")
 _KEY = re.compile(r"""['"]([\w/ -]+?)( is not a file in the archive)?['"]( doesn't exist)?\)?"?$""")
@@ -49,6 +57,7 @@ Change = Callable[[Data], Data]
 
 def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[StandIns]:
     guessed, message = _guessed(now, given, trace), trace.ending.message
+    yield from _for_the_convolution(now, [data for data in guessed if len(data.shape) == 1], message)
     if sizes := _CHANNELS.search(message) or _WIDTH.search(message):
         wanted, had = map(int, sizes.groups())
         yield from _each_way(now, guessed, partial(_resized, had=had, wanted=wanted))
@@ -56,6 +65,10 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
             yield from _each_way(now, guessed, partial(_with_channels, channels=1))
         if "channels" in message and wanted in (1, 3):
             yield from _each_way(now, guessed, partial(_with_channels, channels=wanted))
+    yield from _for_the_convolution(now, guessed, message)
+    if _WANTS_AN_ARRAY.search(message):
+        pickled = [data for data in guessed if data.kind == "records" and not data.path.endswith(".json")]
+        yield from (_changed(now, [data], as_one_array) for data in pickled[::-1] if _is_a_flat_list(data))
     if sizes := _PRODUCT.search(message):
         yield from _each_way(now, guessed, partial(_resized, had=int(sizes[1]), wanted=int(sizes[2])))
     if view := _VIEW.search(message):
@@ -76,6 +89,33 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
         yield now.changed(data=_with_keys(now.data, old, keys))
     lists = [data for data in guessed if data.kind == "list" and not data.key]
     yield from _each_way(now, lists, partial(_with_other_fields, message=message))
+
+
+def _for_the_convolution(now: StandIns, guessed: list[Data], message: str) -> Iterator[StandIns]:
+    """Its rank is known, and perhaps its channels. The script may add their axis itself, or move it."""
+    if found := _CONVOLUTION.search(message):
+        channels, *kernel = map(int, re.findall(r"\d+", found[2])) if found[2] else (1, *[0] * int(found[1]))
+        sides = [_SIDE_BY_RANK.get(len(kernel), 1)] * len(kernel)
+        arrays = [data for data in guessed if data.has_rows and data.kind != "list" and data.count != WORDS]
+        for shape in ((channels, *sides), (*sides, channels), tuple(sides)):
+            yield from _each_way(now, arrays, partial(_update, shape=shape))
+
+
+def _is_a_flat_list(data: Data) -> bool:
+    return bool(re.fullmatch(r'\["[^"]*", "\.\.\."\]', data.layout))
+
+
+def for_a_finite_loss(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[StandIns]:
+    """A loss that is NaN before any update: every pixel may have an ignored label, or a mask may be all but empty."""
+    masks = [data for data in _guessed(now, given, trace) if data.kind in ("masks", "regions")]
+    for fields in ({"labels": CITYSCAPES_IDS}, {"classes": 1}, {"labels": (1, 2)}):
+        yield _changed(now, masks, partial(_update, **fields))
+
+
+def with_a_folder_for_each_sample(now: StandIns, given: tuple[Data, ...], trace: Trace) -> StandIns:
+    """As for patients or clips, where two folders make an epoch of one batch at most."""
+    nested = [data for data in now.data if data not in given and "/*/" in data.path and not data.labels]
+    return _changed(now, nested if trace.epoch <= 1 else [], partial(_update, folders=SAMPLE_FOLDERS))
 
 
 def _keys_asked_for(trace: Trace) -> list[str]:
@@ -156,6 +196,11 @@ def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[Sta
     lists = [data for data in guessed if data.kind == "list" and trace.ending.error != "RuntimeError"]
     lists = [data for data in lists if not (data.count or data.header or "*" in data.path or "{word" in data.line)]
     yield from (_changed(now, lists, partial(_update, line=line)) for line in LINES)
+    sounds = [data for data in guessed if data.kind == "audio"]
+    named_rates = [rate for rate in _RATES if str(rate) in trace.ending.message]
+    yield from (_changed(now, sounds, partial(_update, rate=rate)) for rate in [*named_rates, *_RATES])
+    scans = [data for data in guessed if data.kind in ("scans", "regions")]
+    yield from (_changed(now, scans, partial(_update, shape=(side,) * 3, count=8)) for side in (128, 256))
     small = [data for data in pictures if _LOW_RESOLUTION.search(data.path)]
     if small != pictures and len({data.shape[1:] for data in pictures}) == 1:
         yield from (_changed(now, small, partial(_with_side, side=pictures[0].shape[1] // by)) for by in (4, 2))

@@ -72,6 +72,8 @@ class Misses:
         hooks.when_imported("cv2", lambda module: wrap(module, "imread", reading))
         hooks.when_imported("h5py", lambda module: wrap(module.File, "__init__", self._open_archive))
         hooks.when_imported("h5py", lambda module: wrap(module.Group, "__getitem__", _naming_the_key))
+        hooks.when_imported("SimpleITK", lambda module: wrap(module, "ReadImage", reading))
+        hooks.when_imported("soundfile", lambda module: wrap(module.SoundFile, "__init__", self._open_archive))
         hooks.when_imported("torchvision.io.image", lambda module: wrap(module, "read_file", reading))
 
     @property
@@ -131,7 +133,9 @@ class Misses:
                 self._supply.on_listing(path)
             if how == "read" and (origin := self._supply.origin(path)) and origin not in self.readers:
                 self.readers[origin] = self._sites.here()
-            if _is_lacking(how, path) and (how := self._purpose(how)) and not self.is_excused():
+            if how == "list":  # what it lacks depends on who lists it
+                how = self._purpose(how)
+            if how and _is_lacking(how, path) and (how := self._purpose(how)) and not self.is_excused():
                 self._found.pop((how, path), None)
                 self._found[how, path] = self._sites.here()
                 if len(self._found) > MISSES_KEPT:
@@ -208,12 +212,20 @@ def _naming_the_key(read: Callable[[Any, Any], Any], group: Any, key: Any) -> An
         raise KeyError(key) from error
 
 
+def _is_a_placeholder(path: str) -> bool:
+    """Git keeps no empty folder, so authors leave a note or an empty file where the data is to go."""
+    is_empty = os.path.isfile(path) and not os.path.getsize(path)
+    return is_empty or path.lower().endswith(_NO_DATA)
+
+
 def _is_lacking(how: str, path: str) -> bool:
     try:
         if how == "glob":
             return True
-        if how in ("list", "classes"):
-            return all(name.lower().endswith(_NO_DATA) for name in os.listdir(path))
+        if how == "classes":
+            return not any(entry.is_dir() for entry in os.scandir(path))
+        if how == "list":
+            return all(_is_a_placeholder(os.path.join(path, name)) for name in os.listdir(path))
         os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
         return True

@@ -55,6 +55,11 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
         choose = (generator or member("numpy", "random")).choice
         return table.take(choose(len(table), count, replace=False, p=weights / weights.sum()))
 
+    def voxels(_refuse: object, image: Any, *_: object, **__: object) -> Any:
+        report("get_data, of nibabel's images")
+        return member("numpy", "asanyarray")(image.dataobj)
+
+    hooks.when_imported("nibabel.dataobj_images", lambda module: wrap(module.DataobjImage, "get_data", voxels))
     hooks.when_imported("cv2", lambda cv2: wrap(cv2, "findContours", contours))
     hooks.when_imported("pandas", lambda pandas: wrap(pandas.DataFrame, "sample", sample))
     for (module, *functions), adapter in _ADAPTERS.items():
@@ -149,6 +154,13 @@ _ADAPTERS: dict[tuple[str, ...], Adapter] = {
     ("skimage.filters", "gaussian"): _MULTICHANNEL,
     ("skimage.io", "imsave"): _not_of_bytes,
     ("imageio", "imwrite", "imsave"): _not_of_bytes,
+    ("librosa", "load"): _by_name(1, "sr", "mono"),
+    ("librosa", "resample"): _by_name(1, "orig_sr", "target_sr"),
+    ("librosa", "stft"): _by_name(1, "n_fft", "hop_length", "win_length"),
+    ("librosa", "istft"): _by_name(1, "hop_length", "win_length"),
+    ("librosa.filters", "mel"): _by_name(0, "sr", "n_fft", "n_mels", "fmin", "fmax"),
+    ("librosa.feature", "melspectrogram", "mfcc"): _by_name(0, "y", "sr"),
+    ("librosa.util", "pad_center", "fix_length"): _by_name(1, "size"),
     ("matplotlib.pyplot", "hist"): _keyword("normed", lambda value: {"density": bool(value)}),
     ("matplotlib.style", "use"): _value(0, _style, "'seaborn'"),
     ("matplotlib.axes", "Axes.set_adjustable"): _value(

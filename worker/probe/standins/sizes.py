@@ -16,13 +16,14 @@ from ..patching import wrap
 from ..sites import Sites
 from .hooks import ImportHooks, Note, called_by_script
 
-SMALLEST_SIDE, LARGEST_SIDE = 16, 1024
+SMALLEST_SIDE, LARGEST_SIDE = 16, 2048
 SIDES_KEPT = 20
 MOST_SETTINGS = 400  # a larger table is data, such as a vocabulary
 
 _BATCH = re.compile(r"batch_?(size|sz)|(^|_)(bs|bsz|mb_?size)$|^((train|val|test|eval)_)?batch$", re.IGNORECASE)
 _SIDE = re.compile(r"(im(a?ge?)?|load|fine|patch|pic|crop)_?(size|height|width|[hw]$)", re.IGNORECASE)
-_SHAPE = re.compile(r"(im(a?ge?)?|input|crop|patch|mask)_?(shape|size)$", re.IGNORECASE)
+_SHAPE = re.compile(r"(im(a?ge?)?|input|crop|patch|mask)_?(shape|size)(_[a-z]+)?$", re.IGNORECASE)
+_SIDES_IN_A_TEXT = re.compile(r"\d{2,4}[,x] ?\d{2,4}")
 # In code, these words mostly mean something else.
 _SIDE_AS_A_SETTING = re.compile(r"^size$|input_?(size|width|[hw]$)|crop|height|resol|^scale$", re.IGNORECASE)
 
@@ -61,6 +62,8 @@ class NamedSizes:
     def _lowered(self, name: str, value: Any, is_setting: bool) -> Any:
         if type(value) is list and _SHAPE.search(name) and len(value) <= 3:
             value[:] = [self._side(name, each) for each in value]
+        if type(value) is str and _SHAPE.search(name) and _SIDES_IN_A_TEXT.fullmatch(value):
+            return re.sub(r"\d+", lambda side: str(self._side(name, int(side[0]))), value)
         if type(value) is not int:
             return value
         if _BATCH.search(name):
@@ -105,8 +108,11 @@ class NamedSizes:
 
     def lower_constants(self, tree: ast.Module, _path: str) -> None:
         for name, node in _named_values(tree):
-            if isinstance(node, ast.Constant):
+            if isinstance(node, ast.Constant) and type(node.value) is int:  # a text is lowered as an option's value
                 node.value = self._lowered(name, node.value, False)
+            elif isinstance(node, ast.Tuple | ast.List) and _SHAPE.search(name) and len(node.elts) <= 3:
+                for side in (each for each in node.elts if isinstance(each, ast.Constant)):
+                    side.value = self._side(name, side.value)
 
 
 def _named_values(tree: ast.AST) -> Iterator[tuple[str, ast.expr | None]]:

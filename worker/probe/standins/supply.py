@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import fnmatch
 import itertools
+import math
 import os
 import re
 import shutil
@@ -17,7 +18,7 @@ from typing import Any
 import torch
 
 from ..tensors import Unwatched
-from . import generated, public_files, synthetic, tables, templates
+from . import generated, public_files, recordings, synthetic, tables, templates
 from .hooks import Note
 from .weights import MARK
 
@@ -27,8 +28,11 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".ppm", ".pg
 MOST_ON_DEMAND = 20_000
 SAMPLES_WITHOUT_A_TRUE_SIZE = 4096
 LINES_FOR_A_SAMPLE = 10
+SECONDS_OF_AUDIO = 3
+USUAL_SCAN = (64, 64, 64)
 
 _MADE_UP_NAME = re.compile(r"\d{5}\.\w+")
+_OF_REGIONS = re.compile(r"seg|label|mask|truth|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
 _HELD_OUT = re.compile(r"(?<![a-z])(val|valid|validation|test|eval|dev)(set|ing)?(?![a-z])", re.IGNORECASE)
 
 
@@ -88,6 +92,8 @@ class Supply:
             digits = re.findall(r"\d+", os.path.basename(path))
             number = int(digits[0][-9:]) if digits else zlib.crc32(os.fsencode(path))
             number += zlib.crc32(os.fsencode(os.path.dirname(path))) if "**" in data["path"] else 0
+            if data["kind"] == "scans" and "*" in os.path.dirname(data["path"]):  # a folder for each patient
+                number = zlib.crc32(os.fsencode(os.path.dirname(path)))
             with contextlib.suppress(OSError):
                 self._make(data, path, number, None)
 
@@ -120,12 +126,14 @@ class Supply:
         """The files of a pattern, each with its number and the class that its folder gives it."""
         *folders, name = data["place"].split("/")
         starred = [at for at, folder in enumerate(folders) if "*" in folder]
-        choices = list(itertools.product(*[range(data["classes"] if at == starred[-1] else 1) for at in starred]))
+        deepest = data["folders"] or data["classes"]
+        choices = list(itertools.product(*[range(deepest if at == starred[-1] else 1) for at in starred]))
         count = max(self._count(data) // len(choices), 2) if "*" in name else 1
         for number, choice in itertools.product(range(count), choices):
-            for_stars = {at: templates.class_name(data, each) for at, each in zip(starred, choice, strict=True)}
+            names = choice if data["folders"] else [templates.class_name(data, each) for each in choice]
+            for_stars = dict(zip(starred, names, strict=True))
             parts = [folder.replace("*", str(for_stars.get(at))) for at, folder in enumerate(folders)]
-            label = choice[-1] if choice else None
+            label = choice[-1] % data["classes"] if choice else None
             stem = templates.Sample(data, number, count, label).text(data["name"])
             yield "/".join([*parts, name.replace("*", stem)]), number, label
 
@@ -135,6 +143,8 @@ class Supply:
         label = number % data["classes"] if label is None else label
         number %= MOST_ON_DEMAND if data["kind"] == "list" else synthetic.SCENES  # a line may name its own sample
         siblings = [each for each in self._data if each["place"] == data["place"]]
+        if data["kind"] == "scans" and _OF_REGIONS.search(os.path.basename(path)):  # they lie beside their scans
+            siblings = [data | {"kind": "regions"}]
         suffix = Path(path).suffix.lower()
         key = repr((siblings, self._count(data), suffix, number, label))
         cached = self._cache / f"{zlib.crc32(key.encode()):08x}{zlib.adler32(key.encode()):08x}{suffix}"
@@ -177,18 +187,30 @@ class Supply:
                 domain = zlib.crc32(os.fsencode(look)) % 1000 * 1000
                 file.write_bytes(synthetic.png(synthetic.image(number, domain + label, shape)))
             case "masks":
-                inside = 255 if data["classes"] == 1 else 1 + number % (data["classes"] - 1)
-                values = [int(templates.class_name(data, each)) for each in (0, inside)]
-                pixels = torch.tensor(values, dtype=torch.uint8, device="cpu")[
-                    synthetic.mask(number, *shape[1:]).long()
-                ]
-                file.write_bytes(synthetic.png(pixels.expand(shape)))
+                file.write_bytes(
+                    synthetic.png(_labelled(data, number, synthetic.mask(number, *shape[1:])).expand(shape))
+                )
+            case "audio":
+                length = math.prod(data["shape"] or (SECONDS_OF_AUDIO * data["rate"],))
+                file.write_bytes(recordings.wav(recordings.sound(number, label, length, data["rate"]), data["rate"]))
+            case "scans":
+                voxels = 255 * recordings.scan(number, label, tuple(data["shape"] or USUAL_SCAN))
+                file.write_bytes(recordings.nifti(voxels, is_packed=file.suffix == ".gz"))
+            case "regions":
+                voxels = _labelled(data, number, recordings.region(number, tuple(data["shape"] or USUAL_SCAN)))
+                file.write_bytes(recordings.nifti(voxels, is_packed=file.suffix == ".gz"))
             case _:
                 row = number if "*" in data["path"] else slice(None)  # each of many files holds one sample
                 counts = (synthetic.SCENES if "*" in data["path"] else self._count(each) for each in siblings)
                 pairs = zip(siblings, counts, strict=True)
                 arrays = {each["key"] or "data": tables.array(each, rows)[row] for each, rows in pairs}
                 tables.save(file, arrays, data["separator"])
+
+
+def _labelled(data: Data, number: int, is_inside: torch.Tensor) -> torch.Tensor:
+    inside = 255 if data["classes"] == 1 else 1 + number % (data["classes"] - 1)
+    values = [int(templates.class_name(data, each)) for each in (0, inside)]
+    return torch.tensor(values, dtype=torch.uint8, device="cpu")[is_inside.long()]
 
 
 def _image_shape(data: Data) -> tuple[int, ...]:

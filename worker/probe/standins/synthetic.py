@@ -24,7 +24,7 @@ Wearing_Necktie Young
 _Generator = torch.Generator
 
 
-def _uniform(seed: int, *shape: int) -> torch.Tensor:
+def uniform(seed: int, *shape: int) -> torch.Tensor:
     return torch.rand(shape, generator=_Generator().manual_seed(seed), dtype=torch.float32, device="cpu")
 
 
@@ -33,15 +33,15 @@ def _smooth(coarse: torch.Tensor, height: int, width: int) -> torch.Tensor:
 
 
 def mask(number: int, height: int, width: int) -> torch.Tensor:
-    return _smooth(_uniform(2 * number, 1, 5, 5), height, width) > 0.55
+    return _smooth(uniform(2 * number, 1, 5, 5), height, width) > 0.55
 
 
 def image(number: int, label: int, shape: tuple[int, ...]) -> torch.Tensor:
     """Bytes, channels first. The class shows in the colour too, which survives crops and flips."""
     channels, height, width = shape
-    look = _uniform(10**6 + label, channels, 4, 5)
+    look = uniform(10**6 + label, channels, 4, 5)
     pattern = _smooth(look[..., :4].round() * 0.6 + look[:, :1, 4:] * 0.4, height, width)
-    grain = _smooth(_uniform(2 * number + 1, channels, 16, 16), height, width)
+    grain = _smooth(uniform(2 * number + 1, channels, 16, 16), height, width)
     return ((0.55 * pattern + 0.25 * mask(number, height, width) + 0.2 * grain) * 255).to(torch.uint8)
 
 
@@ -54,8 +54,8 @@ def images(count: int, classes: int, shape: tuple[int, ...], first: int = 0) -> 
 
 def rows(count: int, classes: int, shape: tuple[int, ...]) -> torch.Tensor:
     """Between 0 and 1."""
-    centres = _uniform(0, classes, *shape).round()
-    return 0.6 * centres[labels(count, classes, ())] + 0.4 * _uniform(1, count, *shape)
+    centres = uniform(0, classes, *shape).round()
+    return 0.6 * centres[labels(count, classes, ())] + 0.4 * uniform(1, count, *shape)
 
 
 def labels(count: int, classes: int, shape: tuple[int, ...]) -> torch.Tensor:
@@ -67,7 +67,7 @@ def labels(count: int, classes: int, shape: tuple[int, ...]) -> torch.Tensor:
 
 
 def row(number: int, label: int, width: int) -> torch.Tensor:
-    return 0.6 * _uniform(10**6 + label, width).round() + 0.4 * _uniform(number, width)
+    return 0.6 * uniform(10**6 + label, width).round() + 0.4 * uniform(number, width)
 
 
 def word(number: int) -> str:

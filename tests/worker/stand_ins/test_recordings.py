@@ -1,0 +1,100 @@
+"""Data that is no picture: sounds, scans, clouds of points and pickled arrays."""
+
+import io
+
+import nibabel
+import numpy as np
+import pytest
+import scipy.io.wavfile
+import torch
+
+from tests.scripts import mend
+from tests.worker.stand_ins.repos import assert_repaired, classifier
+from worker.probe.standins import recordings
+
+FILES = """
+    {imports}
+
+    class Files(torch.utils.data.Dataset):
+        def __init__(self):
+            self.names = {names}
+
+        def __len__(self):
+            return len(self.names)
+
+        def __getitem__(self, at):
+            name = self.names[at]
+            {read}
+            return x, y
+
+    loader = DataLoader(Files(), 4, shuffle=True)
+"""
+
+
+def test_a_sound_is_a_true_wav_file_whose_pitch_shows_its_class():
+    pitches = []
+    for label in (0, 4):
+        rate, samples = scipy.io.wavfile.read(io.BytesIO(recordings.wav(recordings.sound(0, label, 8000, 8000), 8000)))
+        assert (rate, samples.shape, samples.dtype) == (8000, (8000,), np.int16)
+        pitches.append(np.abs(np.fft.rfft(samples)).argmax())
+    assert pitches == [220, 440]
+
+
+@pytest.mark.parametrize("name", ["scan.nii", "scan.nii.gz"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.uint8])
+def test_a_scan_is_a_true_nifti_file(tmp_path, name, dtype):
+    voxels = (255 * recordings.scan(3, 1, (5, 6, 7))).to(dtype)
+    (tmp_path / name).write_bytes(recordings.nifti(voxels, is_packed=name.endswith(".gz")))
+    assert np.array_equal(nibabel.load(tmp_path / name).get_fdata(), voxels.numpy())
+
+
+def test_sounds_get_the_rate_that_the_script_insists_on(workshop):
+    data = FILES.format(
+        imports="from scipy.io import wavfile",
+        names='sorted(glob.glob("speech/*/*.wav"))',
+        read="rate, x = wavfile.read(name); assert rate == 22050, f'{rate} is not 22050'; "
+        "x, y = np.abs(np.fft.rfft(x[:126] / 32768)).astype('float32'), int(name.split('/')[1])",
+    )
+    assert_repaired(mend(workshop, classifier(data, 64)), "speech/*/*.wav is missing. Synthetic audio")
+
+
+def test_each_patients_folder_gets_a_scan_and_its_regions(workshop):
+    data = FILES.format(
+        imports="import nibabel",
+        names='sorted(os.listdir("brains"))',
+        read="x, y = (nibabel.load(f'brains/{name}/{name}_{kind}.nii.gz').get_data() for kind in ('flair', 'seg')); "
+        "x, y = x[24:26, 24:26, 24:26].astype('float32') / 255, int(y[24, 24, 24])",
+    )
+    assert_repaired(mend(workshop, classifier(data, 8)), "Synthetic scans", "get_data")
+
+
+def test_a_table_of_numbers_is_made_up_whatever_its_suffix(workshop):
+    data = FILES.format(
+        imports="",
+        names="[f'{at:05}' for at in range(96)]",
+        read="x, y = np.loadtxt(f'shapes/points/{name}.pts', 'float32')[:4, :3], at % 2",
+    )
+    assert_repaired(mend(workshop, classifier(data, 12)), "shapes/points/*.pts is missing")
+
+
+@pytest.mark.parametrize(("rank", "channels"), [(1, 6), (3, 2)])
+def test_an_array_gets_the_axes_of_the_convolution_that_reads_it(workshop, rank, channels):
+    data = 'x, y = np.load("x.npy"), np.load("labels.npy")\nloader = DataLoader(list(zip(x, y)), 4, shuffle=True)'
+    setup = f"front = nn.Sequential(nn.Conv{rank}d({channels}, 8, 4, 4), nn.AdaptiveAvgPool{rank}d(1))"
+    assert_repaired(mend(workshop, classifier(data, 8, setup=setup, batch="x = front(x).detach()")), "x.npy")
+
+
+def test_pickled_arrays_need_no_suffix(workshop):
+    data = """
+        import pickle
+        from PIL import Image
+
+        with open("sets/train_imgs", "rb") as file:
+            pictures = pickle.load(file)
+        with open("sets/train_labels", "rb") as file:
+            labels = pickle.load(file)
+        middle = np.mean(pictures / 255.0, axis=(0, 1, 2), dtype="float32")
+        x = [np.array(Image.fromarray(each).resize((2, 2)), "float32") / 255 - middle for each in pictures]
+        loader = DataLoader(list(zip(x, labels)), 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 12)), "sets/train_imgs is missing")
