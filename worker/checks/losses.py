@@ -19,6 +19,7 @@ SMALLEST_FALL = 1e-3  # of the loss's size
 FEWEST_VALUES = 12
 OPENING_VALUES = 10
 UNREPEATED_ROUNDS = 2
+MOST_UPDATES_FOR_A_VALUE = 6
 UPDATES_TO_SEE_NOISE = 7
 SMALL_STEPS = 0.03  # of the usual ones
 NOISE_MARGIN = 20  # times the untrained loss's whole range
@@ -71,7 +72,7 @@ def check(traced: Trace, plain: Trace, rerun: Rerun) -> Check:
         others = tuple(each for each in everyone if each not in objective.learners)
         values, setting = objective.values(plain), ""
         # Made-up data may hold nothing for this loss to learn. Then what can be shown is that it is being descended.
-        is_flat = not falls(values) and bool(others or not falls([-value for value in values]))  # only games may rise
+        is_flat = not falls(values) and bool(others or not _rises(values))  # only games may rise
         if plain.has_made_up_data and is_flat and (fall := _on_one_batch(objective, others, everyone, rerun)):
             frozen = ", with the other players frozen" if others else ""
             findings.append(f"{name} {fall}{frozen}.")
@@ -79,6 +80,9 @@ def check(traced: Trace, plain: Trace, rerun: Rerun) -> Check:
         if not falls(values) and others:  # in a game, a player may lose ground and still learn
             values, setting = objective.values(rerun(others)), ", with the other players frozen"
         finding = _how_it_falls(objective, values, partial(rerun, others), partial(rerun, everyone))
+        if not finding and others and not plain.has_made_up_data and not _rises(values):
+            # Against frozen rivals a player may be at its best within a few steps, and the rest is its own draws.
+            finding = _on_one_batch(objective, others, everyone, rerun, in_smaller_steps=False)
         if not finding and rerun.longer(others).ending.well:
             values = objective.values(rerun.longer(others))
             finding = _how_it_falls(objective, values, partial(rerun.longer, others), partial(rerun.longer, everyone))
@@ -112,13 +116,26 @@ def rivals(traced: Trace, plain: Trace | None) -> list[tuple[str, ...]]:
     return [others for each in doubtful if (others := tuple(name for name in everyone if name not in each.learners))]
 
 
+def updates_for_a_value(traced: Trace, frozen: tuple[str, ...]) -> int:
+    """By the run's clock, for the rarest loss that is not frozen. One learner may step twice in a round."""
+    objectives = _objectives(traced)
+    counts = [len(each.values(traced)) for each in [x for x in objectives if x.learners - set(frozen)] or objectives]
+    return min(max(round(traced.clock / max(min(counts, default=0), 1)), 1), MOST_UPDATES_FOR_A_VALUE)
+
+
 def caveats(traced: Trace, plain: Trace) -> list[str]:
     rare = (each for each in _objectives(traced) if len(each.values(plain)) < FEWEST_VALUES)
     labels = dict.fromkeys(traced.label(learner) for each in rare for learner in sorted(each.learners))
     return [f"{label} made too few updates to show whether its loss falls." for label in labels]
 
 
-def _on_one_batch(objective: Objective, others: tuple[str, ...], everyone: tuple[str, ...], rerun: Rerun) -> str | None:
+def _on_one_batch(
+    objective: Objective,
+    others: tuple[str, ...],
+    everyone: tuple[str, ...],
+    rerun: Rerun,
+    in_smaller_steps: bool = True,
+) -> str | None:
     """How the loss falls. The first rounds are left out: their draws were not yet repeated."""
     said = "falls from {:.4g} to {:.4g} on one repeated batch"
     values = objective.values(rerun(others, one_batch=True))[UNREPEATED_ROUNDS:]
@@ -129,6 +146,8 @@ def _on_one_batch(objective: Objective, others: tuple[str, ...], everyone: tuple
         return said.format(still[-1], values[-1])
     if not still or len(values) < FEWEST_VALUES or np.ptp(still) > np.ptp(values) / NOISE_MARGIN:
         return None  # the batch could not be repeated
+    if not in_smaller_steps:
+        return None
     # Steps that suit a real batch can overshoot on a few samples.
     values = objective.values(rerun(others, one_batch=True, step_share=SMALL_STEPS))[UNREPEATED_ROUNDS:]
     return f"{said.format(values[0], values[-1])}, in smaller steps" if descends(values) else None
@@ -156,6 +175,10 @@ def falls(values: Sequence[float]) -> bool:
         return False
     late = values[-_window(values) :]
     return any(_is_below(late, values[:size]) for size in {len(late), min(len(late), OPENING_VALUES)})
+
+
+def _rises(values: Sequence[float]) -> bool:
+    return falls([-value for value in values])
 
 
 def _is_below(late: Sequence[float], early: Sequence[float]) -> bool:

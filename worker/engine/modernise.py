@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -166,7 +167,9 @@ def late_error(runner: Runner, outcome: Outcome, trace: Trace) -> tuple[Trace, l
 
 def _guessed_evidence(runner: Runner, trace: Trace) -> set[Evidence]:
     guessed = [data for data in runner.stand_ins.data if data not in runner.setup.settings.data]
-    return {each for data in guessed if not starving.is_unused(data, trace) for each in _left_open(data)}
+    found = {each for data in guessed if not starving.is_unused(data, trace) for each in _left_open(data)}
+    has_true_greys = any(re.fullmatch(r"dataset:(\w*MNIST|USPS|Omniglot)", key) for key in trace.stand_ins)
+    return found | {"channels"} if "values" in found and not has_true_greys else found
 
 
 def _left_open(data: Data) -> Iterator[Evidence]:

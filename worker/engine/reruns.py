@@ -50,7 +50,9 @@ class Reruns:
         limits, plain = self.runner.limits, self.plain
         affordable = int(RERUN_SHARE * limits.job_seconds / max(plain.pace if plain else 0, 1e-6))
         if one_batch:
-            usual = min(max(affordable, losses.FEWEST_VALUES + 5), FEWEST_RERUN_UPDATES)
+            each = losses.updates_for_a_value(self.trace, frozen)
+            usual = min(max(affordable, each * (losses.FEWEST_VALUES + 5)), each * FEWEST_RERUN_UPDATES)
+            updates = updates and each * updates
         else:
             usual = min(max(self.trace.clock, limits.run_updates), max(affordable, FEWEST_RERUN_UPDATES))
             usual = min(usual, plain.clock) if plain and not plain.ending.by_itself else usual

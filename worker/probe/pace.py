@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Callable
+
+GAPS_KEPT = 5
 PLAINLY_TOO_SLOW = 4  # times the limit: no second look is needed
 
 
@@ -9,23 +13,28 @@ class Pace:
     def __init__(self, slowest: float | None) -> None:
         self.seconds = 0.0
         self._slowest = slowest
-        self._marks: list[tuple[int, float]] = []
+        self._marks = 0
+        self._last: tuple[int, float] | None = None
+        self._last_at: dict[int, tuple[int, float]] = {}  # by site
+        self._gaps: deque[float] = deque(maxlen=GAPS_KEPT)
 
-    def mark(self, clock: int, now: float, batch_at: float | None) -> None:
+    def mark(self, clock: int, now: float, batch_at: float | None, site: Callable[[], int]) -> None:
         """Called before each backward pass."""
-        if not self._marks:
+        if self._last is None:
             self.seconds = 0 if batch_at is None else 2 * (now - batch_at)  # backward takes at least as long again
-        if not self._marks or clock > self._marks[-1][0]:
-            self._marks.append((clock, now))
-            if gaps := [
-                (t - s) / (n - m) for (m, s), (n, t) in zip(self._marks[-6:], self._marks[-6:][1:], strict=False)
-            ]:
-                self.seconds = sorted(gaps)[len(gaps) // 2]  # the median ignores warm-up and evaluation
+        elif clock <= self._last[0]:
+            return
+        # A round may hold a long update and a short one, so it is timed from a place back to that place.
+        if before := self._last_at.get(here := site(), self._last):
+            self._gaps.append((now - before[1]) / (clock - before[0]))
+            self.seconds = sorted(self._gaps)[len(self._gaps) // 2]  # the median ignores warm-up and evaluation
+        self._last = self._last_at[here] = clock, now
+        self._marks += 1
 
     def calls_for_a_pause(self, has_data_to_size: bool) -> bool:
         """Whether the host should fit the run to the time budget before it goes on."""
-        if self._slowest is None or len(self._marks) > 4:
+        if self._slowest is None or self._marks > 4:
             return False
         if self.seconds > PLAINLY_TOO_SLOW * self._slowest:
             return True
-        return len(self._marks) == 4 and (has_data_to_size or self.seconds > self._slowest)
+        return self._marks == 4 and (has_data_to_size or self.seconds > self._slowest)

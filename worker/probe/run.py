@@ -115,7 +115,8 @@ class Run:
         if self._options.one_batch:
             reseed(self._options.seed)
         # A GPU's first forward pass loads its kernels, and says nothing of the pace.
-        self._pace.mark(self._clock(), now, None if torch.cuda.is_initialized() else self._loaders.last_batch_at)
+        batch_at = None if torch.cuda.is_initialized() else self._loaders.last_batch_at
+        self._pace.mark(self._clock(), now, batch_at, self._sites.here)
         if self._pace.calls_for_a_pause(self._stand_ins.has_made_up_data):
             self._finish("paused")
         self._training_since = self._training_since or now

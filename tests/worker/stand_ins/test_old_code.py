@@ -1,7 +1,7 @@
 """Legacy rules that need a fact from the run, and adapters for other libraries."""
 
 from tests.scripts import added_lines, judge_edit, mend, training
-from tests.worker.stand_ins.repos import REPAIR, assert_repaired, with_own_data
+from tests.worker.stand_ins.repos import REPAIR, assert_repaired, classifier, with_own_data
 
 
 def test_a_sibling_import_and_a_norm_of_the_wrong_rank_are_mended(workshop):
@@ -119,3 +119,19 @@ def test_a_python_2_name_is_left_where_it_is_the_projects_own_method(workshop):
     words = "class Alphabet:\n    def iteritems(self):\n        return [('a', 0)]\n"
     report = mend(workshop, {"train.py": with_own_data(setup), "words.py": words})
     assert (report.verdict, added_lines(report.patch)) == ("verified", ["pairs += {}.items()", *REPAIR])
+
+
+def test_three_equal_means_from_another_module_are_cut_to_one_for_grey_images(workshop):
+    data = """
+        import settings
+        from torchvision import datasets, transforms as T
+
+        scaled = T.Compose([T.Resize(4), T.ToTensor(), T.Normalize(settings.middle, std=settings.spread)])
+        loader = DataLoader(datasets.MNIST(".", transform=scaled), 4, shuffle=True)
+    """
+    files = {"train.py": classifier(data, 16, classes=10), "settings.py": "middle = spread = (0.5,) * 3\n"}
+    report = mend(workshop, files)
+    assert report.verdict == "verified", report.reason
+    assert "T.Normalize(settings.middle[:1], std=settings.spread[:1])" in report.patch
+    report = mend(workshop, files | {"settings.py": "middle = spread = (0.4, 0.5, 0.6)\n"})
+    assert report.verdict == "failed" and "broadcast shape" in report.reason

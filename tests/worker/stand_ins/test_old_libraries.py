@@ -18,3 +18,12 @@ def test_old_networkx_and_pillow_calls_are_adapted_and_left_in_the_patch(worksho
         assert min(ImageDraw.Draw(Image.new("L", (9, 9))).textsize("a")) > 0
     """
     assert_repaired(mend(workshop, with_own_data(setup)), "networkx.to_numpy_matrix", "Graph.node")
+
+
+def test_logging_settings_that_name_a_missing_package_are_left_out(workshop):
+    setup = """
+        import logging.config
+
+        logging.config.dictConfig({"version": 1, "formatters": {"bright": {"()": "rainbow_lines.Formatter"}}})
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "they need `rainbow_lines`")

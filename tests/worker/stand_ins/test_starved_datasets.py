@@ -187,3 +187,24 @@ def test_a_fault_with_real_data_is_not_blamed_on_a_missing_cache(workshop):
         report = workshop.mend(folder, TaskSpec(entry="train.py"))
     assert (report.verdict, report.substitutions) == ("failed", [])
     assert "out of bounds" in report.reason
+
+
+def test_each_array_of_a_sample_gets_a_shape_of_its_own(workshop):
+    data = """
+        import sqlite3
+
+        class Pairs(torch.utils.data.Dataset):
+            def __init__(self):
+                self.rows = sqlite3.connect("store/pairs.db").execute("select * from pairs").fetchall()
+
+            def __len__(self):
+                return len(self.rows)
+
+            def __getitem__(self, index):
+                features, answer = self.rows[index]
+                return features, answer
+
+        loader = DataLoader(Pairs(), 4, shuffle=True)
+    """
+    batch = "nn.functional.binary_cross_entropy_with_logits(torch.zeros(len(y), 5), y)"
+    assert_repaired(mend(workshop, classifier(data, 40, classes=5, batch=batch)), "shape 40 ", "shape 5 ")

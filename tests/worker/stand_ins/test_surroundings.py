@@ -186,6 +186,25 @@ def test_an_image_size_is_lowered_where_the_script_has_no_loader(workshop):
     assert_repaired(mend(workshop, source), "`image_size` was lowered from 64 to 32")
 
 
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "input_size = (128, 64)",
+        'parser = argparse.ArgumentParser(); parser.add_argument("--input-size", default="128,64"); '
+        'input_size = list(map(int, parser.parse_args().input_size.split(",")))',
+    ],
+)
+def test_a_width_and_a_height_are_lowered_together(workshop, setting):
+    data = f"""
+        import time
+        {setting}
+        images = torch.randn(40, 2, 4, 1, 1).expand(-1, -1, -1, *input_size)
+        loader = [(x, (x[:, 0, 0, 0] > 0).long()) for x in images]
+    """
+    batch = "assert x.shape[2] == 2 * x.shape[3]\ntime.sleep(1.5 * (x.shape[-1] > 32))\nx = x.mean((2, 3))"
+    assert_repaired(mend(workshop, classifier(data, 4, batch=batch)), "`input_size` was lowered from 128")
+
+
 def test_a_script_may_ask_for_the_size_of_its_terminal(workshop):
     setup = (
         'rows, columns = os.popen("stty size").read().split()\nassert os.get_terminal_size().columns == int(columns)'
@@ -259,3 +278,9 @@ def test_a_script_that_only_runs_in_data_parallel_is_asked_for_its_gpu_arguments
     report = mend(workshop, with_own_data("print(first.module)"))
     assert report.reason_code == "script_error"
     assert "arguments that you use on a GPU" in report.reason
+
+
+def test_a_call_that_never_matched_its_definition_is_not_blamed_on_missing_data(workshop):
+    setup = 'glob.glob("scans/*.npy")\nclass Net:\n    def __init__(self, side): ...\nNet()'
+    report = mend(workshop, with_own_data(setup))
+    assert report.reason_code == "script_error" and "fails on any torch" in report.reason

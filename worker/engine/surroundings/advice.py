@@ -20,6 +20,7 @@ from worker.trace import Miss, Trace
 _ENDED = (ReasonCode.SCRIPT_ERROR, ReasonCode.EXITED_EARLY, ReasonCode.NEVER_TRAINS)
 _MAY_LIE_IN_THE_DATA = (ReasonCode.LOSS_NOT_FINITE, ReasonCode.LOSS_UNDECIDED, ReasonCode.OUT_OF_MEMORY)
 _WANTS_ARGUMENTS = re.compile(r"^usage:|^Usage:|Missing (option|argument)|sys\.argv\[", re.MULTILINE)
+_WRONG_CALL = re.compile(r"(\w+)(\.__init__)?\(\) (missing \d+ required|got an unexpected keyword|takes \w+ )")
 _BRING_DATA = "Put a few real files in the project, or mount them with `--dataset`"
 
 
@@ -45,6 +46,9 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
             "Give the script the arguments that you use on a GPU: it does not need one here."
         )
         return problem._replace(reason=f"{cause} {advice}")
+    if _is_a_call_that_never_fitted(trace, outcome, runner):
+        advice = "That call does not match the project's own definition, so it fails on any torch. Mend it first."
+        return problem._replace(reason=f"{cause} {advice}")
     if not trace.clock and _WANTS_ARGUMENTS.search(trace.output + trace.ending.traceback):
         return problem._replace(reason=f"{cause} {_arguments_advice(runner, outcome.sources.root, trace)}")
     if trace.ending.error == "KeyError" and (names := variables.lacking(trace, outcome.sources)):
@@ -54,6 +58,15 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
         advice = "Runs have no network. Put what it downloads in the project, or mount it with `--dataset`."
         return problem._replace(reason=f"{cause} {advice}")
     return _about_files(problem, cause, trace, outcome, runner) or _about_others(problem, cause, trace)
+
+
+def _is_a_call_that_never_fitted(trace: Trace, outcome: Outcome, runner: Runner) -> bool:
+    called = _WRONG_CALL.match(trace.ending.message) if trace.ending.error == "TypeError" else None
+    places = trace.stack(trace.ending.site)[-1:]
+    if not called or any("*" in outcome.sources.line(span.path, span.line) for span in places):  # data may be spread
+        return False
+    definition = re.compile(rf"^(class|def) {called[1]}\b".encode(), re.MULTILINE)
+    return any(definition.search(outcome.sources.read(path) or b"") for path in runner.paths)
 
 
 def _about_files(problem: Problem, cause: str, trace: Trace, outcome: Outcome, runner: Runner) -> Problem | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import posixpath
 import re
@@ -40,6 +41,7 @@ _MISMATCH = re.compile(
     r"size of (?:the )?tensor (?:a )?\((\d+)\) must match the (?:existing size|size of tensor b) \((\d+)\)"
     r"|from shape \((?:\d+,)*(\d+),?\) into shape \((?:\d+,)*(\d+),?\)"
 )
+_A_SHAPE = re.compile(r"[(\[](\d+(?:, ?\d+)+)[)\]]")
 _AXIS = re.compile(r"dimension (\d)")
 _LOOKED_UP = re.compile(r"^(?:KeyError|ValueError): '([\w -]+)'(?: is not in list)?$")
 _LOW_RESOLUTION = re.compile(r"(?<![a-z])(lr|lq|low|x[234])(?![a-z])|bicubic", re.IGNORECASE)
@@ -81,6 +83,7 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
         for had, wanted in ((first, second), (second, first)):
             holders = [data for data in guessed if data.has_rows and had in data.shape]
             yield from _each_way(now, holders, partial(_resized, had=had, wanted=wanted))
+    yield from _like_the_other_shape(now, guessed, message)
     if name := _LOOKED_UP.search(f"{trace.ending.error}: {message}"):
         folders = [data for data in now.data if data not in given and "/*/" in data.path and data.kind == "images"]
         yield _changed(now, folders, partial(_with_a_class, name=name[1]))
@@ -99,6 +102,16 @@ def _for_the_convolution(now: StandIns, guessed: list[Data], message: str) -> It
         arrays = [data for data in guessed if data.has_rows and data.kind != "list" and data.count != WORDS]
         for shape in ((channels, *sides), (*sides, channels), tuple(sides)):
             yield from _each_way(now, arrays, partial(_update, shape=shape))
+
+
+def _like_the_other_shape(now: StandIns, guessed: list[Data], message: str) -> Iterator[StandIns]:
+    """For an error that names two shapes, of which one is a made-up array's or a batch of them."""
+    shapes = [tuple(map(int, re.findall(r"\d+", each))) for each in _A_SHAPE.findall(message)[:3]]
+    for had, other in itertools.permutations(shapes, 2):
+        for data in (each for each in guessed[::-1] if each.has_rows and each.shape in (had, had[1:])):
+            wanted = other[1:] if data.shape != had else (*had[:-1], other[-1])
+            if 0 < math.prod(wanted) <= LARGEST_ROW:
+                yield _changed(now, [data], partial(_update, shape=wanted))
 
 
 def _is_a_flat_list(data: Data) -> bool:
@@ -241,7 +254,7 @@ def _guessed(now: StandIns, given: tuple[Data, ...], trace: Trace) -> list[Data]
 
 def _each_way(now: StandIns, chosen: list[Data], change: Change) -> Iterator[StandIns]:
     yield _changed(now, chosen, change)
-    yield from (_changed(now, [data], change) for data in chosen[::-1][:3])
+    yield from (_changed(now, [data], change) for data in chosen[::-1][:4])
 
 
 def _changed(now: StandIns, chosen: list[Data], change: Change) -> StandIns:

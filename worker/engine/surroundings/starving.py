@@ -42,7 +42,7 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
     samples = (
         Data(path=f"{PREFIX}images", kind="images", shape=(3, *side)),
         Data(path=f"{PREFIX}masks", kind="masks", shape=(1, *side)),
-        Data(path=f"{PREFIX}array", kind="array", shape=(16,)),
+        *(Data(path=f"{PREFIX}array{place}", kind="array", shape=(16,)) for place in ("", 2, 3, 4)),
         Data(path=f"{PREFIX}labels", kind="labels"),
     )
     for count in dict.fromkeys([0, len(guessed) // 2, max(len(guessed) - 1, 0), len(guessed)]):

@@ -78,6 +78,13 @@ def install(ledger: Ledger, sites: Sites) -> None:
             is_named = _is_named(f"{kind}1d", sites) or _is_named(f"{kind}2d", sites)
             ledger.note("conv-rank", "named" if is_named else "unnamed")
 
+    def check_means(layer: Any) -> None:
+        pair = (layer.mean, layer.std)
+        if all(isinstance(each, list | tuple) and len(each) == 3 and len(set(each)) == 1 for each in pair):
+            ledger.note("equal-means")
+
+    if transforms := sys.modules.get("torchvision.transforms"):  # it is imported ahead of a script that names it
+        after(transforms.Normalize, "__init__", check_means)
     for name in ("Conv", "ConvTranspose"):
         after(getattr(torch.nn, f"{name}1d"), "__init__", partial(check_kernel, name))
     wrap(torch.nn.InstanceNorm2d, "_apply_instance_norm", normalise)

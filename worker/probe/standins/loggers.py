@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import importlib.machinery
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from ..patching import wrap
 from ..sites import Sites
 from .hooks import ImportHooks, Note, called_by_script
 from .inert import Inert
@@ -43,10 +45,27 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
         for name in ("imshow", "namedWindow", "waitKey", "destroyAllWindows"):
             setattr(cv2, name, no_key)
 
+    def configure(original: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
+        """Its settings may name a formatter or a handler from a package that is missing."""
+        try:
+            original(*args, **kwargs)
+        except (ValueError, ImportError) as error:
+            if not (missing := _missing_package(error)):
+                raise
+            note("logger:logging", f"The settings for `logging` were left out, since they need `{missing}`.")
+
+    for name in ("dictConfig", "fileConfig"):
+        hooks.when_imported("logging.config", partial(wrap, name=name, around=configure))
     hooks.when_imported("cv2", close_windows)
     hooks.when_imported("matplotlib", lambda module: setattr(module, "use", lambda *_, **__: None))
     hooks.when_imported("matplotlib.pyplot", lambda module: silence(module, "show", "pause", "savefig", "draw"))
     hooks.when_imported("matplotlib.figure", lambda module: silence(module.Figure, "show", "savefig"))
+
+
+def _missing_package(error: BaseException | None) -> str | None:
+    while error and not isinstance(error, ModuleNotFoundError):
+        error = error.__cause__
+    return error.name if isinstance(error, ModuleNotFoundError) else None
 
 
 class _Finder:

@@ -110,7 +110,9 @@ class Samples:
         return self._pixels(self._use("masks"), 0)
 
     def array(self, role: str = "array") -> Any:
-        data = self._use(role)
+        """A sample's second array, and each later one, may have settings of its own."""
+        place = 1 + sum(each.startswith("array") for each in self.made)
+        data = self._use(f"array{place}" if role == "array" and f"array{place}" in self._described else role)
         shape, seed = tuple(data["shape"]), self._number * ANOTHER_LOOK + len(self.made)
         with Unwatched():
             if data["kind"] == "labels":
