@@ -16,7 +16,8 @@ class Pace:
         self._marks = 0
         self._last: tuple[int, float] | None = None
         self._last_at: dict[int, tuple[int, float]] = {}  # by site
-        self._gaps: deque[float] = deque(maxlen=GAPS_KEPT)
+        self._rounds: deque[float] = deque(maxlen=GAPS_KEPT)
+        self._parts: deque[float] = deque(maxlen=GAPS_KEPT)  # they serve until a place has been met twice
 
     def mark(self, clock: int, now: float, batch_at: float | None, site: Callable[[], int]) -> None:
         """Called before each backward pass."""
@@ -26,8 +27,9 @@ class Pace:
             return
         # A round may hold a long update and a short one, so it is timed from a place back to that place.
         if before := self._last_at.get(here := site(), self._last):
-            self._gaps.append((now - before[1]) / (clock - before[0]))
-            self.seconds = sorted(self._gaps)[len(self._gaps) // 2]  # the median ignores warm-up and evaluation
+            (self._rounds if here in self._last_at else self._parts).append((now - before[1]) / (clock - before[0]))
+            gaps = sorted(self._rounds or self._parts)
+            self.seconds = gaps[len(gaps) // 2]  # the median ignores warm-up and evaluation
         self._last = self._last_at[here] = clock, now
         self._marks += 1
 

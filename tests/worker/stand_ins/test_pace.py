@@ -8,7 +8,7 @@ def test_a_round_with_a_long_and_a_short_update_is_timed_whole():
     for clock in range(20):
         pace.mark(clock, now, None, lambda: clock % 2)  # noqa: B023
         now += (0.1, 1.9)[clock % 2]
-        assert clock < 5 or pace.seconds == pytest.approx(1)
+        assert clock < 2 or pace.seconds == pytest.approx(1)
 
 
 def test_one_evaluation_does_not_count():

@@ -77,6 +77,16 @@ def test_a_table_of_numbers_is_made_up_whatever_its_suffix(workshop):
     assert_repaired(mend(workshop, classifier(data, 12)), "shapes/points/*.pts is missing")
 
 
+def test_slices_are_made_large_enough_to_crop(workshop):
+    data = FILES.format(
+        imports="",
+        names='sorted(glob.glob("slices/*.npy"))',
+        read="height, width = (x := np.load(name)).shape; top = np.random.randint(0, height - 128); "
+        "x, y = x[top : top + 128].mean(1)[:4] + x[0, :4], at % 2",
+    )
+    assert_repaired(mend(workshop, classifier(data, 4)), "shape 160x160")
+
+
 @pytest.mark.parametrize(("rank", "channels"), [(1, 6), (3, 2)])
 def test_an_array_gets_the_axes_of_the_convolution_that_reads_it(workshop, rank, channels):
     data = 'x, y = np.load("x.npy"), np.load("labels.npy")\nloader = DataLoader(list(zip(x, y)), 4, shuffle=True)'

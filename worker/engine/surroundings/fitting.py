@@ -43,7 +43,8 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     """Changes `runner.stand_ins` where the run leaves no doubt. Returns whether to run again."""
     ending, now = trace.ending, runner.stand_ins
     if trace.has_huge_batch and not now.batch:
-        runner.stand_ins = sized(now.changed(batch=UNTIMED_BATCH), UNTIMED_BATCH)
+        is_in_the_images = 0 < trace.batch <= UNTIMED_BATCH
+        runner.stand_ins = sized(now.changed(batch=UNTIMED_BATCH, thin=now.thin or is_in_the_images), UNTIMED_BATCH)
     elif ending.kind == "paused":
         fit_to_time(runner, sources, trace)
     elif ending.kind == "timeout" and now.samples and trace.has_made_up_data and not (trace.losses or trace.side):

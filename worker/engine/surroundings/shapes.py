@@ -15,6 +15,8 @@ from worker.stand_ins import WORDS, Data, StandIns
 from worker.trace import Trace
 
 LARGEST_ROW = 1 << 18
+LARGEST_PICTURE = 1 << 20
+MOST_CHANNELS = 4
 MOST_COLUMNS = 32
 SAMPLE_FOLDERS = 80
 
@@ -42,6 +44,7 @@ _MISMATCH = re.compile(
     r"|from shape \((?:\d+,)*(\d+),?\) into shape \((?:\d+,)*(\d+),?\)"
 )
 _A_SHAPE = re.compile(r"[(\[](\d+(?:, ?\d+)+)[)\]]")
+_TOO_SMALL_TO_CROP = re.compile(r"high <= 0|low >= high|empty range|crop size .* larger")
 _AXIS = re.compile(r"dimension (\d)")
 _LOOKED_UP = re.compile(r"^(?:KeyError|ValueError): '([\w -]+)'(?: is not in list)?$")
 _LOW_RESOLUTION = re.compile(r"(?<![a-z])(lr|lq|low|x[234])(?![a-z])|bicubic", re.IGNORECASE)
@@ -62,7 +65,7 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
     yield from _for_the_convolution(now, [data for data in guessed if len(data.shape) == 1], message)
     if sizes := _CHANNELS.search(message) or _WIDTH.search(message):
         wanted, had = map(int, sizes.groups())
-        yield from _each_way(now, guessed, partial(_resized, had=had, wanted=wanted))
+        yield from _with_another_size(now, guessed, had, wanted)
         if "channels" in message and had == 3 * wanted:  # several grey images, stacked
             yield from _each_way(now, guessed, partial(_with_channels, channels=1))
         if "channels" in message and wanted in (1, 3):
@@ -72,7 +75,7 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
         pickled = [data for data in guessed if data.kind == "records" and not data.path.endswith(".json")]
         yield from (_changed(now, [data], as_one_array) for data in pickled[::-1] if _is_a_flat_list(data))
     if sizes := _PRODUCT.search(message):
-        yield from _each_way(now, guessed, partial(_resized, had=int(sizes[1]), wanted=int(sizes[2])))
+        yield from _with_another_size(now, guessed, int(sizes[1]), int(sizes[2]))
     if view := _VIEW.search(message):
         shape = tuple(int(each) for each in re.findall(r"(?<![-\d])[1-9]\d{0,5}(?!\d)", view[1]))
         arrays = [data for data in guessed if data.has_rows and 0 < math.prod(shape) <= LARGEST_ROW]
@@ -84,6 +87,8 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
             holders = [data for data in guessed if data.has_rows and had in data.shape]
             yield from _each_way(now, holders, partial(_resized, had=had, wanted=wanted))
     yield from _like_the_other_shape(now, guessed, message)
+    if _TOO_SMALL_TO_CROP.search(message):
+        yield from (_changed(now, guessed, partial(_with_room_to_crop, side=side)) for side in (96, 160, 288, 544))
     if name := _LOOKED_UP.search(f"{trace.ending.error}: {message}"):
         folders = [data for data in now.data if data not in given and "/*/" in data.path and data.kind == "images"]
         yield _changed(now, folders, partial(_with_a_class, name=name[1]))
@@ -173,7 +178,15 @@ def _of_the_rank_asked_for(now: StandIns, guessed: list[Data], message: str) -> 
 
 def _with_more_axes(data: Data, more: int) -> Data:
     rank = len(data.shape) + more
+    if rank in (2, 4) and "*" in data.path and data.shape == (16,):  # a slice or a volume in each file
+        return _update(data, shape=(1, 32, 32, 32) if rank == 4 else (64, 64))
     return _update(data, shape=(3, 32, 32) if rank == 3 else (*[8] * more, *data.shape))
+
+
+def _with_room_to_crop(data: Data, side: int) -> Data:
+    shape = tuple(each if each <= MOST_CHANNELS else max(each, side) for each in data.shape)
+    is_a_picture = data.has_rows and len(shape) > 1 and data.count is None
+    return _update(data, shape=shape) if is_a_picture and math.prod(shape) <= LARGEST_PICTURE else data
 
 
 def _with_a_class(data: Data, name: str) -> Data:
@@ -252,7 +265,14 @@ def _guessed(now: StandIns, given: tuple[Data, ...], trace: Trace) -> list[Data]
     return [data for data in now.data if data not in given and f"data:{data.path}" in trace.stand_ins]
 
 
+def _with_another_size(now: StandIns, guessed: list[Data], had: int, wanted: int) -> Iterator[StandIns]:
+    """Those that have just that size are the likeliest source of it."""
+    for chosen in ([data for data in guessed if had in data.shape], guessed):
+        yield from _each_way(now, chosen, partial(_resized, had=had, wanted=wanted))
+
+
 def _each_way(now: StandIns, chosen: list[Data], change: Change) -> Iterator[StandIns]:
+    chosen = [data for data in chosen if change(data) != data]
     yield _changed(now, chosen, change)
     yield from (_changed(now, [data], change) for data in chosen[::-1][:4])
 

@@ -16,7 +16,7 @@ from .sizes import SMALLEST_SIDE, NamedSizes
 
 DEEPEST_STRIDE = LEAST_SHRUNK_SIDE = 32
 SHORT_EPOCH = 16  # batches; half as many where a loader does not shuffle
-FEW_IMAGES, HUGE_BATCH = 4, 1 << 19  # the second in pixels
+HUGE_BATCH = 1 << 19  # pixels
 
 
 class Batches:
@@ -41,7 +41,7 @@ class Batches:
         _map_images(batch, lambda images: shapes.append(images.shape))
         sizes = [shape[-2:] for shape in shapes]
         self.side = self.side or min(sizes[0] if sizes else [0])
-        if shapes and shapes[0][0] > FEW_IMAGES and shapes[0][0] * sizes[0].numel() > HUGE_BATCH:
+        if shapes and shapes[0][0] * sizes[0].numel() > HUGE_BATCH:
             self.on_huge_batch()
         while self._shrink > 1 and 0 < self.side < self._shrink * LEAST_SHRUNK_SIDE:  # asked for blindly
             self._shrink //= 2

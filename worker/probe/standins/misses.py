@@ -124,6 +124,7 @@ class Misses:
                 or len(path) > LONGEST_PATH
                 or "\0" in path
                 or "<" in path
+                or _is_a_packed_twin(path)
             ):
                 return
             if how in ("read", "check"):
@@ -210,6 +211,15 @@ def _naming_the_key(read: Callable[[Any, Any], Any], group: Any, key: Any) -> An
         return read(group, key)
     except KeyError as error:
         raise KeyError(key) from error
+
+
+def _is_a_packed_twin(path: str) -> bool:
+    """`np.loadtxt` also looks for its file under each of these endings."""
+    stem, suffix = os.path.splitext(path)
+    return suffix in (".gz", ".bz2", ".xz", ".lzma") and any(
+        frame.f_code.co_name == "_findfile" and os.path.abspath(frame.f_locals.get("path", "")) == stem
+        for frame in all_frames()
+    )
 
 
 def _is_a_placeholder(path: str) -> bool:
