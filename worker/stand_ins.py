@@ -31,6 +31,7 @@ DataKind = Literal[
     "weights",
     "folder",
 ]
+FileFormat = Literal["npy", "pt", "pkl", "gz", "mat", "h5"]
 Label = int | Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 
@@ -47,6 +48,7 @@ class Data(BaseModel):
     folders: Annotated[int, Field(gt=0, le=1000)] | None = None  # for the last `*` folder, if it is no class
     rate: Annotated[int, Field(gt=0, le=400_000)] = 16_000  # of audio, in samples a second
     dtype: Literal["float32", "float64", "uint8", "int64"] | None = None
+    format: FileFormat | None = None  # of arrays and records, where the suffix does not say it; `gz` is pickled
     key: str | None = None  # its name within a .npz, .mat or .h5 file, its column's in a table, or its scenes'
     line: str = "{name}.png {label}"  # of a list; or the folder, script and arguments that generate the files
     header: str = ""  # the first line of a list

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 
 GAPS_KEPT = 5
+ENOUGH_FOR_A_MEAN = 12
 PLAINLY_TOO_SLOW = 4  # times the limit: no second look is needed
 
 
@@ -13,7 +14,7 @@ class Pace:
     def __init__(self, slowest: float | None) -> None:
         self.seconds = 0.0
         self._slowest = slowest
-        self._marks = 0
+        self._marks, self._second = 0, (0, 0.0)
         self._last: tuple[int, float] | None = None
         self._last_at: dict[int, tuple[int, float]] = {}  # by site
         self._rounds: deque[float] = deque(maxlen=GAPS_KEPT)
@@ -30,6 +31,10 @@ class Pace:
             (self._rounds if here in self._last_at else self._parts).append((now - before[1]) / (clock - before[0]))
             gaps = sorted(self._rounds or self._parts)
             self.seconds = gaps[len(gaps) // 2]  # the median ignores warm-up and evaluation
+        if self._marks == 1:  # the first update warms up
+            self._second = clock, now
+        elif self._marks >= ENOUGH_FOR_A_MEAN:  # which is what a run costs, evaluation and all
+            self.seconds = (now - self._second[1]) / (clock - self._second[0])
         self._last = self._last_at[here] = clock, now
         self._marks += 1
 

@@ -8,10 +8,10 @@ def test_a_round_with_a_long_and_a_short_update_is_timed_whole():
     for clock in range(20):
         pace.mark(clock, now, None, lambda: clock % 2)  # noqa: B023
         now += (0.1, 1.9)[clock % 2]
-        assert clock < 2 or pace.seconds == pytest.approx(1)
+        assert clock < 2 or pace.seconds == pytest.approx(1, rel=0.1)
 
 
-def test_one_evaluation_does_not_count():
+def test_one_evaluation_does_not_count_in_a_short_run():
     pace = Pace(None)
     for clock, now in enumerate([0, 1, 2, 30, 31, 32]):
         pace.mark(clock, now, None, lambda: 0)

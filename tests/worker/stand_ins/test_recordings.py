@@ -9,7 +9,7 @@ import scipy.io.wavfile
 import torch
 
 from tests.scripts import mend
-from tests.worker.stand_ins.repos import assert_repaired, classifier
+from tests.worker.stand_ins.repos import assert_repaired, classifier, with_own_data
 from worker.probe.standins import recordings
 
 FILES = """
@@ -108,3 +108,44 @@ def test_pickled_arrays_need_no_suffix(workshop):
         loader = DataLoader(list(zip(x, labels)), 4, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 12)), "sets/train_imgs is missing")
+
+
+@pytest.mark.parametrize(
+    "read",
+    ["np.load(name)", "torch.load(name).numpy()", "pickle.load(gzip.open(name))", "wavfile.read(name)[1] / 32768"],
+)
+def test_listed_files_take_the_format_of_their_reader(workshop, read):
+    data = FILES.format(
+        imports="import gzip, pickle; from scipy.io import wavfile",
+        names='[f"clips/{each}" for each in sorted(os.listdir("clips"))]',
+        read=f"x, y = ({read})[:16].astype('float32'), at % 2",
+    )
+    assert_repaired(mend(workshop, classifier(data, 16)), "clips/")
+
+
+def test_a_checkpoint_that_is_found_by_a_pattern_is_made_up(workshop):
+    setup = """
+        found = sorted(glob.glob("warm/*.tar"), key=lambda name: int(name[5:-4]))
+        first.load_state_dict(torch.load(found[-1])["state"])
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "The checkpoint warm/1.tar is missing")
+
+
+def test_a_made_up_file_may_be_changed_and_the_next_run_gets_it_as_it_was(workshop):
+    data = """
+        x, y = np.load("x.npy", mmap_mode="r+"), np.load("labels.npy")
+        assert x[0, 0] != -1
+        x[0, 0] = -1
+        x.flush()
+        loader = DataLoader(list(zip(np.array(x), y)), 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 16)), "x.npy is missing")
+
+
+def test_a_table_that_is_read_as_text_lists_images_with_classes_from_one(workshop):
+    data = FILES.format(
+        imports="from PIL import Image",
+        names='np.genfromtxt("splits/train.txt", dtype=str).tolist()',
+        read="x = np.array(Image.open(f'art/{name[0]}').resize((2, 2)), 'float32') / 255; y = int(name[1]) - 1",
+    )
+    assert_repaired(mend(workshop, classifier(data, 12)), "splits/train.txt is missing")

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from rewriter.sources import Sources
 from worker.engine.surroundings import formats
 from worker.engine.surroundings.layouts import CITYSCAPES_IDS
+from worker.engine.surroundings.readers import statement_at
 from worker.stand_ins import WORDS, Data, StandIns
 from worker.trace import Miss, Trace
 
@@ -36,7 +37,15 @@ _EMBEDDINGS = re.compile(r"embed|glove|w2v|word_?2?_?vec|(?<![a-z])emb(?![a-z])"
 _LISTS = (".lst", ".list", ".flist")
 _PACKED = (".zip", ".tar.gz", ".tgz")
 _TABLES = (".csv", ".json")
-LINES = ("{name}.png {label}", "{name}.png", "{name}", "{name}.png {name}.png", "{name}.png,{label}", "{name} {label}")
+LINES = (
+    "{name}.png {label}",
+    "{name}.png",
+    "{name}",
+    "{name}.png {name}.png",
+    "{name}.png,{label}",
+    "{name} {label}",
+    "{name}.png {class}",
+)
 _TABLE_LINES = ("{name}.png,{label}", "{name},{label}", "{name}.png,{name}.png", "{name}.png")
 _READS_IMAGES = re.compile(r"PIL|cv2|imread|Image|_loader\(")
 _READS_NUMBERS = re.compile(r"loadtxt|genfromtxt|read_csv")
@@ -102,6 +111,9 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
             yield from (
                 (*whole, files_for(plain, trace)) if plain.endswith(_SHARDS) else (files_for(plain, trace), *whole)
             )
+        elif plain.endswith(_CHECKPOINTS):  # the number of an epoch is often read from the name
+            yield Data(path=plain.replace("*", "1"), kind="weights")
+            yield from [array_for(plain)] if plain.endswith((".pt", ".pth")) else []
         elif plain.endswith(_TEXTS):
             yield Data(path=plain.replace("*", "0"), kind="celeba" if "celeba" in plain.lower() else "text")
         elif plain.endswith("*"):
@@ -130,11 +142,13 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
         yield from (lists[1], lists[0], lists[2])
     elif suffix not in _TEXTS and _READS_NUMBERS.search(_line_at(trace, miss, sources)):
         yield from _numbers_as_text(path, now, _source_at(trace, miss, sources))
-    elif re.search(r"(?i)pickle|pkl", _statement_at(trace, miss, sources)) and not _SETTINGS.search(path):
+    elif re.search(r"(?i)pickle|pkl", statement_at(miss.site, trace, sources)) and not _SETTINGS.search(path):
         yield as_one_array(Data(path=path, kind="records"))
     elif suffix in _TEXTS or (_OTHER_TEXTS.fullmatch(suffix) and _is_read_as_text(miss, trace, sources)):
         reader = _source_at(trace, miss, sources)
-        if _READS_NUMBERS.search(reader):
+        if re.search(r"dtype ?= ?(np\.)?(str|object|['\"][<|]?[USs])", _line_at(trace, miss, sources)):
+            yield from lists
+        elif _READS_NUMBERS.search(reader):
             yield from _numbers_as_text(path, now, reader)
         text = Data(path=path, kind="text")
         yield from [*lists, text] if _READS_IMAGES.search(reader) else [text, *lists]
@@ -233,12 +247,6 @@ def _separators(source: str) -> list[str]:
 
 def _line_at(trace: Trace, miss: Miss, sources: Sources) -> str:
     return "".join(sources.line(span.path, span.line) for span in trace.stack(miss.site)[-1:])
-
-
-def _statement_at(trace: Trace, miss: Miss, sources: Sources) -> str:
-    """With the line below a `with`, which reads the file that it opens."""
-    lines = [each for span in trace.stack(miss.site)[-1:] for each in sources.lines(span.path)[span.line - 1 :][:2]]
-    return "".join(lines if lines and lines[0].lstrip().startswith("with ") else lines[:1])
 
 
 def _source_at(trace: Trace, miss: Miss, sources: Sources) -> str:

@@ -11,7 +11,7 @@ from functools import partial
 from rewriter.sources import Sources
 from worker.checks.runs import WANTED_UPDATES
 from worker.engine.runner import Runner
-from worker.engine.surroundings import layouts, missing_files, shapes, starving, variables
+from worker.engine.surroundings import layouts, missing_files, readers, shapes, starving, variables
 from worker.engine.surroundings.guess import Guess, always
 from worker.engine.surroundings.pacing import (
     FEWEST_BATCHES,
@@ -41,7 +41,7 @@ _CAN_BE_MENDED = ("error", "exit_error", "exit", "finished")
 
 def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     """Changes `runner.stand_ins` where the run leaves no doubt. Returns whether to run again."""
-    ending, now = trace.ending, runner.stand_ins
+    ending, now, given = trace.ending, runner.stand_ins, runner.setup.settings.data
     if trace.has_huge_batch and not now.batch:
         is_in_the_images = 0 < trace.batch <= UNTIMED_BATCH
         runner.stand_ins = sized(now.changed(batch=UNTIMED_BATCH, thin=now.thin or is_in_the_images), UNTIMED_BATCH)
@@ -54,12 +54,14 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         return runner.stand_ins != now
     elif ending.kind == "error" and now.cuda == "off" and _needs_cuda(trace):
         runner.stand_ins = now.changed(cuda="mapped")
+    elif ending.kind == "error" and (readable := readers.in_their_formats(now, given, trace, sources)) != now:
+        runner.stand_ins = readable
     elif ending.by_itself and trace.has_made_up_data and now.samples and 0 < trace.clock < WANTED_UPDATES:
         if now.samples >= MOST_SAMPLES or now.is_enlarged:
             return False
         # Its few epochs are over too soon. More data is tried once.
         samples = now.samples * math.ceil(1.5 * WANTED_UPDATES / trace.clock)
-        larger = shapes.with_a_folder_for_each_sample(now, runner.setup.settings.data, trace)
+        larger = shapes.with_a_folder_for_each_sample(now, given, trace)
         runner.stand_ins = larger.changed(samples=samples, is_enlarged=True)
     elif ending.kind == "not_finite" and trace.clock and now.step_share == 1 and _has_a_smaller_batch(trace):
         runner.stand_ins = now.changed(step_share=SHARE_AFTER_DIVERGING)

@@ -69,6 +69,8 @@ def _commands(root: Path, script: str) -> Iterator[tuple[str, Command]]:
             continue
         with readme.open("rb") as stream:
             text = re.sub(r"\s*\\\r?\n\s*", " ", stream.read(README_BYTES).decode(errors="replace"))
-        for found in re.finditer(r"\b(python[0-9.]*|torchrun|accelerate) [^`\r\n#]+", text):
+        for found in re.finditer(
+            r"\b(python[0-9.]*|torchrun|accelerate) [^`\r\n#]+", re.sub(r"</(pre|code)>", "`", text)
+        ):
             with contextlib.suppress(InputRefused):
                 yield found[0].strip()[:500], parse_command(found[0])

@@ -22,7 +22,7 @@ SAMPLE_FOLDERS = 80
 
 _SIDES = (256, 64, 32, 512, 224, 128, 28)
 _EMBEDDINGS = (100, 200, 50)
-_ROWS = ((3, 32, 32), (32, 32, 3), (1, 28, 28), (28, 28), (16, 16), CLOUD, (1,), ())
+_ROWS = ((3, 32, 32), (32, 32, 3), (1, 28, 28), (28, 28), (16, 16), CLOUD, (1,), (), (24, 64, 64, 3))
 _RATES = (22_050, 44_100, 48_000, 24_000, 8_000)
 _SIDE_BY_RANK = {1: 1024, 2: 64, 3: 32}  # of what a convolution slides over
 _CHANNELS = re.compile(r"expected input\[[\d, ]+\] to have (\d+) channels, but got (\d+)")
@@ -238,7 +238,7 @@ def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[Sta
     yield _changed(now, [data for data in guessed if data.kind != "masks"], partial(_update, classes=10))
     named = [shape for side in trace.sizes[:1] for shape in ((3, side, side), (side, side, 3))]
     for shape in (*named, *_ROWS):
-        dtype = "uint8" if len(shape) == 3 and shape[-1] == 3 else None
+        dtype = "uint8" if len(shape) >= 3 and shape[-1] == 3 else None
         yield _changed(now, arrays, partial(_update, shape=shape, dtype=dtype))
     targets = [data for data in guessed if data.kind == "labels"]  # which may be images, as in restoration
     yield _changed(now, [*arrays, *targets], partial(_update, kind="array", shape=_ROWS[0], dtype=None))

@@ -175,8 +175,19 @@ class Misses:
     def _open(self, original: Callable[..., Any], /, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
         if "r" in mode:
             self._look("read", file)
+        if not set(mode).isdisjoint("+wa"):
+            self._before_write(file)
+        if "r" in mode:
             return original(file, mode, *args, **kwargs)
         return self._writing(0, original, file, mode, *args, **kwargs)
+
+    def _before_write(self, given: object) -> None:
+        if isinstance(given, str | os.PathLike) and not self._is_busy:
+            self._is_busy = True
+            try:
+                self._supply.before_write(os.path.abspath(os.fsdecode(given)))
+            finally:
+                self._is_busy = False
 
     def _writing(self, position: int, original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if len(args) > position and isinstance(args[position], str | os.PathLike):
@@ -186,6 +197,8 @@ class Misses:
     def _open_archive(self, build: Callable[..., None], archive: object, name: Any, *args: Any, **kwargs: Any) -> None:
         if (args[0] if args else kwargs.get("mode")) in ("r", "r+", None):
             self._look("read", name)
+        if (args[0] if args else kwargs.get("mode")) in ("r+", "a", "w"):
+            self._before_write(name)
         build(archive, name, *args, **kwargs)
 
     def _glob(self, original: Callable[..., Any], /, pathname: Any, **kwargs: Any) -> Any:

@@ -31,6 +31,7 @@ _SIDE_AS_A_SETTING = re.compile(r"^size$|input_?(size|width|[hw]$)|crop|height|r
 class NamedSizes:
     def __init__(self, cap: int | None, divisor: int, sites: Sites, note: Note) -> None:
         self.sides: list[int] = []
+        self.lowers_sides = divisor > 1
         self._cap, self._divisor, self._sites, self._note = cap, divisor, sites, note
         self._batches: list[tuple[bool, int]] = []
         self._is_parsing = False

@@ -9,6 +9,7 @@ import math
 import os
 import re
 import shutil
+import stat
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -83,6 +84,12 @@ class Supply:
     def has_made(self, path: str) -> bool:
         return path in self._made
 
+    def before_write(self, path: str) -> None:
+        """A made-up file is shared with later runs, so one that is opened to be changed becomes this run's own."""
+        if path in self._made and os.path.isfile(path) and not os.stat(path).st_mode & stat.S_IWUSR:
+            shutil.copyfile(path, own := f"{path}.own")
+            os.replace(own, path)
+
     def origin(self, path: str) -> str | None:
         """The pattern that the file was made for."""
         return self._made[path]["path"] if path in self._made else None
@@ -145,7 +152,7 @@ class Supply:
         siblings = [each for each in self._data if each["place"] == data["place"]]
         if data["kind"] == "scans" and _OF_REGIONS.search(os.path.basename(path)):  # they lie beside their scans
             siblings = [data | {"kind": "regions"}]
-        suffix = Path(path).suffix.lower()
+        suffix = f".{data['format']}" if data["format"] else Path(path).suffix.lower()
         key = repr((siblings, self._count(data), suffix, number, label))
         cached = self._cache / f"{zlib.crc32(key.encode()):08x}{zlib.adler32(key.encode()):08x}{suffix}"
         if not cached.exists():

@@ -75,6 +75,8 @@ def save(file: Path, arrays: dict[str, Any], separator: str) -> None:
             torch.save(tensors["data"] if is_one else tensors, file)
         case ".pkl" | ".pickle" | ".p":
             file.write_bytes(pickle.dumps(first if is_one else arrays))
+        case ".gz":
+            file.write_bytes(gzip.compress(pickle.dumps(first if is_one else arrays), 1, mtime=0))
         case ".json":
             rows = zip(*(values.tolist() for values in arrays.values()), strict=True)
             file.write_text(
