@@ -107,6 +107,7 @@ class StandIns(BaseModel):
     hurried: tuple[tuple[str, int, int], ...] = ()  # periodic tests that hold early: path, line and offset
     variables: tuple[tuple[str, str], ...] = ()  # of the environment, which the script needs and was not given
     old_gym: bool = False
+    history: bool = False  # the project is a Git repository
     absent: tuple[str, ...] = ()  # modules and names that may be imported, and end the run when they are used
 
     def changed(self, **fields: object) -> StandIns:

@@ -209,3 +209,16 @@ def test_masks_get_other_labels_if_the_loss_ignores_every_pixel(workshop):
         loader = DataLoader([sample(name) for name in sorted(os.listdir("game/images"))], 4, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 12)), "Synthetic masks")
+
+
+def test_a_set_for_validation_that_is_cut_out_at_a_fixed_place_is_not_empty(workshop):
+    data = """
+        whole = datasets.MNIST(".")
+        x, y = whole.data[:, ::7, ::7] / 255, whole.targets
+        loader = DataLoader(TensorDataset(x[:50_000], y[:50_000]), 100, shuffle=True)
+        held_out = DataLoader(TensorDataset(x[50_000:], y[50_000:]), 100)
+    """
+    source = classifier(data, 16, classes=10, epoch_end="print(1 / len(held_out))").replace("range(3)", "range(30)")
+    report = mend(workshop, VISION + source)
+    assert_repaired(report, "Each epoch was cut short")
+    assert not any("first epoch" in caveat for caveat in report.caveats)

@@ -224,3 +224,13 @@ def test_class_folders_get_the_names_that_the_script_looks_up(workshop):
         loader = DataLoader(found, 4, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 12)), "facades/*/*.png")
+
+
+def test_a_record_gets_a_key_that_only_the_run_shows(workshop):
+    data = """
+        import json
+        rows = json.load(open("rows.json"))
+        wanted = "".join(["qi", "d"])
+        loader = DataLoader([(torch.eye(4)[row[wanted] % 2], row["label"]) for row in rows], 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 4)), "rows.json is missing")

@@ -208,3 +208,28 @@ def test_each_array_of_a_sample_gets_a_shape_of_its_own(workshop):
     """
     batch = "nn.functional.binary_cross_entropy_with_logits(torch.zeros(len(y), 5), y)"
     assert_repaired(mend(workshop, classifier(data, 40, classes=5, batch=batch)), "shape 40 ", "shape 5 ")
+
+
+def test_a_dataset_gives_clips_and_says_how_wide_its_features_are(workshop):
+    data = """
+        import sqlite3
+        from torchvision import transforms
+
+        class Films(torch.utils.data.Dataset):
+            def __init__(self):
+                self.rows = sqlite3.connect("store/films.db").execute("select * from films").fetchall()
+                self.feature_dim = self.rows[0].shape[1]
+                self.transform = transforms.Compose([transforms.Resize(1), transforms.ToTensor()])
+
+            def __len__(self):
+                return len(self.rows)
+
+            def __getitem__(self, index):
+                clip, label = self.rows[index]
+                clip = torch.stack([self.transform(each) for each in clip])
+                return clip[:4], label
+
+        loader = DataLoader(Films(), 4, shuffle=True)
+        nn.Linear(loader.dataset.feature_dim, 1)
+    """
+    assert_repaired(mend(workshop, classifier(data, 12)), "Synthetic images")

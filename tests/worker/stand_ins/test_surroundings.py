@@ -215,6 +215,13 @@ def test_a_pooling_window_for_the_whole_image_shrinks_with_it(workshop):
     assert_repaired(mend(workshop, classifier(data, 4, batch=batch)), "A pooling window of 64 was cut")
 
 
+def test_a_script_that_logs_its_commit_gets_one(workshop):
+    setup = 'import subprocess\nassert len(subprocess.check_output(["git", "rev-parse", "HEAD"]).strip()) == 40'
+    assert_repaired(
+        mend(workshop, with_own_data(f'{setup}\nsubprocess.check_call(["git", "log"])')), "one empty commit"
+    )
+
+
 def test_a_script_may_ask_for_the_size_of_its_terminal(workshop):
     setup = (
         'rows, columns = os.popen("stty size").read().split()\nassert os.get_terminal_size().columns == int(columns)'

@@ -15,6 +15,7 @@ from worker.engine.surroundings import layouts, missing_files, readers, shapes, 
 from worker.engine.surroundings.guess import Guess, always
 from worker.engine.surroundings.pacing import (
     FEWEST_BATCHES,
+    MOST_BATCHES,
     MOST_SAMPLES,
     SMALLEST_BATCH,
     SMALLEST_SIDE,
@@ -35,6 +36,7 @@ GUESSING_FOR_ONE_ERROR = 0.15
 LONG_RUN = 0.2  # of a run's time limit
 
 _NEEDS_CUDA = re.compile(r"NVIDIA|CUDA|torch\.cuda|cuda_\w+|cuDNN|Invalid device id")
+_ASKS_GIT = re.compile(r"InvalidGitRepository|not a git repository|CalledProcessError Command '(\[')?git\b")
 _OF_TOO_FEW = ("StopIteration", "IndexError", "ValueError", "ZeroDivisionError")
 _CAN_BE_MENDED = ("error", "exit_error", "exit", "finished")
 
@@ -67,6 +69,8 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         runner.stand_ins = now.changed(step_share=SHARE_AFTER_DIVERGING)
     elif trace.clock and (with_a_folder := missing_files.with_its_output_folder(now, trace)) != now:
         runner.stand_ins = with_a_folder
+    elif not (now.history or ending.well) and _ASKS_GIT.search(f"{ending.error} {ending.message}"):
+        runner.stand_ins = now.changed(history=True)
     elif ending.unimportable == "gym" and not now.old_gym:  # Gymnasium may be there
         runner.stand_ins = now.changed(old_gym=True)
     elif ending.unimportable and ending.unimportable not in now.absent and not _is_own(sources, ending.unimportable):
@@ -112,7 +116,7 @@ def _try(runner: Runner, sources: Sources, trace: Trace, candidates: Iterable[Gu
         if runner.time_spent > ends_at:
             break
         runner.announce("trace", "Trying stand-ins for what the script lacks")
-        after = runner.trial(sources, guess.stand_ins, trace.clock + 4)
+        after = runner.trial(sources, guess.stand_ins, trace.clock + guess.lookahead)
         is_past_it = after.ending.kind == "memory" and guess.is_telling(after)  # the killed run says no more
         if is_past_it or guess.helped(trace, after):
             runner.discarded.add(now)
@@ -144,6 +148,9 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
         yield Guess(files, not is_about_a_file, always if is_named and at < NAMED_FILE_GUESSES else _needs_cuda)
     yield from (Guess(each, has_trained) for each in shapes.for_unread_files(now, given, trace))
     yield from (Guess(each, False) for each in missing_files.with_other_names(now, given, trace, sources))
+    if has_trained and trace.has_made_up_data and now.samples and trace.ending.error in _OF_TOO_FEW:
+        # It may cut its set for validation out at a fixed place. The epoch must still end within the trial.
+        yield Guess(now.changed(samples=None, short_epochs=True), True, lookahead=MOST_BATCHES)
     blind = [*_uncapped(runner, trace), *_with_more_held_out(now, trace)]
     if not has_trained or trace.seconds <= LONG_RUN * runner.limits.run_seconds:  # else the data has served so far
         blind += [*_other_settings(runner, sources, trace), *shapes.others(now, given, trace)]

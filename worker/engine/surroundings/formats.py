@@ -28,6 +28,7 @@ VOCABULARY = re.compile(r"vocab|w(or)?d?_?(2|to)_?i|i(d|dx|x)?_?(2|to)_?w|[si]to
 SENTENCE = _word("text|sent|sentence|review|question|answer|caption|title|premise|hypothesis|tweet|comment|content|doc")
 _TO_WORDS = re.compile(r"i(d|dx|x|ndex)?_?(2|to)_?(w|tok)|itos", re.IGNORECASE)
 _TO_NUMBERS = re.compile(r"(w|word|token)_?(2|to)_?i|stoi|word_?map", re.IGNORECASE)
+_FROM_AN_ID = re.compile(r"id_?(2|to)_?(idx|index|ix)", re.IGNORECASE)
 _LABEL = _word("label|lbl|lab|class|cls|target|category|relation|tag|pid|y|gt|sentiment")
 _PATH = _word("path|file|filename|fname|fn|img|image|im|imgname|impath|imgpath|mask|jpg")
 _TOKEN = _word("word|token|tok|w|char")
@@ -50,6 +51,24 @@ def inferred(path: str, site: int, trace: Trace, sources: Sources) -> Iterator[D
     is_decoded = re.match(r"(torch|np|numpy|joblib)\.load\(", code)
     if fields := _Format(path).of_file(Use({DECODED: use}) if is_decoded else use):
         yield Data.model_validate({"path": path, **fields})
+
+
+def with_a_key(layout: str, key: str) -> Iterator[str]:
+    """The layout with this key in one of its records, for each that lacks it."""
+    whole = json.loads(layout)
+    for record in _records_in(whole):
+        if key not in record:
+            record[key] = _Format("").of_a_sample(Use(names=[key]))
+            yield json.dumps(whole)
+            del record[key]
+
+
+def _records_in(layout: object) -> Iterator[dict[str, Any]]:
+    """Innermost first. A dictionary whose key is a field is a table, and no record."""
+    for part in list(layout.values()) if isinstance(layout, dict) else layout if isinstance(layout, list) else ():
+        yield from _records_in(part)
+    if isinstance(layout, dict) and not any("{" in key for key in layout):
+        yield layout
 
 
 def _is_named(use: Use, pattern: re.Pattern[str]) -> bool:
@@ -76,6 +95,9 @@ class _Format:
             self._fields |= {"count": WORDS, "shape": (self._width(),)} if "{vector}" in text else {"count": WORDS}
         header = self._header(use.get(FIRST)) if has_header else ""
         return {"kind": "list", "line": text, "header": header, **self._fields}
+
+    def of_a_sample(self, use: Use) -> Any:
+        return self._value(use, DEEPEST, True)
 
     def _width(self) -> int:
         return int(found[1]) if (found := re.search(r"(?<!\d)([1-9]\d{1,2})d", self._name)) else USUAL_EMBEDDING
@@ -181,6 +203,8 @@ class _Format:
             return "{count}"
         if not in_a_sample and (table := self._vocabulary(use)):
             return table
+        if not in_a_sample and not use.keys and _is_named(use, _FROM_AN_ID):
+            return {"{index}": "{index}"}
         if use.keys:
             return {key: self._value(use[key], depth - 1, in_a_sample) for key in use.keys}
         if "array" in use.traits:

@@ -17,6 +17,7 @@ class Guess(NamedTuple):
     may_evade: bool
     # Whether the way that the trial ends is progress, even on the line that failed before.
     is_telling: Callable[[Trace], bool] = lambda _: False
+    lookahead: int = 4  # updates that the trial makes beyond the failure
 
     def helped(self, before: Trace, after: Trace) -> bool:
         if _ran_through_without_data(before, after):

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from worker.engine.surroundings.contents import CLOUD, LINES, array_for, as_one_array
+from worker.engine.surroundings.formats import with_a_key
 from worker.engine.surroundings.layouts import CITYSCAPES_IDS
 from worker.stand_ins import WORDS, Data, StandIns
 from worker.trace import Trace
@@ -95,6 +96,9 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
     keys = _keys_asked_for(trace)
     for old in {data.path: data for data in guessed if _may_have_keys(data)}.values() if keys else ():
         yield now.changed(data=_with_keys(now.data, old, keys))
+    for key in keys[:1] if trace.ending.error == "KeyError" else ():
+        for old in (data for data in guessed[::-1] if data.kind == "records"):
+            yield from (_changed(now, [old], partial(_update, layout=each)) for each in with_a_key(old.layout, key))
     lists = [data for data in guessed if data.kind == "list" and not data.key]
     yield from _each_way(now, lists, partial(_with_other_fields, message=message))
 
@@ -239,7 +243,8 @@ def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[Sta
     named = [shape for side in trace.sizes[:1] for shape in ((3, side, side), (side, side, 3))]
     for shape in (*named, *_ROWS):
         dtype = "uint8" if len(shape) >= 3 and shape[-1] == 3 else None
-        yield _changed(now, arrays, partial(_update, shape=shape, dtype=dtype))
+        fitting = [data for data in arrays if len(shape) < 3 or not data.path.endswith((*_TABLES, ".txt"))]
+        yield _changed(now, fitting, partial(_update, shape=shape, dtype=dtype))
     targets = [data for data in guessed if data.kind == "labels"]  # which may be images, as in restoration
     yield _changed(now, [*arrays, *targets], partial(_update, kind="array", shape=_ROWS[0], dtype=None))
     yield from (_changed(now, [data], _of_another_kind) for data in guessed[::-1])

@@ -15,7 +15,7 @@ from ..options import Options
 from ..patching import wrap
 from ..sites import Sites
 from ..workspace import KEPT, PROJECT
-from . import cuda, downloads, loggers, old_arguments, old_gym, outputs, rates, removed
+from . import cuda, downloads, history, loggers, old_arguments, old_gym, outputs, rates, removed
 from .absent import AbsentPackages
 from .batches import Batches
 from .cards import Cards
@@ -69,6 +69,8 @@ class StandIns:
             self.note(f"variable:{name}", f"The environment variable {name} is not set. `{value}` stood in.")
         self._supply.project = self._scratch / PROJECT if self._options.sandboxed else None
         self._supply.lay_out()
+        if wanted["history"]:
+            history.lay_out(self._scratch / PROJECT, self.note)
         self._misses.install(self._hooks)
         self._starved.install(compiler, coverage, self._misses)
         Checkpoints(self._scratch, self._options.sandboxed, self.note).install()

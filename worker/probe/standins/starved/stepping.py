@@ -22,6 +22,7 @@ FORMS_TRIED = 40
 MOST_ROUNDS = 1000  # of a `while`, which may wait for a sample unlike the last
 
 _CLASS_COUNT = re.compile(r"n(um|b)?_?(of_)?(class|cls|label|categ|pid)|(class|label)(es|s)?_?(num|count)", re.I)
+_WIDTH = re.compile(r"(^|_)(dim|ndim|n(um)?_?feat(ure)?s?)$|(feat(ure)?|input)_?size$", re.I)
 _NO_FILE = re.compile(
     r"no such file|(file|database) (does ?n.t exist|not found)|unable to open|cannot identify image|Lacking'", re.I
 )
@@ -227,8 +228,11 @@ class Call:
     def _leave_out(self, node: ast.stmt | ast.expr) -> None:
         self._ledger.left_out(self._filename, node)
         for each in mentions(node, ast.Store):
-            is_count = _CLASS_COUNT.search(each.name)
-            self._set(each, self._samples.classes if is_count else self._samples.lacking(each.name))
+            if _CLASS_COUNT.search(each.name):
+                self._set(each, self._samples.classes)
+            else:
+                is_a_width = each.attribute and _WIDTH.search(each.name)
+                self._set(each, self._samples.width if is_a_width else self._samples.lacking(each.name))
 
     def _value_of(self, mention: Mention) -> object:
         value = self._variables.get(mention.variable)

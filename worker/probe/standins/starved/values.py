@@ -18,6 +18,7 @@ from ..hooks import member
 MARK = "made-up-"
 LARGEST_CONTAINER = 32  # a larger one is an index, and no part of a sample
 WORDS, SENTENCE = 7, 12
+FRAMES = 16
 ANOTHER_LOOK = 1000  # added to the class, for each further image of one sample
 
 _OF_A_MASK = re.compile(r"mask|label|lbl|annot|seg|ground|(?<![a-z])gt", re.IGNORECASE)
@@ -65,6 +66,10 @@ class Samples:
         self.made: list[str] = []  # the role of each value made for this sample
         self._described = described
         self._number = self._names = 0
+
+    @property
+    def width(self) -> int:
+        return int((self._described["array"]["shape"] or [1])[-1])
 
     def begin(self, index: object) -> None:
         distinct = self.classes * max(1, 2 * synthetic.SCENES // self.classes)
@@ -152,6 +157,11 @@ _MASK: list[Form] = [lambda s: _picture(s.mask()), lambda s: _rows(s.mask()), la
 _ARRAY: list[Form] = [Samples.array, lambda s: torch.as_tensor(s.array())]
 _LABEL: list[Form] = [Samples.label, lambda s: _numpy(s.label()), lambda s: _numpy([s.label()])]
 _TOKENS: list[Form] = [Samples.tokens, lambda s: _numpy(s.tokens()), lambda s: torch.tensor(s.tokens(), device="cpu")]
+_CLIP: list[Form] = [
+    lambda s: [_picture(s.image()) for _ in range(FRAMES)],
+    lambda s: _numpy([_rows(s.image()) for _ in range(FRAMES)]),
+    lambda s: torch.stack([s.image() for _ in range(FRAMES)], 1) / 255,
+]
 _TEXT: list[Form] = [lambda s: str.__str__(s.lacking())]
 _ROLES: dict[str, tuple[list[Form], Form]] = {  # by name: the forms to try, and the one that a sample ends with
     r"path|name|file|dir|(?<![a-z])(fn|key|line)(?![a-z])": (_TEXT, _TEXT[0]),
@@ -160,6 +170,7 @@ _ROLES: dict[str, tuple[list[Form], Form]] = {  # by name: the forms to try, and
     r"token|word|sent|text|caption|question": (_TOKENS, _TOKENS[-1]),
     r"mask|seg|annot": (_MASK, _MASK[-1]),
     r"label|target|class|cls|lbl|categ|pid|cam|(?<![a-z])(y|gt|c|id)(?![a-z])": ([*_LABEL, *_MASK], _LABEL[0]),
+    r"clip|video|frames": (_CLIP, _CLIP[-1]),
     r"(?<![a-z])(im|lr|hr)(?![a-z])|ima?g|frame|photo|pic": (_IMAGE, _IMAGE[-1]),
     r"": ([*_ARRAY, *_IMAGE[:2], _LABEL[0]], _ARRAY[-1]),
 }

@@ -1,0 +1,84 @@
+"""`x.sum(1).expand_as(x)`."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
+from rewriter.rulekit.calls import called_name, is_constant, is_unpacking, keyword
+from rewriter.rules._edits import with_keyword
+from rewriter.rules._evidence import RAISED, operation, raised
+
+_ERRORS = ("The expanded size of the tensor", "Dimension out of range")
+_PLACE_OF_DIM = {**dict.fromkeys(("sum", "mean", "prod", "max", "min", "median", "std", "var"), 0), "norm": 1}
+_ELEMENTWISE = ("sqrt", "rsqrt", "pow", "clamp", "log", "exp", "abs", "detach", "float")
+
+
+def find(file: SourceFile, context: Context) -> Iterator[Hit]:
+    uses = {
+        call: _reduction_behind(file, tensor) for call, tensor in file.method_calls("expand_as", "expand", "squeeze")
+    }
+    failing = [call for call, reduction in uses.items() if reduction and raised(context, file, call, *_ERRORS)]
+    # One failure dates the file. Its other expansions may not fail, but spread a square tensor the wrong way.
+    dated = [call for call in uses if failing and called_name(call) == "expand_as"]
+    for reduction in filter(None, dict.fromkeys(uses[call] for call in [*failing, *dated])):
+        yield Hit(
+            reduction,
+            "A reduction used to keep its dimension, with size 1. It now drops it.",
+            "Pass `keepdim=True`.",
+            with_keyword(reduction, "keepdim", "True"),
+        )
+
+
+def _reduction_behind(file: SourceFile, node: ast.expr | None) -> ast.Call | None:
+    """Through what keeps its shape, and through a variable that nothing else reads."""
+    match node:
+        case ast.Name(name) if len(file.names.uses(name, node)) == 1:
+            return _reduction_behind(file, file.names.value(node))
+        case ast.Subscript(value, ast.Constant(0 | 1)) if called_name(value) in ("max", "min", "median"):
+            return _reduction_behind(file, value)
+        case ast.BinOp(left, _, ast.Constant()):
+            return _reduction_behind(file, left)
+        case ast.Call() if (parts := operation(file, node)) and not is_unpacking(node):
+            if (name := called_name(node) or "") in _ELEMENTWISE:
+                return _reduction_behind(file, parts[0])
+            if name in _PLACE_OF_DIM and not keyword(node, "keepdim"):
+                given = [*parts[1][_PLACE_OF_DIM[name] :], *(each.value for each in node.keywords if each.arg == "dim")]
+                is_a_dimension = len(given) == 1 and _may_be_a_dimension(name, given[0])
+                return node if is_a_dimension and not is_constant(given[0], 0) else None
+    return None
+
+
+def _may_be_a_dimension(reduction: str, node: ast.expr) -> bool:
+    """`torch.max(a, b)` compares two tensors."""
+    return reduction not in ("max", "min") or isinstance(node, ast.Constant | ast.UnaryOp)
+
+
+def examples() -> Iterator[Example]:
+    error = "The expanded size of the tensor (3) must match the existing size (2)"
+    yield fixed(
+        "unit = x / x.norm(2, 1).expand_as(x)",
+        "unit = x / x.norm(2, 1, keepdim=True).expand_as(x)",
+        facts={RAISED: {"x.norm(2, 1).expand_as(x)": error}},
+    )
+    yield fixed(
+        "top = x.max(1)[0]\na = top.expand_as(x)\nb = (y.sum(1) + 1).sqrt().expand_as(y)",
+        "top = x.max(1, keepdim=True)[0]\na = top.expand_as(x)\nb = (y.sum(1, keepdim=True) + 1).sqrt().expand_as(y)",
+        facts={RAISED: {"top.expand_as(x)": error}},
+    )
+    yield left_alone("degrees = edges.sum(1).expand_as(edges)")
+
+
+RULE = Rule(
+    id="kept-dimension",
+    summary="A reduction that is expanded along the dimension that it dropped",
+    why="`sum`, `mean`, `norm`, `max` and their like kept the reduced dimension, and there was no broadcasting, so "
+    "scripts expanded the result. The edit is made once a run has failed there.",
+    changed_in="torch 0.2",
+    effect="error",
+    fix="needs-fact",
+    screen=("expand", "squeeze"),
+    find=find,
+    examples=examples,
+)
