@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import is_unpacking
 from rewriter.rulekit.renaming import moved_names
-from rewriter.rules._evidence import raised
+from rewriter.rules._evidence import RAISED, raised
 
 _BUILTINS = {
     "xrange": "builtins.range",
@@ -60,7 +60,9 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         is_plain = not call.args and not call.keywords
         if isinstance(call.func, ast.Attribute) and is_plain and _is_gone(file, context, call.func):
             yield _method(call.func)
-    for call, mapping in file.method_calls("has_key") if context.is_python2 else ():
+    key_tests = list(file.method_calls("has_key"))
+    has_failed = any(raised(context, file, call.func, "no attribute 'has_key'") for call, _ in key_tests)
+    for call, mapping in key_tests if context.is_python2 or has_failed else ():
         is_plain = len(call.args) == 1 and not is_unpacking(call)
         if isinstance(call.func, ast.Attribute) and is_plain and _is_gone(file, context, call.func):
             yield _has_key(call, mapping)
@@ -119,6 +121,7 @@ def examples() -> Iterator[Example]:
     yield fixed("for i in xrange(9):\n    show(state.iteritems())", "for i in range(9):\n    show(state.items())")
     yield fixed("import cPickle as pickle", "import pickle")
     yield fixed("new = not seen.has_key(word)", "new = not (word in seen)", python2=True)
+    yield fixed("old = seen.has_key(1)", "old = 1 in seen", facts={RAISED: {"seen.has_key": "no attribute 'has_key'"}})
     yield fixed("import itertools\npairs = itertools.izip(a, b)", "import itertools\npairs = zip(a, b)")
     yield fixed("from Queue import Empty", "from queue import Empty", python2=True)
     yield fixed("import os, urllib2", "import os\nimport urllib.request as urllib2", python2=True)

@@ -7,7 +7,7 @@ from tests.worker.stand_ins.repos import assert_repaired, with_own_data
 def test_old_networkx_and_pillow_calls_are_adapted_and_left_in_the_patch(workshop):
     setup = """
         import networkx as nx
-        from PIL import Image, ImageDraw
+        from PIL import Image, ImageDraw, ImageOps
 
         graph = nx.from_numpy_matrix(nx.to_numpy_matrix(nx.path_graph(3)))
         graph.node[0]["label"] = 1
@@ -15,6 +15,7 @@ def test_old_networkx_and_pillow_calls_are_adapted_and_left_in_the_patch(worksho
         assert [len(part) for part in nx.connected_component_subgraphs(graph)] == [3]
         graph.edge = "its own"
         assert graph.edge == "its own"
+        assert ImageOps.posterize(Image.new("L", (1, 1), 200), 0).getpixel((0, 0)) == 0
         assert min(ImageDraw.Draw(Image.new("L", (9, 9))).textsize("a")) > 0
     """
     assert_repaired(mend(workshop, with_own_data(setup)), "networkx.to_numpy_matrix", "Graph.node")

@@ -18,7 +18,7 @@ MOST_ROWS = 1_000_000
 
 _ARCHIVES = (".npz", ".mat", ".h5", ".hdf5")
 _ROWS_BY_RANK = {3: (16, 16), 4: (3, 32, 32), 5: (8, 3, 32, 32)}
-_SPLIT = re.compile(r"train|val|test")
+_SPLIT = re.compile(r"(public|private)?(train|val|test)", re.IGNORECASE)
 
 
 def of_file(data: Data, miss: Miss, trace: Trace, sources: Sources) -> list[Data]:
@@ -33,11 +33,11 @@ def of_file(data: Data, miss: Miss, trace: Trace, sources: Sources) -> list[Data
     arrays = [array_for(data.path, key) for key in list(dict.fromkeys(keys))[:MOST_KEYS]]
     arrays = arrays if "*" in data.path else [_shaped(each, use[each.key]) for each in arrays]
     counts = {_split_of(each): each.count for each in arrays if each.count}  # labels are as many as their samples
-    return [each.model_copy(update={"count": counts.get(_split_of(each))}) for each in arrays] or [data]
+    return [each.model_copy(update={"count": each.count or counts.get(_split_of(each))}) for each in arrays] or [data]
 
 
 def _split_of(data: Data) -> str:
-    return found[0] if (found := _SPLIT.search(data.key or "")) else ""
+    return found[0].lower() if (found := _SPLIT.search(data.key or "")) else ""
 
 
 def _shaped(data: Data, use: Use) -> Data:

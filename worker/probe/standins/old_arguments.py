@@ -60,6 +60,15 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
         return member("numpy", "asanyarray")(image.dataobj)
 
     hooks.when_imported("nibabel.dataobj_images", lambda module: wrap(module.DataobjImage, "get_data", voxels))
+
+    def posterize(keep: Callable[..., Any], image: Any, bits: int) -> Any:
+        """RandAugment draws 0 too."""
+        if bits != 0:
+            return keep(image, bits)
+        report("PIL.ImageOps.posterize, with 0 bits")
+        return image.point(lambda _: 0)
+
+    hooks.when_imported("PIL.ImageOps", lambda module: wrap(module, "posterize", posterize))
     hooks.when_imported("cv2", lambda cv2: wrap(cv2, "findContours", contours))
     hooks.when_imported("pandas", lambda pandas: wrap(pandas.DataFrame, "sample", sample))
     for (module, *functions), adapter in _ADAPTERS.items():
