@@ -110,6 +110,7 @@ class Run:
         losses, now = self._backwards.losses, time.monotonic()
         if losses and not math.isfinite(losses[-1][1]):
             self._finish("not_finite", site=losses[-1][0])
+        self._stand_ins.on_backward()
         if self._tape.strayed:
             self._finish("strayed")
         if self._options.one_batch:

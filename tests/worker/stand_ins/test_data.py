@@ -222,3 +222,17 @@ def test_a_set_for_validation_that_is_cut_out_at_a_fixed_place_is_not_empty(work
     report = mend(workshop, VISION + source)
     assert_repaired(report, "Each epoch was cut short")
     assert not any("first epoch" in caveat for caveat in report.caveats)
+
+
+def test_a_dataset_that_draws_until_it_finds_a_file_gets_files(workshop):
+    data = """
+        from PIL import Image
+
+        def sample(at):
+            while not os.path.exists(name := f"frames/{at:05}.jpg"):
+                at = np.random.randint(96)
+            return np.array(Image.open(name).resize((2, 2)), "float32") / 255, at % 2
+
+        loader = DataLoader([sample(at) for at in range(96)], 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 12)), "frames/*.jpg is missing")

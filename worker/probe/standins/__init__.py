@@ -48,7 +48,7 @@ class StandIns:
         files = [each for each in wanted["data"] if not each["path"].startswith(PREFIX)]
         self._supply = Supply(files, wanted["samples"], wanted["held_out"], scratch / KEPT / "made", self.note)
         self._starved = StarvedDatasets(wanted["data"], wanted["samples"], wanted["held_out"], sites, self.note)
-        self._misses = Misses(sites, self._supply)
+        self._misses = Misses(sites, self._supply, stop)
         self._helpers = Helpers(sites, self._misses, scratch, stop)
         self._absent = AbsentPackages(wanted["absent"], sites, self.note, stop)
 
@@ -59,6 +59,9 @@ class StandIns:
     def note(self, key: str, text: str) -> None:
         """Records a stand-in that the script really used."""
         self._used.setdefault(key, text)
+
+    def on_backward(self) -> None:
+        self._misses.in_a_row = 0
 
     def install(self, compiler: Compiler, coverage: Coverage) -> None:
         wanted = self._options.stand_ins

@@ -12,7 +12,7 @@ import sys
 import tarfile
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
@@ -24,6 +24,7 @@ from .supply import Supply
 
 MISSES_KEPT = 40
 LONGEST_PATH = 900
+ENDLESS = 10_000
 
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/gradmend/", f"{sys.prefix}/", f"{sys.base_prefix}/")
 _CODE = (".py", ".pyc", ".so")
@@ -41,11 +42,12 @@ _BYSTANDERS = {
 
 
 class Misses:
-    def __init__(self, sites: Sites, supply: Supply) -> None:
+    def __init__(self, sites: Sites, supply: Supply, stop: Callable[..., NoReturn]) -> None:
+        self.in_a_row = 0  # misses of different paths, with no hit or backward pass between them
         self.before_read: Callable[[str], None] = lambda _: None
         self.is_excused: Callable[[], bool] = lambda: False  # asked at each miss: does another stand-in answer it?
         self.readers: dict[str, int] = {}  # where each pattern's made-up files were first opened
-        self._sites, self._supply = sites, supply
+        self._sites, self._supply, self._stop = sites, supply, stop
         self._found: dict[tuple[str, str], int] = {}
         self._ignored = (*_SYSTEM, *(f"{each}/" for each in site.getsitepackages()))
         self._start = os.getcwd()
@@ -136,11 +138,17 @@ class Misses:
                 self.readers[origin] = self._sites.here()
             if how == "list":  # what it lacks depends on who lists it
                 how = self._purpose(how)
-            if how and _is_lacking(how, path) and (how := self._purpose(how)) and not self.is_excused():
+            if not (how and _is_lacking(how, path)):
+                self.in_a_row = 0
+            elif (how := self._purpose(how)) and not self.is_excused():
+                self.in_a_row += (how, path) != next(reversed(self._found), None)
                 self._found.pop((how, path), None)
                 self._found[how, path] = self._sites.here()
                 if len(self._found) > MISSES_KEPT:
                     del self._found[next(iter(self._found))]
+                if self.in_a_row > ENDLESS:  # a dataset draws another sample until it finds one
+                    message = f"It looks for file after file, and finds none. The last was {self._spelled(path)}"
+                    self._stop("error", error="FileNotFoundError", message=message, site=self._sites.here())
         finally:
             self._is_busy = False
 
