@@ -128,5 +128,5 @@ def test_a_variable_that_cannot_be_guessed_is_named(workshop):
 
 
 def test_a_folder_whose_files_cannot_be_made_up_is_named(workshop):
-    report = mend(workshop, classifier('loader = glob.glob("speech/*.flac")[0]', 4))
-    assert "speech/*.flac" in report.reason and "no repair" not in report.reason
+    report = mend(workshop, classifier('loader = glob.glob("speech/*.opus")[0]', 4))
+    assert "speech/*.opus" in report.reason and "no repair" not in report.reason
