@@ -58,6 +58,12 @@ def local_names(document: Document, scope: cst.CSTNode) -> set[str]:
     return names
 
 
+def unused_name(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
 def can_run_at(statements: list[cst.BaseStatement], spot: Spot) -> bool:
     """Whether every name that the statements read exists there. The run then shows if it means the same."""
     document = spot.document

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rewriter.dataflow import local_names
+from rewriter.dataflow import local_names, unused_name
 from rewriter.document import spot_at
 from rewriter.draft import Draft, Proposal, commented
 from rewriter.faults import EarlyWrite
@@ -36,7 +36,7 @@ def propose(sources: Sources, fault: EarlyWrite) -> Iterator[Proposal]:
 
     taken = local_names(document, call.scope) | local_names(document, document.module)
     stem = loss.value if isinstance(loss, cst.Name) else "early"
-    grads, param, grad = (_unused(name, taken) for name in (f"{stem}_grads", "param", "grad"))
+    grads, param, grad = (unused_name(name, taken) for name in (f"{stem}_grads", "param", "grad"))
     retain = ", retain_graph=True" if keyword(call.node, "retain_graph") or loop else ""
     draft = Draft()
     take = f"{torch_at(call, draft)}.autograd.grad({document.code(loss)}, {fault.inputs}{retain}, allow_unused=True)"
@@ -55,9 +55,3 @@ def propose(sources: Sources, fault: EarlyWrite) -> Iterator[Proposal]:
     yield draft.propose(
         RULE, call, "Take this loss's gradients before the earlier update, and apply them in their turn."
     )
-
-
-def _unused(name: str, taken: set[str]) -> str:
-    while name in taken:
-        name += "_"
-    return name

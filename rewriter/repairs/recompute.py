@@ -11,7 +11,7 @@ from rewriter.dataflow import can_run_at, flow
 from rewriter.document import Document, Spot, spot_at
 from rewriter.draft import Draft, Proposal, carried, commented, copied
 from rewriter.faults import Outdated
-from rewriter.repairs import same_draws
+from rewriter.repairs import same_draws, spared_names
 from rewriter.sources import Sources
 from rewriter.spans import Stack, parting_depth
 
@@ -71,8 +71,11 @@ def _placed(made: Spot, statements: Statements, anchor: Spot) -> Iterator[Propos
     while len(statements) > 1 and _comes_just_before(statements[-1], anchor):
         statements, anchor = statements[:-1], anchor.at(statements[-1])
     movable = _movable(document, statements, anchor) if made.scope is anchor.scope else []
-    for moved in (movable, []) if movable else ([],):
-        lines = [carried(each) if each in moved else copied(each) for each in statements]
+    spared = spared_names.sparing(statements, anchor) if made.scope is anchor.scope else statements
+    # As they stand, they serve where the use needs the very variable that was written again.
+    forms = [spared] if all(map(cst.CSTNode.deep_equals, spared, statements)) else [spared, statements]
+    for form, moved in itertools.product(forms, (movable, []) if movable else ([],)):
+        lines = [carried(new) if each in moved else copied(new) for each, new in zip(statements, form, strict=True)]
         lines[0] = commented(lines[0], "computed here, from the weights as they are now", anchor.span.column)
         draft = Draft().insert_before(anchor, lines)
         for each in moved:

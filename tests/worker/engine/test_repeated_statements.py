@@ -1,0 +1,49 @@
+"""A recomputed loss leaves alone the variables that the script has since given other values."""
+
+import pytest
+
+from tests.scripts import added_lines, mend, script
+
+
+def game(start="g_loss = 0\n    d_loss = 0", between="", shown="d_loss"):
+    return script(f"""
+critic = nn.Linear(1, 1)
+critic_optimizer = torch.optim.Adam(critic.parameters(), 0.02)
+for step in range(60):
+    x, y = batch()
+    fake = second(first(x).tanh())
+    {start}
+    score = critic(fake)
+    g_loss += 0.01 * (score - 1).pow(2).mean() + (fake - y).pow(2).mean()
+    d_loss += (critic(y + 3) - 1).pow(2).mean() + critic(fake.detach()).pow(2).mean()
+    {between}
+    print(float(g_loss))
+    critic_optimizer.zero_grad()
+    d_loss.backward()
+    critic_optimizer.step()
+    optimizer.zero_grad()
+    g_loss.backward()
+    optimizer.step()
+    print({shown})
+""")
+
+
+def recomputed(workshop, source):
+    report = mend(workshop, source, choose="recompute")
+    assert report.verdict == "verified"
+    return added_lines(report.patch)
+
+
+@pytest.mark.parametrize("start", ["g_loss, d_loss = 0, 0", "d_loss = g_loss = 0"])
+def test_a_start_that_two_losses_share_is_repeated_for_one(workshop, start):
+    lines = recomputed(workshop, game(start))
+    assert "g_loss = 0" in lines and not any("d_loss" in line for line in lines)
+
+
+def test_a_reused_variable_keeps_its_later_value(workshop):
+    lines = recomputed(workshop, game(between="score = critic(y).mean().item()", shown="score"))
+    assert "score_again = critic(fake)" in lines and "score = critic(fake)" not in lines
+
+
+def test_a_reused_variable_that_nothing_reads_keeps_its_name(workshop):
+    assert "score = critic(fake)" in recomputed(workshop, game(between="score = critic(y).mean().item()"))
