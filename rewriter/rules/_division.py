@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 Division = ast.BinOp | ast.AugAssign
 
+FACT = "division"  # what was divided: floats, integers, numbers (two scalars) or share (a scalar from 0 to 1)
+
 _SHOWING = ("print", "format", "info", "debug", "write", "add_scalar")
 
 

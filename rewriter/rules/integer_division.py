@@ -8,7 +8,7 @@ from functools import partial
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
 from rewriter.rulekit.calls import called_name, keyword, number
-from rewriter.rules._division import Division, by_function, divisions, is_meant_as_fraction, truncate
+from rewriter.rules._division import FACT, Division, by_function, divisions, is_meant_as_fraction, truncate
 from rewriter.rules._evidence import (
     holds,
     is_integer_tensor,
@@ -19,8 +19,6 @@ from rewriter.rules._evidence import (
     tensor_calls,
     unreached,
 )
-
-FACT = "division"  # what was divided: floats, integers, numbers (two scalars) or share (a scalar from 0 to 1)
 
 _EITHER = "a / b if (a * b).is_floating_point() else <torch.div>(a, b, rounding_mode='trunc')"
 _TRUNCATING = ("long", "int", "trunc")

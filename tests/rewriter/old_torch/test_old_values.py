@@ -21,7 +21,7 @@ NOT_RECORDED = {
         *("concatenated-scalars", "dropout-default", "integer-arange", "multinomial-count", "numpy-of-graph"),
         *("reinforce", "retain-variables", "scalar-index", "scalar-key", "size-average-attribute", "upsample-corners"),
         *("volatile", "volatile-cleared", "variable-type", "batch-norm-rank", "lone-instance-norm"),
-        *("torch-keywords", "dotted-module-names", "loss-broadcast", "kept-dimension"),
+        *("torch-keywords", "dotted-module-names", "loss-broadcast", "kept-dimension", "divided-count"),
     ),
     "needs Python 2": (
         *("python2-division", "python2-lists", "python2-names", "implicit-relative-import"),

@@ -38,6 +38,18 @@ def test_an_error_that_waits_for_a_late_step_is_mended_or_named(workshop):
     assert any("Entered early, one stops with NameError" in caveat for caveat in report.caveats)
 
 
+def test_a_count_that_is_divided_in_place_at_a_late_step_becomes_a_fraction(workshop):
+    after = """
+        if step % 5000 == 4999:
+            right = 0
+            right += second(h).gt(0).eq(y > 0).sum()
+            right /= len(y)
+    """
+    source = training(before="from torch.autograd import Variable", after=after, steps="range(10**6)")
+    report = mend(workshop, source.replace("x, y = batch()", "x, y = batch()\n    y = Variable(y)"))
+    assert (report.verdict, added_lines(report.patch)) == ("verified", ["right = right / len(y)"])
+
+
 def test_an_optimizer_that_is_built_again_at_each_step_counts_as_one(workshop):
     rebuilding = "optimizer = torch.optim.Adam([*first.parameters(), *second.parameters()], lr=0.003)"
     assert_repaired(mend(workshop, with_own_data(batch=rebuilding)))
