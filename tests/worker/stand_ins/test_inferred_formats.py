@@ -99,7 +99,7 @@ def lay_out(folder, *data):
 
 
 def test_the_host_and_the_probe_agree_on_the_vocabulary():
-    assert len(set(synthetic.text(100).split())) == WORDS
+    assert len(set(synthetic.text(100, "train.txt").split())) == WORDS
 
 
 @pytest.mark.parametrize("path", READERS)

@@ -123,6 +123,39 @@ def test_a_layout_lies_below_a_variable_that_the_project_sets(workshop):
     assert_repaired(mend(workshop, files), "REID is not set. `./people`", "people/bounding_box_train")
 
 
+def test_people_are_listed_by_camera_where_a_script_reads_a_prepared_set(workshop):
+    data = """
+        import json
+        from PIL import Image
+
+        split = json.load(open("data/market1501/splits.json"))[0]
+        people, loader = json.load(open("data/market1501/meta.json"))["identities"], []
+        for person in split["trainval"][:-100]:
+            for camera, names in enumerate(people[person]):
+                assert all([int(each) for each in name.split("_")[:2]] == [person, camera] for name in names)
+                pictures = (Image.open(f"data/market1501/images/{name}").resize((2, 2)) for name in names)
+                loader += [(np.array(each, "float32") / 255, person) for each in pictures]
+        loader = DataLoader(loader, 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 12, classes=32)), "market1501/meta.json", "market1501/images")
+
+
+def test_two_texts_can_be_told_apart(workshop):
+    data = """
+        texts = [open(f"reviews/train.{mood}").read().splitlines()[:200] for mood in ("pos", "neg")]
+        words = sorted({word for text in texts for line in text for word in line.split()})
+        x = torch.tensor([[float(word in line) for word in words] for text in texts for line in text])
+        y = torch.tensor([mood for mood, text in enumerate(texts) for _ in text])
+        loader = [(x, y)] * 30
+    """
+    assert_repaired(mend(workshop, classifier(data, "len(words)")), "train.pos", "train.neg")
+
+
+def test_a_script_that_refuses_its_input_is_not_called_broken(workshop):
+    report = mend(workshop, with_own_data('if len(x) < 1000:\n    raise ValueError("too few samples")'))
+    assert "raises this itself" in report.reason and "no repair" not in report.reason
+
+
 def test_a_variable_that_cannot_be_guessed_is_named(workshop):
     assert 'env = { TOKEN = "VALUE" }' in mend(workshop, with_own_data('os.environ["TOKEN"]')).reason
 

@@ -21,6 +21,7 @@ _ENDED = (ReasonCode.SCRIPT_ERROR, ReasonCode.EXITED_EARLY, ReasonCode.NEVER_TRA
 _MAY_LIE_IN_THE_DATA = (ReasonCode.LOSS_NOT_FINITE, ReasonCode.LOSS_UNDECIDED, ReasonCode.OUT_OF_MEMORY)
 _WANTS_ARGUMENTS = re.compile(r"^usage:|^Usage:|Missing (option|argument)|sys\.argv\[", re.MULTILINE)
 _WRONG_CALL = re.compile(r"(\w+)(\.__init__)?\(\) (missing \d+ required|got an unexpected keyword|takes \w+ )")
+_RAISES = re.compile(r"(^|:)\s*raise \w+\(")
 _BRING_DATA = "Put a few real files in the project, or mount them with `--dataset`"
 
 
@@ -30,10 +31,12 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
         return problem
     cause = problem.cause or problem.reason
     if problem.code == ReasonCode.TIMED_OUT:
+        searching = f" It may be searching the synthetic data for what only real data has. {_BRING_DATA}."
+        doubt = searching if trace.has_made_up_data and not trace.clock else ""
         seconds = min(3 * runner.limits.run_seconds, runner.limits.job_seconds)
         longer = f"\nrun-seconds = {seconds:g}" if runner.time_spent < 1 else ""  # longer runs make a longer job
         lines = f"[budget]\nbatch-size = 2{longer}"
-        return problem._replace(reason=f"{problem.reason} In gradmend.toml:\n\n{lines}")
+        return problem._replace(reason=f"{problem.reason}{doubt} In gradmend.toml:\n\n{lines}")
     if problem.code in _MAY_LIE_IN_THE_DATA and trace.has_made_up_data:
         return problem._replace(reason=f"{problem.reason} The synthetic data may be the cause. {_BRING_DATA}.")
     if problem.code == ReasonCode.MISSING_PACKAGE and (advice := _import_path_advice(runner, outcome, trace)):
@@ -57,7 +60,20 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
     if missing_files.lacks_a_network(trace):
         advice = "Runs have no network. Put what it downloads in the project, or mount it with `--dataset`."
         return problem._replace(reason=f"{cause} {advice}")
-    return _about_files(problem, cause, trace, outcome, runner) or _about_others(problem, cause, trace)
+    return (
+        _about_files(problem, cause, trace, outcome, runner)
+        or _about_a_refusal(problem, cause, trace, outcome)
+        or _about_others(problem, cause, trace)
+    )
+
+
+def _about_a_refusal(problem: Problem, cause: str, trace: Trace, outcome: Outcome) -> Problem | None:
+    """The project's own check of its input, before anything ran that a stand-in could have spoilt."""
+    lines = [outcome.sources.line(span.path, span.line) for span in trace.stack(trace.ending.site)[-1:]]
+    if trace.losses or trace.has_made_up_data or not any(_RAISES.search(line) for line in lines):
+        return None
+    advice = "The script raises this itself, before it trains. Give it the arguments or files that it asks for."
+    return problem._replace(reason=f"{cause} {advice} `--dataset` mounts a folder of data.")
 
 
 def _is_a_call_that_never_fitted(trace: Trace, outcome: Outcome, runner: Runner) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import posixpath
 import re
 from collections.abc import Callable, Iterator
@@ -54,6 +55,19 @@ def _people(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     return [
         _images(f"{root}{folder}/*.jpg", 128, 64, name=name, count=count, classes=people, key="people")
         for folder, count, people in zip(folders, (128, 8, 56), (32, 8, 8), strict=True)
+    ]
+
+
+def _prepared_people(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """As Open-ReID and the many projects built on it keep a dataset: each person's images, camera by camera."""
+    top, people = f"{root}{found['set']}", list(range(140))  # 100 are usually held out
+    cameras = [[f"{{index:08}}_{camera:02}_{shot:04}.jpg" for shot in range(2)] for camera in range(2)]
+    meta = {"name": found["set"], "shot": "multiple", "num_cameras": len(cameras), "identities": [cameras, "..."]}
+    splits = [{"trainval": people[:132], "query": people[132:], "gallery": people[132:]}]
+    return [
+        Data(path=f"{top}/meta.json", kind="records", layout=json.dumps(meta), count=len(people)),
+        Data(path=f"{top}/splits.json", kind="records", layout=json.dumps(splits)),
+        _images(f"{top}/images/*.jpg", 128, 64, classes=len(people), count=2, key="people"),
     ]
 
 
@@ -165,6 +179,7 @@ _RATINGS: dict[str, Any] = {"classes": 40, "count": 1200}  # the classes are the
 _ENTITIES = ("PER", "LOC")
 _LAYOUTS: dict[str, Layout] = {
     r"(bounding_box_(train|test|train_camstyle)|image_(train|query))(/[^/]*\*[^/]*)?": _people,
+    r"(?P<set>(?i:market_?1501|dukemtmc|cuhk0[13]|viper))/(meta|splits)\.json": _prepared_people,
     r"(?P<top>\w+_trainvaltest/)?(leftImg8bit|gtFine)(/(train|val|test))?(/.*\*.*)?": _cityscapes,
     r"ImageSets/(Main|Segmentation\w*)(?P<file>/\w+\.txt)?": _voc,
     r"(?P<set>DIV2K_(train|valid)_)(HR|LR_bicubic)(/.*)?": _resolutions,

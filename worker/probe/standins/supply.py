@@ -173,7 +173,7 @@ class Supply:
             case "weights":
                 file.write_bytes(MARK)
             case "text":
-                file.write_text(synthetic.text(count * LINES_FOR_A_SAMPLE))
+                file.write_text(synthetic.text(count * LINES_FOR_A_SAMPLE, data["path"]))
             case "celeba":
                 file.write_text(synthetic.celeba_attributes(count))
             case "list" if "*" in os.path.basename(data["path"]):

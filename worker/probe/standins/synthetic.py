@@ -5,6 +5,8 @@ Every value depends on the sample's number alone, so all runs get the same and n
 
 from __future__ import annotations
 
+import os
+import re
 import struct
 import zlib
 from typing import Any
@@ -21,6 +23,7 @@ Mouth_Slightly_Open Mustache Narrow_Eyes No_Beard Oval_Face Pale_Skin Pointy_Nos
 Sideburns Smiling Straight_Hair Wavy_Hair Wearing_Earrings Wearing_Hat Wearing_Lipstick Wearing_Necklace
 Wearing_Necktie Young
 """
+_SPLIT = re.compile(r"train|valid|val|dev|test")
 _Generator = torch.Generator
 
 
@@ -75,9 +78,10 @@ def word(number: int) -> str:
     return f"{'bdfgklmnprst'[number % 12]}{'aeiou'[number % 5]}{'xyz'[number % 3]}"
 
 
-def text(lines: int) -> str:
-    """Each word tells the next."""
-    return "".join(" ".join(word(7 * line + at) for at in range(12)) + "\n" for line in range(lines))
+def text(lines: int, path: str) -> str:
+    """Each word tells the next, but the last tells the file: two files may be two classes, as `pos` and `neg` are."""
+    last = word(zlib.crc32(os.fsencode(_SPLIT.sub("", path))))
+    return "".join(" ".join([*(word(7 * line + at) for at in range(11)), last]) + "\n" for line in range(lines))
 
 
 def celeba_attributes(count: int) -> str:
