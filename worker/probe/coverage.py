@@ -31,6 +31,10 @@ class Coverage:
             found[path] |= lines - self.left_out[path]
         return found
 
+    @property
+    def marks_run(self) -> int:
+        return len(self._ran)
+
     def install(self, compiler: Compiler) -> None:
         vars(builtins).update({RAN: self._ran.add, CAUGHT: lambda: self.note(sys.exc_info()[1])})
         compiler.add(self._marks.add_to)

@@ -46,7 +46,7 @@ class Marks:
         """`lines` are those of the mark that comes just before `node` runs, on `line`."""
         for field, value in ast.iter_fields(node):
             if field in _BLOCKS and isinstance(value, list):
-                if not _is_compiled_by_others(node):
+                if not is_compiled_by_others(node):
                     setattr(node, field, self._block(value))
             elif isinstance(value, list):
                 value[:] = [self._part(node, each, line, lines) for each in value]
@@ -89,6 +89,6 @@ def _is_future(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.ImportFrom) and statement.module == "__future__"
 
 
-def _is_compiled_by_others(node: ast.AST) -> bool:
+def is_compiled_by_others(node: ast.AST) -> bool:
     decorators = node.decorator_list if isinstance(node, ast.FunctionDef) else ()
     return any(word in ast.unparse(each) for each in decorators for word in _COMPILED_BY_OTHERS)

@@ -32,6 +32,7 @@ from .sites import Sites
 from .standins import StandIns
 from .standins.absent import unimportable
 from .surroundings import Loaders, NoKeyboard, OwnPackagesHidden, forget_shadowed, give_terminal
+from .swallowed import Swallowed
 from .tape import Tape
 from .tensors import Unwatched
 from .tracer import Tracer
@@ -56,6 +57,7 @@ class Run:
             self._tracer = Tracer(options, self._sites, self._parameters, self._updates, self._coverage)
         self._backwards = Backwards(self._sites, self._before_backward, self._tracer)
         self._loaders = Loaders(lambda: len(self._backwards.losses), options.one_batch)
+        self._swallowed = Swallowed(lambda: len(self._backwards.losses), lambda: self._coverage.marks_run)
         self._directory = self._project / options.directory
         os.chdir(self._directory)
         self._stand_ins = StandIns(options, self._sites, scratch, self._finish)
@@ -76,12 +78,16 @@ class Run:
                 else:
                     runpy.run_path(str(self._project / self._options.entry), run_name="__main__")
         except SystemExit as stop:
+            if self._backwards.losses and (swallowed := self._swallowed.last_error()):
+                self._failed(swallowed)
             where = self._sites.of_traceback(stop.__traceback__)
             self._finish("exit_error" if stop.code else "exit", message=str(stop.code), site=where)
         except GraphReleased:
             self._finish("budget")
         except BaseException as error:
             self._failed(error)
+        if swallowed := self._swallowed.last_error():
+            self._failed(swallowed)
         self._finish("finished")
 
     def _prepare(self) -> None:
@@ -98,6 +104,7 @@ class Run:
         signal.signal(signal.SIGALRM, lambda *_: self._out_of_time())
         signal.setitimer(signal.ITIMER_REAL, self._options.seconds)
         self._compiler.install()
+        self._swallowed.install(self._compiler)
         self._coverage.install(self._compiler)
         self._seeds.install()
         self._updates.install()
@@ -110,6 +117,7 @@ class Run:
         losses, now = self._backwards.losses, time.monotonic()
         if losses and not math.isfinite(losses[-1][1]):
             self._finish("not_finite", site=losses[-1][0])
+        self._swallowed.forget()
         self._stand_ins.on_backward()
         if self._tape.strayed:
             self._finish("strayed")

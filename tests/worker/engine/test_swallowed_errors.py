@@ -1,0 +1,44 @@
+"""Scripts that catch their own death, and so seem to end well."""
+
+import textwrap
+
+import pytest
+
+from tests.scripts import PREAMBLE, added_lines, mend, training
+from tests.worker.stand_ins.repos import assert_repaired, classifier
+
+FAULT = "h = first(x).tanh()\nh *= 2"
+
+
+def guarded(source, handler="print(error)", start=PREAMBLE):
+    head, _, body = source.partition(start)
+    return f"{head}{start}try:\n{textwrap.indent(body, '    ')}except Exception as error:\n    {handler}\n"
+
+
+@pytest.mark.parametrize("handler", ["print(error)", "pass", "raise SystemExit", "exit()"])
+def test_an_error_that_ends_training_is_not_hidden_by_its_handler(workshop, handler):
+    report = mend(workshop, guarded(training(FAULT, after="if step == 55:\n    undefined"), handler))
+    assert (report.verdict, report.reason_code) == ("unverified", "script_error")
+    assert "NameError" in report.reason
+
+
+def test_missing_files_are_made_up_behind_such_a_handler(workshop):
+    data = """
+        x, y = torch.tensor(np.load("features.npy")), torch.tensor(np.load("labels.npy"))
+        loader = DataLoader(TensorDataset(x, y), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, guarded(classifier(data, 6), start="TensorDataset\n\n")), "features.npy")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        training(FAULT) + "try:\n    plot()\nexcept Exception as error:\n    print(error)\n",
+        training(FAULT, before="try:\n    resume()\nexcept Exception as error:\n    print(error)"),
+        training(FAULT, after="try:\n    assert step < 59\nexcept Exception as error:\n    print(error)"),
+    ],
+    ids=["after", "before", "each step"],
+)
+def test_an_error_that_costs_no_training_stays_the_scripts_own_affair(workshop, source):
+    report = mend(workshop, source)
+    assert (report.verdict, added_lines(report.patch)) == ("verified", ["h = h * 2"])
