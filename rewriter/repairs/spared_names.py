@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import libcst as cst
 
@@ -22,7 +22,7 @@ def sparing(statements: Statements, anchor: Spot) -> Statements:
         first = next((flow(each) for each in lines if name in flow(each).reads | flow(each).writes), None)
         if first and name not in first.reads and _is_read_from(anchor, name):
             renaming = _Renaming(name, unused_name(f"{name}_again", taken))
-            lines = [cst.ensure_type(each.visit(renaming), cst.BaseStatement) for each in lines]
+            lines = [cast(cst.BaseStatement, each.visit(renaming)) for each in lines]
     return lines
 
 

@@ -55,7 +55,7 @@ def _is_a_count(file: SourceFile, node: ast.expr) -> bool:
 
 def examples() -> Iterator[Example]:
     counting = "right = 0\nright += guess.eq(label).sum()\n"
-    share = {RAISED: {"right /= total": _ERROR}, FACT: {"right /= total": ["share"]}}
+    share: dict[str, dict[str, object]] = {RAISED: {"right /= total": _ERROR}, FACT: {"right /= total": ["share"]}}
     yield fixed(counting + "right /= total - 1", counting + "right = right / (total - 1)", torch=(0, 3))
     yield fixed(counting + "right /= total", counting + "right = right / total", facts=share)
     yield left_alone("right = guess.eq(label).sum(0)\nright /= total", torch=(0, 3))

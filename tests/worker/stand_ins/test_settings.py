@@ -110,6 +110,13 @@ def test_a_job_sees_only_its_own_gpu():
     assert (gpu_devices(None, present), gpu_devices("all", present)) == ([], present)
 
 
+def test_a_script_that_hangs_on_made_up_data_is_told_to_bring_its_own(workshop):
+    source = with_own_data('np.load("features.npy")\nwhile True:\n    pass')
+    report = mend(workshop, {"train.py": source, "gradmend.toml": "[budget]\nrun-seconds = 2"})
+    assert report.reason_code == "timed_out"
+    assert "searching the synthetic data" in report.reason
+
+
 def test_a_job_that_runs_out_of_time_is_not_told_to_lengthen_its_runs(workshop):
     source = with_own_data("import time", batch="time.sleep(0.1)")
     report = mend(workshop, {"train.py": source, "gradmend.toml": "[budget]\njob-seconds = 12"})
