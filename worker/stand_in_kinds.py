@@ -32,6 +32,7 @@ KINDS = {
         "the grouped convolutions",
     ),
     "epoch": Kind("Its epochs were cut short.", "the shorter epochs"),
+    "hurried": Kind("A branch that waits for a later step was entered early.", "the branch entered early", masks=True),
     "evicted": Kind(suspect="the emptied checkpoints"),
     "download": Kind("Its downloads were skipped, so they were not checked.", masks=True),
     "shrink": Kind(_SMALLER, "the smaller images"),

@@ -104,7 +104,7 @@ class StandIns(BaseModel):
     resize: int = 1  # what the image sizes that the script names are divided by
     short_epochs: bool = False  # a loader gives a few batches, however long its dataset is
     cuda: Literal["off", "mapped", "claimed"] = "off"  # claimed: `is_available()` tells the script yes as well
-    hurried: tuple[tuple[str, int, int], ...] = ()  # periodic tests that hold early: path, line and offset
+    hurried: tuple[tuple[str, str], ...] = ()  # tests that are decided as at a later step: path and code
     variables: tuple[tuple[str, str], ...] = ()  # of the environment, which the script needs and was not given
     old_gym: bool = False
     history: bool = False  # the project is a Git repository

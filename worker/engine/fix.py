@@ -9,7 +9,7 @@ from rewriter.diffs import make_diff
 from rewriter.repairs import split_lines
 from rewriter.sources import Sources
 from worker.checks.runs import OUT_OF_ROOM, Problem, problem_of
-from worker.engine import foresight, retains, smoke
+from worker.engine import foresight, late_faults, retains, smoke
 from worker.engine.bundles import Bundler
 from worker.engine.fault import Fault
 from worker.engine.modernise import modernised_reference
@@ -58,9 +58,10 @@ class _Repair:
         outcome, plan = self._outcome, self._runner.plan()
         try:
             while (problem := self._repair_all(plan)) is None:
-                if (again := smoke.plan_that_shows_more(self._runner, outcome, plan)) is None:
+                if again := smoke.plan_that_shows_more(self._runner, outcome, plan):
+                    plan = again
+                elif not late_faults.bring_forward(self._runner, outcome):
                     return smoke.conclude(self._runner, outcome, self._doubts)
-                plan = again
         except OutOfTime:
             problem = smoke.out_of_time(self._runner)
         outcome.fall_short(problem)

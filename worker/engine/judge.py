@@ -12,7 +12,7 @@ from rewriter.sources import Sources
 from worker.checks import side_effects
 from worker.checks.gradients import FIRST_UPDATES
 from worker.checks.runs import Problem, problem_of
-from worker.engine import diagnosis, foresight, old_torch, out_of_sight, smoke
+from worker.engine import diagnosis, foresight, late_faults, old_torch, out_of_sight, smoke
 from worker.engine.fault import Approach, Fault
 from worker.engine.hazards import hazards_of
 from worker.engine.matching import Match, match, match_in_any_order_of_draws
@@ -52,9 +52,10 @@ def judge(runner: Runner, original: Sources, patched: Sources) -> Outcome:
             faults = diagnosis.faults(baseline.sources, baseline.trace, runner.spec.choose)
             if (found := _hold_against(runner, outcome, baseline, faults)) is None:
                 return outcome
-            if (again := smoke.plan_that_shows_more(runner, outcome, plan)) is None:
+            if again := smoke.plan_that_shows_more(runner, outcome, plan):
+                plan = again
+            elif not late_faults.bring_forward(runner, outcome, baseline):
                 return smoke.conclude(runner, outcome, [], [found])
-            plan = again
     except OutOfTime:
         return outcome.fall_short(smoke.out_of_time(runner))
 

@@ -153,15 +153,15 @@ def _mend_rare_branches(runner: Runner, outcome: Outcome, trace: Trace) -> bool:
 
 
 def late_error(runner: Runner, outcome: Outcome, trace: Trace) -> tuple[Trace, list[Finding]] | None:
-    """In old code's branches that wait for a later step: a run that fails, and its edits. Without any, a caveat."""
-    is_worth_it = runner.old_code and trace.clock and trace.ending.kind == "budget"
-    hurried = rare_branches.hurried_run(runner, outcome.sources, trace) if is_worth_it else None
-    if hurried is None or hurried.ending.kind != "error":
+    """In old code's branches that wait for a later step: a run that fails, and the edits that would mend it."""
+    if not (runner.old_code and trace.clock and trace.ending.kind == "budget"):
         return None
-    findings = [each for each in _due(runner, outcome, hurried) if each.edit and each.rule.effect == "error"]
-    if findings := [each for each in findings if each.rule.turn != "last" and each.reached]:
-        return hurried, findings
-    outcome.caveats += {rare_branches.caveat(hurried)} - set(outcome.caveats)
+    waiting = rare_branches.still_waiting(runner, [(outcome.sources, trace.lines)])
+    for _, hurried in rare_branches.hurried_runs(runner, outcome.sources, trace, waiting):
+        due = _due(runner, outcome, hurried) if hurried.ending.kind == "error" else []
+        findings = [each for each in due if each.edit and each.rule.effect == "error"]
+        if findings := [each for each in findings if each.rule.turn != "last" and each.reached]:
+            return hurried, findings
     return None
 
 

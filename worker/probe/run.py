@@ -110,7 +110,7 @@ class Run:
         self._updates.install()
         self._backwards.install()
         self._loaders.install()
-        self._stand_ins.install(self._compiler, self._coverage)
+        self._stand_ins.install(self._compiler, self._coverage, self._clock)
 
     def _before_backward(self) -> None:
         """Runs stop here, between rounds of updates, by leaving the process: a bare `except:` cannot catch that."""

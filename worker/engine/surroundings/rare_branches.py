@@ -1,70 +1,76 @@
-"""Logging, sampling and saving often wait for step 1000. One run hurries them, to show the errors that lie there."""
+"""Logging, sampling and whole phases of training wait for step 1000. A run that hurries them shows what lies there."""
 
 from __future__ import annotations
 
-import ast
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from rewriter.sources import Sources
-from worker.engine.era import files_of
 from worker.engine.runner import Runner
-from worker.stand_ins import Data
+from worker.engine.surroundings.waiting import Wait, waits
+from worker.stand_ins import Data, StandIns
 from worker.trace import Trace
 
-SHORTEST_PERIOD = 5  # a shorter one tests for something else, such as an even size
 UPDATES_WITHOUT_EPOCHS = 20
 TIME_SHARE = 0.25  # of a run's time limit
+HURRYING_ENDS_AT = 0.85  # of the job's time
 FOLDERS_MADE = 3
+MOST_WAITS = 4
+
+_OF_THE_CODE = re.compile(
+    r"^AttributeError: (module '|'(Tensor|Parameter)' object has no)"
+    r"|^TypeError: .*(unexpected keyword argument|missing \d+ required|takes \w+ positional)"
+    r"|^(Import|ModuleNotFound)Error: .*'torch(vision)?[.']"
+    r"|^\w+: (invalid index of a 0-dim|Can't call numpy\(\)|view size is not compatible|Subtraction, the `-`)"
+)
 
 
-def hurried_run(runner: Runner, sources: Sources, trace: Trace) -> Trace | None:
-    """None if `trace`, which is of much the same code, passed no such branch by. It is no evidence about training."""
-    places = tuple(
-        (file.path, test.lineno, test.col_offset)
-        for file in files_of(sources, trace.lines)
-        for branch in file.nodes(ast.If)
-        if _was_passed_by(branch, trace.lines[file.path])
-        for test in _periodic_tests(branch.test)
-    )
-    if not places:
-        return None
+def still_waiting(runner: Runner, versions: Iterable[tuple[Sources, Mapping[str, set[int]]]]) -> list[Wait]:
+    """Only old code has errors in a `print`."""
+    hurried = set(runner.stand_ins.hurried)
+    found = [wait for wait in waits(versions) if wait.tests - hurried and (runner.old_code or not wait.only_prints)]
+    return found[:MOST_WAITS]
+
+
+def hurried_runs(
+    runner: Runner, sources: Sources, trace: Trace, waiting: Iterable[Wait]
+) -> Iterator[tuple[StandIns, Trace]]:
+    """Those in which haste decided a test. `trace` is of much the same code."""
+    for wait in waiting:
+        if runner.time_spent < HURRYING_ENDS_AT:
+            stand_ins, hurried = _hurried_run(runner, sources, trace, wait)
+            if any(f"hurried:{path}:{code}" in hurried.stand_ins for path, code in wait.tests):
+                yield stand_ins, hurried
+
+
+def _hurried_run(runner: Runner, sources: Sources, trace: Trace, wait: Wait) -> tuple[StandIns, Trace]:
     runner.announce("trace", "Entering the branches that wait for a later step")
-    updates = min(trace.clock, 2 * trace.epoch + 3 if trace.epoch else UPDATES_WITHOUT_EPOCHS)
+    without_epochs = UPDATES_WITHOUT_EPOCHS if wait.is_periodic else trace.clock
+    updates = min(trace.clock, 2 * trace.epoch + 3 if trace.epoch else without_epochs)
     plan = replace(runner.plan(updates=updates), seconds=TIME_SHARE * runner.limits.run_seconds)
-    stand_ins = runner.stand_ins.changed(hurried=places)
+    stand_ins = runner.stand_ins.changed(hurried=tuple(sorted({*runner.stand_ins.hurried, *wait.tests})))
     for _ in range(FOLDERS_MADE):
         hurried = runner.run(sources, plan, stand_ins)
         folders = [Data(path=miss.path, kind="folder") for miss in hurried.misses if miss.how == "write"]
         if hurried.ending.kind != "error" or not folders:
             break
         stand_ins = stand_ins.changed(data=(*stand_ins.data, *folders))
-    return hurried
+    return stand_ins, hurried
+
+
+def is_the_codes_error(hurried: Trace) -> bool:
+    """One that no haste and no made-up value could have caused."""
+    return hurried.ending.kind == "error" and bool(_OF_THE_CODE.search(_error(hurried, ": ")))
 
 
 def caveat(hurried: Trace) -> str:
-    ending = hurried.ending
-    said = f"{ending.error} at {hurried.where(ending.site)}: " + ending.message.partition("\n")[0][:200]
+    said = _error(hurried, f" at {hurried.where(hurried.ending.site)}: ")
     return (
-        f"Some branches wait for a later step than the runs reached. Entered early, one stops with {said.rstrip('.')}. "
+        f"Some branches wait for a later step than the runs reached. Entered early, one stops with {said}. "
         "The haste or a stand-in may be the cause."
     )
 
 
-def _was_passed_by(branch: ast.If, lines: set[int]) -> bool:
-    return branch.lineno in lines and branch.body[0].lineno not in lines
-
-
-def _periodic_tests(test: ast.expr) -> Iterator[ast.expr]:
-    match test:
-        case ast.BoolOp():
-            for part in test.values:
-                yield from _periodic_tests(part)
-        case (
-            ast.Compare(left=ast.BinOp(op=ast.Mod(), right=period), ops=[ast.Eq() | ast.Is()])
-            | ast.UnaryOp(op=ast.Not(), operand=ast.BinOp(op=ast.Mod(), right=period))
-        ):
-            if not (
-                isinstance(period, ast.Constant) and isinstance(period.value, int) and period.value < SHORTEST_PERIOD
-            ):
-                yield test
+def _error(hurried: Trace, between: str) -> str:
+    return hurried.ending.error + between + hurried.ending.message.partition("\n")[0][:200].rstrip(".")

@@ -63,7 +63,7 @@ class StandIns:
     def on_backward(self) -> None:
         self._misses.in_a_row = 0
 
-    def install(self, compiler: Compiler, coverage: Coverage) -> None:
+    def install(self, compiler: Compiler, coverage: Coverage, clock: Callable[[], int]) -> None:
         wanted = self._options.stand_ins
         self._hooks.install()
         if not self._options.sandboxed:
@@ -85,7 +85,7 @@ class StandIns:
             self.batches.on_huge_batch = self._spare_the_forward_pass
         self._named.install(self._hooks)
         if self._options.sandboxed:  # such branches save and upload, which only a sandbox contains
-            compiler.add(Hurrying(wanted["hurried"]).change)
+            compiler.add(Hurrying(wanted["hurried"], clock, self.note).change)
         compiler.add(self._named.lower_constants)
         downloads.install(self._hooks, self._sites, self.note)
         Inert._on_call.append(lambda: self._logged.add(self._sites.here()))

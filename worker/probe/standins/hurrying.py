@@ -1,36 +1,109 @@
-"""Tests such as `step % 1000 == 0` hold the second time that they are made, so that a short run enters their branch."""
+"""Makes tests such as `step % 1000 == 0` and `epoch >= 20` hold early, so that a short run enters their branch."""
 
 from __future__ import annotations
 
 import ast
 import builtins
-from collections import Counter
+import math
+import numbers
+import operator
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
 
-_DUE = "gradmend_is_due"
+from .hooks import Note
+
+EARLY_UPDATES = 3  # these are left to the first phase, so that one run holds both
+
+_IS_DUE, _COMPARE = "gradmend_is_due", "gradmend_compare"
+_ORDERS = {"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": operator.ge}
+
+
+class _Count:
+    """One side of a comparison. It is a count of steps or epochs if it rises with the updates and never falls."""
+
+    def __init__(self) -> None:
+        self.is_late = False
+        self._value: float | None = None
+        self._since, self._has_fallen = 0, False
+
+    def see(self, value: float, clock: int) -> None:
+        """Changes its mind only with the value, so that all the tests of one step agree."""
+        if self._value is None:
+            self._since = clock
+        elif value != self._value:
+            self._has_fallen |= value < self._value
+            self.is_late = not self._has_fallen and clock >= EARLY_UPDATES and clock > self._since
+        self._value = value
 
 
 class Hurrying(ast.NodeTransformer):
-    def __init__(self, places: list[list[object]]) -> None:
-        """A place is a test's path, line and offset."""
-        self._places = [tuple(place) for place in places]
+    def __init__(self, tests: list[list[str]], clock: Callable[[], int], note: Note) -> None:
+        """A test is known by its path and its code, which an edit that moves or copies it leaves alone."""
+        self._tests = {(path, code) for path, code in tests}
+        self._clock, self._note = clock, note
         self._path = ""
-        self._times: Counter[int] = Counter()
+        self._first_values: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._counts: dict[tuple[str, str], _Count] = defaultdict(_Count)
 
     def change(self, tree: ast.Module, path: str) -> None:
-        if any(place[0] == path for place in self._places):
+        if any(test[0] == path for test in self._tests):
             self._path = path
-            vars(builtins)[_DUE] = self._is_due
+            vars(builtins).update({_IS_DUE: self._is_due, _COMPARE: self._compare})
             ast.fix_missing_locations(self.visit(tree))
 
     def visit_Compare(self, node: ast.expr) -> ast.expr:
-        if (place := (self._path, node.lineno, node.col_offset)) not in self._places:
+        if (test := (self._path, ast.unparse(node))) not in self._tests:
             return node
-        due = ast.Call(ast.Name(_DUE, ast.Load()), [ast.Constant(self._places.index(place))], [])
-        return ast.copy_location(ast.BoolOp(ast.Or(), [due, node]), node)
+        match node:
+            case ast.Compare(left=left, ops=[order], comparators=[right]) if type(order).__name__ in _ORDERS:
+                sides = _constant((ast.unparse(left), ast.unparse(right)))
+                hurried = _call(_COMPARE, _constant(test), sides, _constant(type(order).__name__), left, right)
+            case ast.Compare(left=ast.BinOp(left=count)) | ast.UnaryOp(operand=ast.BinOp(left=count)):
+                hurried = ast.BoolOp(ast.Or(), [_call(_IS_DUE, _constant(test), count), node])
+            case _:
+                return node
+        return ast.copy_location(hurried, node)
 
     def visit_UnaryOp(self, node: ast.expr) -> ast.expr:
-        return self.visit_Compare(node)
+        if (self._path, ast.unparse(node)) in self._tests:
+            return self.visit_Compare(node)
+        self.generic_visit(node)
+        return node
 
-    def _is_due(self, number: int) -> bool:
-        self._times[number] += 1
-        return self._times[number] == 2
+    def _is_due(self, test: tuple[str, str], count: object) -> bool:
+        """A periodic test holds for the second value that it sees."""
+        first, value = self._first_values[test], str(count)
+        if len(first) < 2 and value not in first:
+            first.append(value)
+        if is_due := first[1:] == [value]:
+            self._say(test)
+        return is_due
+
+    def _compare(self, test: tuple[str, str], sides: tuple[str, str], order: str, *values: Any) -> Any:
+        """As if a count had passed its bound."""
+        true = _ORDERS[order](*values)
+        if not all(isinstance(value, numbers.Real) for value in values):
+            return true
+        counts = [self._counts[test[0], side] for side in sides]
+        for count, value in zip(counts, values, strict=True):
+            if isinstance(value, numbers.Integral):
+                count.see(int(value), self._clock())
+        if sum(count.is_late for count in counts) != 1:
+            return true
+        late = _ORDERS[order](*(math.inf if count.is_late else 0 for count in counts))
+        if late != true:
+            self._say(test)
+        return late
+
+    def _say(self, test: tuple[str, str]) -> None:
+        path, code = test
+        self._note(f"hurried:{path}:{code}", f"`{code}` in {path} was decided as it would be at a later step.")
+
+
+def _constant(value: Any) -> ast.expr:
+    return ast.Constant(value)
+
+
+def _call(name: str, *arguments: ast.expr) -> ast.expr:
+    return ast.Call(ast.Name(name, ast.Load()), list(arguments), [])

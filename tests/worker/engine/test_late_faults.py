@@ -1,0 +1,116 @@
+"""Faults in branches that wait for a later step than any run reaches."""
+
+import pytest
+
+from tests.scripts import added_lines, judge_edit, mend, script, training
+
+FOR_EVER = "range(10**6)"
+FAULT = "h *= 2"
+REPAIR = ["h = h * 2"]
+
+
+def with_late_branch(branch):
+    return training(f"h = first(x).tanh()\n{branch}", before="warm_up = 50_000", steps=FOR_EVER)
+
+
+LATE_GAN = script("""
+    critic = nn.Sequential(nn.Linear(1, 8), nn.Tanh(), nn.Linear(8, 1))
+    critic_optimizer = torch.optim.Adam(critic.parameters(), lr=0.01)
+    judged = nn.functional.softplus
+    for epoch in range(1000):
+        for _ in range(30):
+            x, y = batch()
+            fake = second(first(x).tanh())
+            loss = (fake - y).pow(2).mean()
+            if epoch >= 500:
+                score = critic(fake)
+                critic_loss = judged(critic(fake.detach())).mean() + judged(-critic(y + 1)).mean()
+                critic_optimizer.zero_grad()
+                critic_loss.backward()
+                critic_optimizer.step()
+                loss = loss + 0.1 * judged(-score).mean()
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+""")
+
+
+@pytest.mark.parametrize(
+    "branch",
+    [
+        f"if step >= warm_up:\n    {FAULT}",
+        f"if warm_up > step + 1:\n    h = h + 0\nelse:\n    {FAULT}",
+        f"is_warm = step > warm_up\nif is_warm and len(x):\n    {FAULT}",
+        f"if step % 9000 == 8999:\n    {FAULT}",
+    ],
+)
+def test_a_late_fault_is_repaired(workshop, branch):
+    report = mend(workshop, with_late_branch(branch))
+    assert (report.verdict, added_lines(report.patch)) == ("verified", REPAIR), report.reason
+    assert any("as it would be at a later step" in each for each in report.substitutions)
+    assert any("entered early" in each for each in report.caveats)
+
+
+def test_a_phase_after_continue_is_entered(workshop):
+    after = "if step < 50_000:\n    continue\ng = first(x).tanh()\ng *= 2\ng.mean().backward()"
+    report = mend(workshop, training(after=after, steps=FOR_EVER))
+    assert (report.verdict, added_lines(report.patch)) == ("verified", ["g = g * 2"]), report.reason
+
+
+def test_an_adversarial_phase_is_repaired_and_its_detach_rejected(workshop):
+    report = mend(workshop, LATE_GAN)
+    assert (report.verdict, report.hazards[0].kind) == ("verified", "step-order"), report.reason
+    assert judge_edit(workshop, LATE_GAN, ("judged(-score)", "judged(-score.detach())")).verdict == "rejected"
+
+
+@pytest.mark.parametrize(
+    ("edit", "verdict"),
+    [
+        ((FAULT, "h = h * 2"), "verified"),
+        ((FAULT, "h = h * 3"), "rejected"),
+        ((FAULT, f"{FAULT}  # as it was"), "rejected"),
+        ((f"    if step >= warm_up:\n        {FAULT}\n", ""), "rejected"),
+        ((f"warm_up:\n        {FAULT}", "10**9:\n        h = h * 2"), "unverified"),
+    ],
+)
+def test_a_given_patch_is_judged_in_the_late_branch(workshop, edit, verdict):
+    assert judge_edit(workshop, with_late_branch(f"if step >= warm_up:\n    {FAULT}"), edit).verdict == verdict
+
+
+def test_a_given_edit_in_a_healthy_late_branch_is_compared(workshop):
+    source = with_late_branch("if step >= warm_up:\n    h = h.relu()")
+    assert judge_edit(workshop, source, ("h.relu()", "h.relu().detach()")).verdict == "rejected"
+
+
+def test_a_late_error_of_an_old_api_is_mended(workshop):
+    report = mend(workshop, training(after="if step > 50_000:\n    shown = str(loss.data[0])", steps=FOR_EVER))
+    assert (report.verdict, added_lines(report.patch)) == ("verified", ["shown = str(loss.item())"]), report.reason
+
+
+def test_a_late_error_that_haste_cannot_cause_is_not_verified(workshop):
+    after = "if step % 9000 == 8999:\n    torch.never_there(x)"
+    report = mend(workshop, training(f"h = first(x).tanh()\n{FAULT}", after=after, steps=FOR_EVER))
+    assert (report.verdict, report.reason_code) == ("unverified", "script_error")
+    assert "never_there" in report.reason
+    assert added_lines(report.candidate) == REPAIR
+
+
+def test_a_late_error_that_haste_may_cause_is_a_caveat(workshop):
+    after = "seen.append(step)\nif step > 50_000:\n    seen.pop(-50_000)"
+    report = mend(workshop, training(before="seen = []", after=after, steps=FOR_EVER))
+    assert report.verdict == "clean", report.reason
+    assert any("Entered early, one stops with IndexError" in caveat for caveat in report.caveats)
+
+
+@pytest.mark.parametrize(
+    "branch",
+    [
+        "for depth in range(3):\n    if depth > 7:\n        h.mul_(2)",
+        "width = x.shape[1]\nif width > 7:\n    h.mul_(2)",
+        "if step >= warm_up:\n    h.mul_(2)\n    break",
+        "if step >= warm_up:\n    h = h.relu()",
+    ],
+)
+def test_a_branch_that_never_comes_or_holds_no_fault_changes_nothing(workshop, branch):
+    report = mend(workshop, with_late_branch(branch))
+    assert (report.verdict, report.substitutions) == ("clean", []), report.reason
