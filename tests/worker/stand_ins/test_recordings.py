@@ -68,6 +68,35 @@ def test_each_patients_folder_gets_a_scan_and_its_regions(workshop):
     assert_repaired(mend(workshop, classifier(data, 8)), "Synthetic scans", "get_data")
 
 
+@pytest.mark.parametrize(
+    ("library", "name", "read"),
+    [
+        ("soundfile", "speech/{at:05}.wav", "soundfile.read(name, dtype='float32')[0][:8]"),
+        (
+            "SimpleITK",
+            "scans/{at:05}.nii.gz",
+            "SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(name))[24, 24, 24:32] / 255",
+        ),
+    ],
+)
+def test_a_file_that_compiled_code_reads_is_made_up(workshop, library, name, read):
+    data = FILES.format(
+        imports=f"import {library}", names=f"[f'{name}' for at in range(96)]", read=f"x, y = {read}, at % 2"
+    )
+    assert_repaired(mend(workshop, classifier(data, 8)), name.replace("{at:05}", "*"))
+
+
+def test_librosa_takes_by_position_what_it_once_did(workshop):
+    setup = """
+        import librosa
+
+        wanted = librosa.filters.mel(sr=8000, n_fft=256, n_mels=12, fmin=50, fmax=3000)
+        assert np.array_equal(librosa.filters.mel(8000, 256, 12, 50, 3000), wanted)
+        assert librosa.util.pad_center(np.ones(2), 4).tolist() == [0, 1, 1, 0]
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "librosa.filters.mel", "librosa.util.pad_center")
+
+
 def test_a_table_of_numbers_is_made_up_whatever_its_suffix(workshop):
     data = FILES.format(
         imports="",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import linecache
 import re
 import sys
 import traceback
@@ -15,7 +16,7 @@ from .hooks import Note, called_by_script
 from .inert import Inert
 
 _USES = (
-    "call bool iter len getitem setitem contains enter eq ne lt le gt ge int float index neg str format fspath "
+    "bool iter len getitem setitem contains enter eq ne lt le gt ge int float index neg str format fspath "
     "add radd sub rsub mul rmul truediv rtruediv pow rpow or ror and rand instancecheck subclasscheck"
 )
 _OF_PYTHON_2 = (
@@ -57,6 +58,10 @@ class AbsentPackages:
         self._note("logger:tensorflow", "TensorFlow's summary writers were replaced by stand-ins that do nothing.")
         return Inert()
 
+    def is_decorating(self) -> bool:
+        lines = (linecache.getline(frame.f_code.co_filename, frame.f_lineno) for frame in self._sites.frames()[-1:])
+        return any(line.lstrip().startswith("@") for line in lines)
+
     def used(self, dotted: str) -> NoReturn:
         given = next(each for each in self._names if f"{dotted}.".startswith(f"{each.replace(':', '.')}."))
         module, _, member = given.partition(":")
@@ -81,6 +86,10 @@ class _Placeholder(ModuleType):
             raise AttributeError(name)
         dotted = f"{self.__name__}.{name}"
         return self._packages.logging_part(dotted) or _Placeholder(dotted, self._packages)
+
+    def __call__(self, *_: object, **__: object) -> Any:
+        """What it decorates is as absent as it is, so a compiled kernel that this run does not need is no use yet."""
+        return self if self._packages.is_decorating() else self._use()
 
     def __mro_entries__(self, bases: object) -> tuple[type, ...]:
         return (type("Absent", (), {"__new__": lambda *_, **__: self._use()}),)
