@@ -19,7 +19,9 @@ def is_compatibility_branch(file: SourceFile, node: ast.AST) -> bool:
     """Under a test of a version, or in a short `try` that falls back on another spelling."""
     for around in file.ancestors(node):
         if isinstance(around, ast.If | ast.IfExp) and _VERSION_TEST.search(file.code(around.test)):
-            return True
+            reads_the_version = node in ast.walk(around.test) and "__version__" in file.code(node)
+            if not reads_the_version:
+                return True
         if isinstance(around, ast.Try) and _probes(around):
             return True
     return False

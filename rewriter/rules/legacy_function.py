@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rewriter.rulekit import Context, Edit, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
 from rewriter.rulekit.calls import bound, called_name, is_unpacking, variable
+from rewriter.rules import _function_objects
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
 
 _BASES = ("torch.autograd.Function", "torch.autograd.function.Function")
+_CALLED = "called-function"  # an instance was called here; the values name its class
 
 
 class _Parts(NamedTuple):
@@ -26,6 +28,7 @@ class _Parts(NamedTuple):
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
+    called = {name for names in context.facts.get(_CALLED, {}).values() for name in names}
     for definition in file.nodes(ast.ClassDef):
         methods = {each.name: each for each in definition.body if isinstance(each, ast.FunctionDef)}
         forward = methods.get("forward")
@@ -38,7 +41,8 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
                 definition,
                 f"`{definition.name}` is an autograd function of the old kind, which can no longer be called.",
                 f"Make `forward` and `backward` static, keep state on `ctx`, and call `{definition.name}.apply(...)`.",
-                _conversion(file, definition, methods, uses),
+                _conversion(file, definition, methods, uses)
+                or (_function_objects.conversion(file, definition, methods) if definition.name in called else None),
             )
 
 
@@ -200,6 +204,34 @@ def examples() -> Iterator[Example]:
         """,
     )
     yield reported(old + "layer = Reverse(0.5)")
+    kept = """
+        class Ramp{base}:
+            def __init__(self):
+                self.calls = 0
+
+            def forward({first}, x):
+                self.calls += 1
+                {holder}.is_open = x > 0
+                return x * 2
+
+            def backward({first}, grad):
+                return grad * {holder}.is_open.float() * self.calls
+        {call}
+        ramp = Ramp()
+        ramp(x).sum().backward()
+        y = ramp(-x)
+        """
+    call = """
+            def __call__(self, *inputs):
+                class Call(torch.autograd.Function):
+                    forward, backward = staticmethod(self.forward), staticmethod(self.backward)
+
+                return Call.apply(*inputs)
+        """
+    before = kept.format(base="(torch.autograd.Function)", first="self", holder="self", call="")
+    facts = {_CALLED: {"ramp(x)": ["Ramp"]}}
+    yield fixed(before, kept.format(base="", first="self, ctx", holder="ctx", call=call), facts=facts)
+    yield reported(before + "print(ramp.is_open)", facts=facts)
     yield left_alone("class Net(nn.Module):\n    def forward(self, x):\n        return x\n\ny = Net()(x)")
 
 
@@ -207,9 +239,9 @@ RULE = Rule(
     id="legacy-function",
     summary="An autograd `Function` with instance methods",
     why='`Fn(k)(x)` now raises "Legacy autograd function". The methods become static, the constructor\'s arguments '
-    "become inputs of `forward` that get no gradient, and the call becomes `Fn.apply(x, k)`. The class is "
-    "converted only if its own file calls it, and always in that form. An instance that is kept may carry state "
-    "between calls, so it is reported.",
+    "become inputs of `forward` that get no gradient, and the call becomes `Fn.apply(x, k)`. That needs "
+    "its own file to call it, and always in that form. An instance that is kept may carry state between calls. Once "
+    "a run has called one, its class becomes a plain one that keeps that state, and makes a `Function` for each call.",
     changed_in="torch 1.5",
     effect="error",
     fix="safe",

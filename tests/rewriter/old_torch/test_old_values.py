@@ -36,7 +36,7 @@ NOT_RECORDED = {
         *("model-urls", "save-image-layout", "saved-variables", "torchvision-keywords", "zero-gradients"),
         "loader-internals",
     ),
-    "its value is the version itself": ("version-suffix",),
+    "its value is the version itself": ("version-prefix", "version-suffix"),
 }
 
 

@@ -68,6 +68,20 @@ def test_a_case_is_carried_all_the_way(workshop: Workshop, case: str, expected: 
     assert any("from requirements.txt" in note for note in report.notes)
 
 
+def test_a_kept_function_from_another_file_keeps_its_count(workshop: Workshop, tmp_path: Path) -> None:
+    (tmp_path / "layers.py").write_text(
+        "import torch\n\n"
+        "class Scale(torch.autograd.Function):\n"
+        "    def __init__(self):\n        super(Scale, self).__init__()\n        self.calls = 0\n"
+        "    def forward(self, x):\n        self.calls += 1\n        self.save_for_backward(x)\n        return x * x\n"
+        "    def backward(self, grad):\n        return 2 * self.saved_tensors[0] * grad\n"
+    )
+    body = "x = x + 0.01 * scale(net[1](x)) + 0.01 * scale(net[1](-x))\nassert scale.calls == 2 * step + 2"
+    report = mend(workshop, tmp_path, script(body, "from layers import Scale\nscale = Scale()"))
+    assert (report.verdict, rules(report)) == ("verified", {"legacy-function"}), report.reason
+    assert "ctx.save_for_backward(x)" in report.patch and "ctx.calls" not in report.patch
+
+
 @pytest.mark.parametrize(("diff", "verdict"), [("right/migrate", "verified"), ("wrong/floor-division", "rejected")])
 def test_a_patch_is_held_against_the_modernised_original(workshop: Workshop, diff: str, verdict: str) -> None:
     case = CASES / "legacy-silent-grid-cells"

@@ -83,6 +83,10 @@ def install(ledger: Ledger, sites: Sites) -> None:
         if all(isinstance(each, list | tuple) and len(each) == 3 and len(set(each)) == 1 for each in pair):
             ledger.note("equal-means")
 
+    def call_an_instance(refuse: Callable[..., Any], function: object, /, *args: Any, **kwargs: Any) -> Any:
+        ledger.note("called-function", type(function).__name__)
+        return refuse(function, *args, **kwargs)
+
     if transforms := sys.modules.get("torchvision.transforms"):  # it is imported ahead of a script that names it
         after(transforms.Normalize, "__init__", check_means)
     for name in ("Conv", "ConvTranspose"):
@@ -94,6 +98,7 @@ def install(ledger: Ledger, sites: Sites) -> None:
     wrap(functional, "binary_cross_entropy", cross_entropy)
     for name in ("mse_loss", "l1_loss", "smooth_l1_loss"):
         wrap(functional, name, regression)
+    wrap(torch.autograd.Function, "__call__", call_an_instance)
     wrap(torch, "lstsq", least_squares)
     wrap(torch, "cat", concatenate)
     for kind in (torch.nn.Upsample, torch.nn.modules.batchnorm._NormBase):
