@@ -51,6 +51,12 @@ def test_a_late_fault_is_repaired(workshop, branch):
     assert any("entered early" in each for each in report.caveats)
 
 
+def test_a_late_fault_is_found_among_many_comparisons_that_hold_no_count(workshop):
+    idle = "".join(f"if depth > {bound}:\n    h = h + {bound}\n" for bound in range(2, 7))
+    report = mend(workshop, with_late_branch(f"depth = 1\n{idle}if step >= warm_up:\n    {FAULT}"))
+    assert (report.verdict, added_lines(report.patch)) == ("verified", REPAIR), report.reason
+
+
 def test_a_phase_after_continue_is_entered(workshop):
     after = "if step < 50_000:\n    continue\ng = first(x).tanh()\ng *= 2\ng.mean().backward()"
     report = mend(workshop, training(after=after, steps=FOR_EVER))

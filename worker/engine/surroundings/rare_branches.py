@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
+import operator
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -16,7 +19,7 @@ UPDATES_WITHOUT_EPOCHS = 20
 TIME_SHARE = 0.25  # of a run's time limit
 HURRYING_ENDS_AT = 0.85  # of the job's time
 FOLDERS_MADE = 3
-MOST_WAITS = 4
+MOST_WAITS, BOUNDS_TRIED = 40, 3
 
 _OF_THE_CODE = re.compile(
     r"^AttributeError: (module '|'(Tensor|Parameter)' object has no)"
@@ -34,14 +37,29 @@ def still_waiting(runner: Runner, versions: Iterable[tuple[Sources, Mapping[str,
 
 
 def hurried_runs(
-    runner: Runner, sources: Sources, trace: Trace, waiting: Iterable[Wait]
+    runner: Runner, sources: Sources, trace: Trace, waiting: list[Wait]
 ) -> Iterator[tuple[StandIns, Trace]]:
     """Those in which haste decided a test. `trace` is of much the same code."""
-    for wait in waiting:
+    periodic, bounds = ([wait for wait in waiting if wait.is_periodic == kind] for kind in (True, False))
+    for wait in itertools.chain(periodic, _worth_trying(runner, sources, trace, bounds)):
         if runner.time_spent < HURRYING_ENDS_AT:
             stand_ins, hurried = _hurried_run(runner, sources, trace, wait)
-            if any(f"hurried:{path}:{code}" in hurried.stand_ins for path, code in wait.tests):
+            if _was_decided(wait, hurried):
                 yield stand_ins, hurried
+
+
+def _worth_trying(runner: Runner, sources: Sources, trace: Trace, bounds: list[Wait]) -> Iterator[Wait]:
+    """Most comparisons hold no count of steps. One run with all of them shows which do."""
+    if len(bounds) > 1 and runner.time_spent < HURRYING_ENDS_AT:
+        _, together = _hurried_run(runner, sources, trace, functools.reduce(operator.or_, bounds))
+        if not any(_was_decided(wait, together) for wait in bounds):
+            return
+        bounds = sorted(bounds, key=lambda wait: not _was_decided(wait, together))  # one may have hidden another
+    yield from bounds[:BOUNDS_TRIED]
+
+
+def _was_decided(wait: Wait, hurried: Trace) -> bool:
+    return any(f"hurried:{path}:{code}" in hurried.stand_ins for path, code in wait.tests)
 
 
 def _hurried_run(runner: Runner, sources: Sources, trace: Trace, wait: Wait) -> tuple[StandIns, Trace]:
