@@ -1,5 +1,6 @@
 """Public datasets, laid out from one missed path."""
 
+import json
 import pickle
 import re
 from pathlib import Path
@@ -107,6 +108,29 @@ def test_a_collections_edges_stay_within_their_graphs(tmp_path):
 def test_a_known_list_has_its_true_fields(lay_out, path, separator, fields):
     lay_out(path)
     assert {len(row) for row in rows(path, separator) if row != [""]} == {fields}
+
+
+@pytest.mark.parametrize(
+    ("paths", "separators"),
+    [(("ratings.dat", "users.dat", "movies.dat"), ("::", "::", "::")), (("u.data", "u.user", "u.item"), "\t||")],
+)
+def test_each_rating_names_a_listed_user_and_film(lay_out, paths, separators):
+    lay_out(paths[0])
+    ratings, *tables = map(rows, paths, separators)
+    for column, table in enumerate(tables):
+        assert {row[column] for row in ratings} <= {row[0] for row in table}
+
+
+def test_each_object_of_coco_lies_within_an_image_that_can_be_read(lay_out):
+    supply = lay_out("coco/annotations/instances_train2017.json")
+    index = json.loads(Path("coco/annotations/instances_val2017.json").read_text())
+    images = {image["id"]: image for image in index["images"]}
+    assert index["annotations"]
+    for thing in index["annotations"]:
+        supply.on_use(str(path := Path("coco/val2017", images[thing["image_id"]]["file_name"]).absolute()))
+        left, top, width, height = thing["bbox"]
+        assert max(left + width, top + height) < min(Image.open(path).size)
+        assert thing["category_id"] in {each["id"] for each in index["categories"]}
 
 
 def test_a_layout_lies_below_a_variable_that_the_project_sets(workshop):

@@ -1,4 +1,4 @@
-"""Adapters for libraries that come with torch."""
+"""Adapters for libraries other than torch."""
 
 from tests.scripts import mend
 from tests.worker.stand_ins.repos import assert_repaired, with_own_data
@@ -28,3 +28,16 @@ def test_logging_settings_that_name_a_missing_package_are_left_out(workshop):
         logging.config.dictConfig({"version": 1, "formatters": {"bright": {"()": "rainbow_lines.Formatter"}}})
     """
     assert_repaired(mend(workshop, with_own_data(setup)), "they need `rainbow_lines`")
+
+
+def test_old_pandas_and_scipy_calls_are_adapted(workshop):
+    setup = """
+        import pandas as pd
+        from scipy.signal import kaiser
+
+        gaps = pd.DataFrame([None, 1, None, 3])
+        assert gaps.fillna(method="ffill", limit=4).fillna(0)[0].tolist() == [0, 1, 1, 3]
+        assert gaps[0].fillna(method="bfill").tolist() == [1, 1, 3, 3]
+        assert np.allclose(kaiser(5, 9.0), np.kaiser(5, 9.0))
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "fillna(method=)", "scipy.signal.kaiser")

@@ -95,13 +95,15 @@ def test_a_missing_package_may_be_imported_if_it_is_never_used(workshop):
     setup = """
         from not_installed.metrics import ssim
         from PIL import dropped_long_ago
+        from PIL.ImageOps import dropped_from_a_module
         try:
             import optional_speedup
         except ImportError:
             optional_speedup = None
         assert optional_speedup is None
     """
-    assert_repaired(mend(workshop, with_own_data(setup)), "`not_installed` cannot be imported", "dropped_long_ago")
+    report = mend(workshop, with_own_data(setup))
+    assert_repaired(report, "`not_installed` cannot be imported", "dropped_long_ago", "dropped_from_a_module")
 
 
 @pytest.mark.parametrize(
@@ -250,6 +252,54 @@ def test_images_are_shrunk_where_the_smallest_batch_is_still_too_slow(workshop):
     """
     source = classifier(data, 4, batch="time.sleep(1.5 * (x.shape[-1] > 64))\nx = x.mean((2, 3))")
     assert_repaired(mend(workshop, source), "The images of each batch were shrunk")
+
+
+def test_images_within_an_object_are_shrunk_with_their_mask(workshop):
+    data = """
+        import time
+
+        class Padded:
+            def __init__(self, images):
+                self.images, self.mask = images, images[:, 0] > 0
+
+        def collate(samples):
+            images, labels = torch.utils.data.default_collate(samples)
+            return Padded(images), labels
+
+        x = torch.randn(200, 4, 1, 1).expand(-1, -1, 128, 128)
+        loader = DataLoader(TensorDataset(x, (x[:, 0, 0, 0] > 0).long()), 2, shuffle=True, collate_fn=collate)
+    """
+    batch = "time.sleep(1.5 * (x.images.shape[-1] > 64))\nx = (x.images + x.mask[:, None]).mean((2, 3))"
+    assert_repaired(mend(workshop, classifier(data, 4, batch=batch)), "The images of each batch were shrunk")
+
+
+def test_sequences_are_shortened_where_the_smallest_batch_is_still_too_slow(workshop):
+    data = """
+        import time
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--seq_len", type=int, default=512)
+        length = parser.parse_args().seq_len
+        loader = [(x, (x[:, 0] > 0).long()) for x in torch.randn(40, 16, 4)]
+    """
+    source = classifier(data, 4, batch="time.sleep(1.5 * (length > 256))")
+    assert_repaired(mend(workshop, source), "`seq_len` was lowered from 512")
+
+
+def test_data_is_made_up_for_a_script_that_spends_its_time_on_empty_epochs():
+    data = """
+        import time
+        rows = [np.load(name) for name in sorted(glob.glob("rows/*.npy"))]
+        loader = DataLoader([(row, at % 2) for at, row in enumerate(rows)], 4)
+    """
+    with Workshop(Sandbox(Limits(run_seconds=15), True)) as workshop:
+        report = mend(workshop, classifier(data, 16, epoch_end="time.sleep(60 * (not rows))"))
+    assert_repaired(report, "rows/*.npy is missing")
+
+
+def test_made_up_data_is_not_blamed_for_a_changed_interface(workshop):
+    data = 'x, y = np.load("x.npy"), np.load("labels.npy")\nloader = DataLoader(list(zip(x, y)), 4, shuffle=True)'
+    report = mend(workshop, classifier(data, 16, setup="import scipy.special\nscipy.special.dropped(x)"))
+    assert report.reason_code == "script_error" and "its old version" in report.reason
 
 
 def test_a_made_up_checkpoint_never_leads_round_a_broken_branch(workshop):

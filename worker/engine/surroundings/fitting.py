@@ -31,6 +31,7 @@ HELD_OUT_COUNTS = (128, 1024)
 SHARE_AFTER_DIVERGING = 0.1
 GUESSES_FOR_ONE_ERROR = 24
 NAMED_FILE_GUESSES = 3  # those for the file that the error names come first
+GUESSES_AFTER_A_TIMEOUT = 2
 GUESSING_ENDS_AT = 0.5  # of the job's time
 GUESSING_FOR_ONE_ERROR = 0.15
 LONG_RUN = 0.2  # of a run's time limit
@@ -99,6 +100,9 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     if trace.ending.kind == "not_finite" and trace.clock <= 1:
         others = shapes.for_a_finite_loss(now, given, trace)
         return _try(runner, sources, trace, (Guess(each, False, always) for each in others))
+    if trace.ending.kind == "timeout" and not (trace.losses or trace.has_made_up_data):  # its epochs may be empty
+        lacking = itertools.islice(missing_files.guesses(now, given, trace, sources), GUESSES_AFTER_A_TIMEOUT)
+        return _try(runner, sources, trace, (Guess(each, False) for each in lacking))
     if trace.ending.kind not in _CAN_BE_MENDED or (trace.ending.by_itself and trace.clock):
         return False
     is_overdue = starving.is_overdue(now, given) and not any(layouts.known(miss, trace) for miss in trace.misses)

@@ -98,6 +98,40 @@ def _voc(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
     ]
 
 
+def _coco(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
+    """One object in each image."""
+    side, year = max(256, trace.named_side), found["year"]
+    image = {"id": "{number}", "file_name": "{index:012}.jpg", "width": side, "height": side}
+    thing = {"id": "{number}", "image_id": "{number}", "category_id": "{class}", "iscrowd": 0, "area": 12_000}
+    outline = {"bbox": [40, 60, 100, 120], "segmentation": [[40, 60, 140, 60, 140, 180, 40, 180]]}
+    categories = [{"id": at, "name": name, "supercategory": name} for at, name in enumerate(("person", "bicycle"), 1)]
+    caption = {"id": "{number}", "image_id": "{number}", "caption": "{words}"}
+    shared = {"info": {}, "licenses": [], "images": [image, "..."]}
+    layouts = {
+        "instances": shared | {"annotations": [thing | outline, "..."], "categories": categories},
+        "captions": shared | {"annotations": [caption, "..."]},
+    }
+    data = []
+    for split in dict.fromkeys([found["split"], "train", "val"]):
+        for kind, layout in layouts.items():
+            data.append(
+                Data(path=f"{root}annotations/{kind}_{split}{year}.json", kind="records", layout=json.dumps(layout))
+            )
+    return [*data, _images(f"{root}**/*.jpg", side, side)]
+
+
+def _movies(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """MovieLens: the ratings, and a line for each user and each film that they name."""
+    if found[0].endswith(".dat"):
+        ratings = _list(f"{root}ratings.dat", _RATING.replace(" ", "::"), **_RATINGS)
+        users = _list(f"{root}users.dat", "{number}::{label}::25::{camera}::10001", labels=("F", "M"), count=40)
+        return [ratings, users, _list(f"{root}movies.dat", "{number}::Film {number} (1995)::Drama", count=_FILMS)]
+    ratings = _list(root + found[0], _RATING.replace(" ", "\t"), **_RATINGS)
+    users = _list(f"{root}u.user", "{number}|2{camera}|{label}|writer|10001", labels=("F", "M"), count=40)
+    film = "{number}|Film {number} (1995)|01-Jan-1995||none" + "|{flag}" * 19
+    return [ratings, users, _list(f"{root}u.item", film, count=_FILMS)]
+
+
 def _resolutions(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
     """DIV2K, and the benchmarks that are laid out like it."""
     side = max(_HIGH_RESOLUTION, -(-trace.named_side // 24) * 24)
@@ -176,12 +210,15 @@ def _tagged_sentence(columns: str) -> Iterator[str]:
 
 
 _RATINGS: dict[str, Any] = {"classes": 40, "count": 1200}  # the classes are the users
+_RATING = "{class} {rating}{flag}{camera} {rating} {number}"
+_FILMS = 516  # the largest number that a rating names
 _ENTITIES = ("PER", "LOC")
 _LAYOUTS: dict[str, Layout] = {
     r"(bounding_box_(train|test|train_camstyle)|image_(train|query))(/[^/]*\*[^/]*)?": _people,
     r"(?P<set>(?i:market_?1501|dukemtmc|cuhk0[13]|viper))/(meta|splits)\.json": _prepared_people,
     r"(?P<top>\w+_trainvaltest/)?(leftImg8bit|gtFine)(/(train|val|test))?(/.*\*.*)?": _cityscapes,
     r"ImageSets/(Main|Segmentation\w*)(?P<file>/\w+\.txt)?": _voc,
+    r"annotations/(instances|captions)_(?P<split>[a-z]+)(?P<year>201[47])\.json": _coco,
     r"(?P<set>DIV2K_(train|valid)_)(HR|LR_bicubic)(/.*)?": _resolutions,
     r"(?<=Set5/)(?P<set>)(HR|LR_bicubic)(/.*)?": _resolutions,
     r"(?P<folder>modelnet40_ply_hdf5_2048)(/(train|test)_files\.txt)?|ply_data_[^/]*\.h5": _point_clouds,
@@ -194,11 +231,8 @@ _LAYOUTS: dict[str, Layout] = {
     r"list_eval_partition\.txt": _lines("{name}.jpg {label}", classes=3),
     r"(lfw\w*[_/])pairs\.txt": _lines("{label}\t1\t2\n0\t{camera}\t1\t2", header="10\t300"),
     r"identity_CelebA\.txt": _lines("{name}.jpg {class}"),
-    r"ratings\.dat": _lines("{class}::{rating}{flag}{camera}::{rating}::{number}", **_RATINGS),
-    r"u\d?\.(data|base|test)": _lines("{class}\t{rating}{flag}{camera}\t{rating}\t{number}", **_RATINGS),
-    r"ratings\.csv": _lines(
-        "{class},{rating}{flag}{camera},{rating},{number}", header="userId,movieId,rating,timestamp", **_RATINGS
-    ),
+    r"(ratings|users|movies)\.dat|u\d?\.(data|base|test)": _movies,
+    r"ratings\.csv": _lines(_RATING.replace(" ", ","), header="userId,movieId,rating,timestamp", **_RATINGS),
     r"eng\.(train|test[ab])[\w.]*|(?i:conll)[\w-]*/(train|valid|dev|test)\.txt|[\w.-]+\.conll": _lines(
         "".join(_tagged_sentence("NN I-NP ")), labels=_ENTITIES
     ),

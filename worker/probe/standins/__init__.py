@@ -78,7 +78,7 @@ class StandIns:
         self._starved.install(compiler, coverage, self._misses)
         Checkpoints(self._scratch, self._options.sandboxed, self.note).install()
         self._helpers.install()
-        self._absent.install()
+        self._absent.install(self._hooks)
         self.batches.install()
         self._thinning.install()
         if self._options.slowest_pace and not wanted["batch"]:

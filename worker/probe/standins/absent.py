@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from ..sites import Sites
-from .hooks import Note, called_by_script
+from .hooks import ImportHooks, Note, called_by_script
 from .inert import Inert
 
 _USES = (
@@ -32,9 +32,11 @@ class AbsentPackages:
         """A name is a module's, or `module:member`."""
         self._names, self._sites, self._note, self._stop = names, sites, note, stop
 
-    def install(self) -> None:
+    def install(self, hooks: ImportHooks) -> None:
         if self._names:
             sys.meta_path.insert(0, self)
+        for name in (each.partition(":")[0] for each in self._names if ":" in each):
+            hooks.when_imported(name, lambda module: module.__dict__.setdefault("__path__", []))  # see `find_spec`
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         # `from module import member` asks for a submodule of that name before it gives up.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import math
 from collections.abc import Callable
@@ -97,5 +98,14 @@ def _map_images(batch: Any, change: Callable[[torch.Tensor], object]) -> Any:
         return type(batch)(_map_images(part, change) for part in batch)
     if type(batch) is dict:
         return {key: _map_images(value, change) for key, value in batch.items()}
+    if _is_a_holder(batch):
+        vars(twin := copy.copy(batch)).update(_map_images(vars(batch), change))
+        return twin
     is_image = isinstance(batch, torch.Tensor) and batch.dim() >= 3 and min(batch.shape[-2:]) >= SMALLEST_SIDE
     return change(batch) if is_image else batch
+
+
+def _is_a_holder(batch: object) -> bool:
+    """A plain object of nothing but tensors, such as padded images with their mask."""
+    parts = list(getattr(batch, "__dict__", {}).values()) if type(batch).__bases__ == (object,) else []
+    return bool(parts) and all(each is None or isinstance(each, torch.Tensor) for each in parts)

@@ -55,6 +55,15 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
         choose = (generator or member("numpy", "random")).choice
         return table.take(choose(len(table), count, replace=False, p=weights / weights.sum()))
 
+    def fill(with_a_value: Callable[..., Any], table: Any, /, *args: Any, **options: Any) -> Any:
+        if not (method := options.pop("method", None)):
+            return with_a_value(table, *args, **options)
+        report("fillna(method=), of pandas")
+        return (table.ffill if method in ("ffill", "pad") else table.bfill)(**options)
+
+    for kind in ("DataFrame", "Series"):
+        hooks.when_imported("pandas", lambda pandas, kind=kind: wrap(getattr(pandas, kind), "fillna", fill))  # type: ignore[misc]
+
     def voxels(_refuse: object, image: Any, *_: object, **__: object) -> Any:
         report("get_data, of nibabel's images")
         return member("numpy", "asanyarray")(image.dataobj)

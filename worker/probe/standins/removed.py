@@ -136,7 +136,22 @@ _GONE: dict[str, dict[str, Callable[[], Any]]] = {
         **_from("scipy.special", "logsumexp", "comb", "factorial"),
     },
     "scipy.ndimage": {"imread": lambda: read_image},
-    "scipy.signal": _from("scipy.signal.windows", "gaussian", "hann", "hamming"),
+    "scipy.signal": _from(
+        "scipy.signal.windows",
+        *(
+            "gaussian",
+            "hann",
+            "hamming",
+            "kaiser",
+            "blackman",
+            "blackmanharris",
+            "bartlett",
+            "boxcar",
+            "triang",
+            "tukey",
+        ),
+        hanning="hann",
+    ),
     "skimage.color": _from("skimage.color", rgb2grey="rgb2gray", grey2rgb="gray2rgb"),
     "skimage.measure": {
         "compare_ssim": lambda: image_metric("structural_similarity"),

@@ -1,4 +1,4 @@
-"""Batch and image sizes that the script names: in options, in YAML and JSON settings, and as numbers in its code.
+"""Sizes of batches, images and sequences that the script names: in options, YAML and JSON, and in its code.
 
 They are lowered along with the loaders, since scripts also size their labels, noise and layers by them.
 """
@@ -26,6 +26,7 @@ _SHAPE = re.compile(r"(im(a?ge?)?|input|crop|patch|mask)_?(shape|size)(_[a-z]+)?
 _SIDES_IN_A_TEXT = re.compile(r"\d{2,4}[,x] ?\d{2,4}")
 # In code, these words mostly mean something else.
 _SIDE_AS_A_SETTING = re.compile(r"^size$|input_?(size|width|[hw]$)|crop|height|resol|^scale$", re.IGNORECASE)
+_LENGTH = re.compile(r"(seq(uence)?|tgt|mem|context)_?len(gth)?$|^(bptt|block_size|n_ctx)$", re.IGNORECASE)
 
 
 class NamedSizes:
@@ -71,7 +72,7 @@ class NamedSizes:
             self._asked |= {value} & {self._cap or 0}
             self._batches.append((is_setting, self.capped(value)))
             return self.capped(value)
-        is_side = _SIDE.search(name) or (is_setting and _SIDE_AS_A_SETTING.search(name))
+        is_side = _SIDE.search(name) or (is_setting and (_SIDE_AS_A_SETTING.search(name) or _LENGTH.search(name)))
         return self._side(name, value) if is_side else value
 
     def _side(self, name: str, value: Any) -> Any:
