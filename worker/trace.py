@@ -5,6 +5,7 @@ A *site* is an index into `stacks`. A *learner* is an optimizer, or one tensor t
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Base64Bytes, BaseModel, Field, ValidationInfo
@@ -32,6 +33,10 @@ EndingKind = Literal[
     "disk", "memory", "processes", "output", "crashed", "paused",
 ]  # fmt: skip
 
+_OF_AN_INTERFACE = re.compile(
+    r"ImportError|AttributeError: module |TypeError: .* unexpected keyword|RuntimeError: .*(deprecated|was removed)"
+)
+
 
 class Ending(BaseModel):
     kind: EndingKind
@@ -50,6 +55,11 @@ class Ending(BaseModel):
     @property
     def well(self) -> bool:
         return self.by_itself or self.kind == "budget"
+
+    @property
+    def is_about_an_interface(self) -> bool:
+        """A library lacks a name or an argument, so no other data would mend it."""
+        return bool(_OF_AN_INTERFACE.match(f"{self.error}: {self.message}"))
 
 
 class Learner(BaseModel):

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Edit, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
-from rewriter.rulekit.calls import argument, bound, is_constant, is_unpacking, number
+from rewriter.rulekit.calls import argument, bound, is_constant, is_unpacking, number, variable
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
@@ -46,8 +47,12 @@ def _transform(file: SourceFile, call: ast.Call, name: str, given: dict[str, ast
     normalized, onesided = _flag(given, "normalized", False), _flag(given, "onesided", True)
     if rank not in _SUFFIXES or "input" not in given or normalized is None or onesided is None:
         return None
-    if not isinstance(call.func, ast.Attribute) or (name == "irfft" and not (onesided and "signal_sizes" in given)):
-        return None  # the old default length, and the use made of a two-sided input, have no plain equivalent
+    if not isinstance(call.func, ast.Attribute):
+        return None
+    if name == "irfft" and not onesided and rank == 1 and variable(given["input"]):
+        return partial(_of_the_first_half, file, call, given["input"], normalized)
+    if name == "irfft" and not (onesided and "signal_sizes" in given):
+        return None  # the old default length, and the use made of a two-sided image, have no plain equivalent
     function = (name if onesided else "fft") + _SUFFIXES[int(rank)]
 
     def edit(editor: Editor) -> None:
@@ -62,6 +67,12 @@ def _transform(file: SourceFile, call: ast.Call, name: str, given: dict[str, ast
         editor.replace(call, code if name == "irfft" else f"{torch}.view_as_real({code})", *parts)
 
     return edit
+
+
+def _of_the_first_half(file: SourceFile, call: ast.Call, spectrum: ast.expr, normalized: bool, editor: Editor) -> None:
+    torch, norm = editor.name("torch", call), f", norm={file.quoted('ortho', call)}" * normalized
+    code = f"{torch}.fft.irfft({torch}.view_as_complex({{0}}.contiguous()), n={{0}}.size(-2){norm})"
+    editor.replace(call, code, spectrum)
 
 
 def _stft(call: ast.Call, is_certain: bool) -> Hit:
@@ -83,6 +94,10 @@ def examples() -> Iterator[Example]:
         "y = torch.irfft(x, 2, signal_sizes=size)",
         "y = torch.fft.irfft2(torch.view_as_complex(x.contiguous()), s=size)",
     )
+    yield fixed(
+        "y = torch.irfft(x, 1, onesided=False)",
+        "y = torch.fft.irfft(torch.view_as_complex(x.contiguous()), n=x.size(-2))",
+    )
     yield fixed("y = torch.stft(x, 512)", "y = torch.view_as_real(torch.stft(x, 512, return_complex=True))")
     yield reported("y = torch.irfft(x, 1)")
     yield left_alone("y = torch.fft.rfft(x)")
@@ -93,7 +108,8 @@ RULE = Rule(
     summary="`torch.rfft`, `irfft`, `fft(...)`, `ifft`, `stft`",
     why="The old functions held a complex number as a last dimension of size 2. The `torch.fft` module uses complex "
     "tensors, so the edit converts on the way in and out, and the code around it sees the shapes that it always "
-    "did.",
+    "did. With `onesided=False`, `irfft` read only the first half of a signal's spectrum. The edit keeps those "
+    "values, and gives their true gradient, which the old function gave only for a symmetric spectrum.",
     changed_in="torch 1.8, 2.0",
     effect="error",
     fix="safe",

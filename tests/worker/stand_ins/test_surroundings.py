@@ -289,7 +289,8 @@ def test_data_is_made_up_for_a_script_that_spends_its_time_on_empty_epochs():
     data = """
         import time
         rows = [np.load(name) for name in sorted(glob.glob("rows/*.npy"))]
-        loader = DataLoader([(row, at % 2) for at, row in enumerate(rows)], 4)
+        labels = [int(np.load(f"kinds/{at:05}.npy")[0] > 0.5) for at in range(len(rows))]
+        loader = DataLoader(list(zip(rows, labels)), 4)
     """
     with Workshop(Sandbox(Limits(run_seconds=15), True)) as workshop:
         report = mend(workshop, classifier(data, 16, epoch_end="time.sleep(60 * (not rows))"))

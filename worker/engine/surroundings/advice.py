@@ -21,9 +21,6 @@ _ENDED = (ReasonCode.SCRIPT_ERROR, ReasonCode.EXITED_EARLY, ReasonCode.NEVER_TRA
 _MAY_LIE_IN_THE_DATA = (ReasonCode.LOSS_NOT_FINITE, ReasonCode.LOSS_UNDECIDED, ReasonCode.OUT_OF_MEMORY)
 _WANTS_ARGUMENTS = re.compile(r"^usage:|^Usage:|Missing (option|argument)|sys\.argv\[", re.MULTILINE)
 _WRONG_CALL = re.compile(r"(\w+)(\.__init__)?\(\) (missing \d+ required|got an unexpected keyword|takes \w+ )")
-_OF_AN_INTERFACE = re.compile(
-    r"ImportError|AttributeError: module |TypeError: .* unexpected keyword|RuntimeError: .*(deprecated|was removed)"
-)
 _RAISES = re.compile(r"(^|:)\s*raise \w+\(")
 _BRING_DATA = "Put a few real files in the project, or mount them with `--dataset`"
 
@@ -63,9 +60,9 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
     if missing_files.lacks_a_network(trace):
         advice = "Runs have no network. Put what it downloads in the project, or mount it with `--dataset`."
         return problem._replace(reason=f"{cause} {advice}")
-    if _OF_AN_INTERFACE.match(f"{trace.ending.error}: {trace.ending.message}"):  # no data would mend it
-        advice = "If another package than torch has changed, name an environment with its old version (`--python`)."
-        return problem._replace(reason=f"{problem.reason} {advice}")
+    if trace.ending.is_about_an_interface:
+        advice = " If another package than torch has changed, name an environment with its old version (`--python`)."
+        return problem._replace(reason=problem.reason + ("" if "torch" in trace.ending.message else advice))
     return (
         _about_files(problem, cause, trace, outcome, runner)
         or _about_a_refusal(problem, cause, trace, outcome)

@@ -52,6 +52,8 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         fit_to_time(runner, sources, trace)
     elif ending.kind == "timeout" and now.samples and trace.has_made_up_data and not (trace.losses or trace.side):
         runner.stand_ins = now.changed(samples=None)  # it may draw until no two samples are alike
+    elif _may_have_empty_epochs(trace) and guess_at_need(runner, sources, trace):
+        pass
     elif trace.out_of_memory or ending.kind == "memory" or (ending.kind == "timeout" and trace.batch):
         runner.stand_ins = _much_lighter(runner, sources, trace)
         return runner.stand_ins != now
@@ -100,7 +102,7 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     if trace.ending.kind == "not_finite" and trace.clock <= 1:
         others = shapes.for_a_finite_loss(now, given, trace)
         return _try(runner, sources, trace, (Guess(each, False, always) for each in others))
-    if trace.ending.kind == "timeout" and not (trace.losses or trace.has_made_up_data):  # its epochs may be empty
+    if _may_have_empty_epochs(trace):
         lacking = itertools.islice(missing_files.guesses(now, given, trace, sources), GUESSES_AFTER_A_TIMEOUT)
         return _try(runner, sources, trace, (Guess(each, False) for each in lacking))
     if trace.ending.kind not in _CAN_BE_MENDED or (trace.ending.by_itself and trace.clock):
@@ -157,8 +159,13 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
         yield Guess(now.changed(samples=None, short_epochs=True), True, lookahead=MOST_BATCHES)
     blind = [*_uncapped(runner, trace), *_with_more_held_out(now, trace)]
     if not has_trained or trace.seconds <= LONG_RUN * runner.limits.run_seconds:  # else the data has served so far
-        blind += [*_other_settings(runner, sources, trace), *shapes.others(now, given, trace)]
+        blind += _other_settings(runner, sources, trace)
+        blind += () if trace.ending.is_about_an_interface else shapes.others(now, given, trace)
     yield from (Guess(each, has_trained, partial(shapes.has_right_rank_now, trace)) for each in blind)
+
+
+def _may_have_empty_epochs(trace: Trace) -> bool:
+    return trace.ending.kind == "timeout" and not (trace.losses or trace.side or trace.has_made_up_data)
 
 
 def _has_a_smaller_batch(trace: Trace) -> bool:

@@ -45,8 +45,11 @@ def _ran_through_without_data(before: Trace, after: Trace) -> bool:
     listed = {miss.path for miss in before.misses if miss.how in ("list", "glob")}
     if before.clock or not listed - {miss.path for miss in after.misses}:
         return False
-    if not after.clock:  # it may have paused at its first batch
-        return after.ending.kind == "paused" and not before.side
+    if not after.clock:  # it may have paused at its first batch, or want a file that goes with each of these
+        wants_more = any(miss.how == "read" and miss.path in after.ending.message for miss in after.misses)
+        return (after.ending.kind == "paused" or (wants_more and before.ending.kind != "error")) and not before.side
+    if before.ending.kind == "timeout":
+        return True
     # The line where the two runs' stacks part: the error must come after the training, and not in its place.
     training = after.stack(after.losses[0][0]) if after.losses else ()
     pairs = zip(training, before.stack(before.ending.site), strict=False)
