@@ -34,7 +34,7 @@ EndingKind = Literal[
 ]  # fmt: skip
 
 _OF_AN_INTERFACE = re.compile(
-    r"ImportError|AttributeError: module |TypeError: .* unexpected keyword|RuntimeError: .*(deprecated|was removed)"
+    r"ImportError|AttributeError: module |TypeError: .* unexpected keyword|\w+: .*(deprecated|(is|was) removed)"
 )
 
 

@@ -38,7 +38,8 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         if (limit := keyword(call, "threshold")) and file.resolve(limit.value) == "numpy.nan":
             yield Hit(call, "The threshold cannot be NaN.", "Use `np.inf`.", partial(_name, limit.value, "numpy.inf"))
     for call in file.calls("numpy.fromstring"):
-        if not argument(call, 3, "sep") and not is_unpacking(call):
+        named = keyword(call, "sep")
+        if (not argument(call, 3, "sep") or (named and is_constant(named.value, ""))) and not is_unpacking(call):
             yield Hit(call, "`fromstring` no longer reads bytes.", "Use `frombuffer`.", partial(_from_buffer, call))
     for node in file.attributes("tostring"):
         if raised(context, file, node, "has no attribute 'tostring'"):
@@ -84,6 +85,8 @@ def _name(node: ast.expr, dotted: str, editor: Editor) -> None:
 
 def _from_buffer(call: ast.Call, editor: Editor) -> None:
     _name(call.func, "numpy.frombuffer", editor)
+    if separator := keyword(call, "sep"):
+        editor.drop_argument(separator)
     editor.replace(call, "{0}.copy()", call)  # `fromstring` gave an array that could be written to
 
 
@@ -110,6 +113,9 @@ def examples() -> Iterator[Example]:
     )
     yield fixed("np.set_printoptions(threshold=np.nan)", "np.set_printoptions(threshold=np.inf)")
     yield fixed("pixels = np.fromstring(raw, np.uint8)", "pixels = np.frombuffer(raw, np.uint8).copy()")
+    yield fixed(
+        "pixels = np.fromstring(raw, dtype='uint8', sep='')", "pixels = np.frombuffer(raw, dtype='uint8').copy()"
+    )
     yield fixed(
         "raw = a.tostring()", "raw = a.tobytes()", facts={RAISED: {"a.tostring": "has no attribute 'tostring'"}}
     )

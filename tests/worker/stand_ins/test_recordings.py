@@ -86,6 +86,16 @@ def test_a_file_that_compiled_code_reads_is_made_up(workshop, library, name, rea
     assert_repaired(mend(workshop, classifier(data, 8)), name.replace("{at:05}", "*"))
 
 
+def test_each_sound_gets_a_spectrogram_of_its_length(workshop):
+    data = FILES.format(
+        imports="from scipy.io import wavfile",
+        names='sorted(glob.glob("speech/*.wav"))',
+        read="sound, bands = wavfile.read(name)[1], np.load(f'mels/{name[7:-4]}.npy'); "
+        "assert bands.shape == (80, 1 + len(sound) // 256); x, y = bands[:, 0], at % 2",
+    )
+    assert_repaired(mend(workshop, classifier(data, 80)), "mels/*.npy is missing")
+
+
 def test_librosa_takes_by_position_what_it_once_did(workshop):
     setup = """
         import librosa

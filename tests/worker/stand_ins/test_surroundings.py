@@ -297,6 +297,18 @@ def test_data_is_made_up_for_a_script_that_spends_its_time_on_empty_epochs():
     assert_repaired(report, "rows/*.npy is missing")
 
 
+def test_an_evaluation_that_a_real_list_makes_too_long_is_cut_short():
+    data = """
+        import time
+        x, y = np.load("x.npy"), np.load("labels.npy")
+        loader = DataLoader(list(zip(x, y)), 4, shuffle=True)
+        held_out = DataLoader(TensorDataset(torch.zeros(5000)))
+    """
+    source = classifier(data, 16, epoch_end="for _ in held_out:\n    time.sleep(0.01)")
+    with Workshop(Sandbox(Limits(run_seconds=20), True)) as workshop:
+        assert_repaired(mend(workshop, source), "Each epoch was cut short")
+
+
 def test_made_up_data_is_not_blamed_for_a_changed_interface(workshop):
     data = 'x, y = np.load("x.npy"), np.load("labels.npy")\nloader = DataLoader(list(zip(x, y)), 4, shuffle=True)'
     report = mend(workshop, classifier(data, 16, setup="import scipy.special\nscipy.special.dropped(x)"))

@@ -16,6 +16,7 @@ from worker.trace import Miss, Trace
 USUAL_SIDE = 128
 USUAL_SCAN = (64, 64, 64)
 CLOUD = (1024, 3)
+SPECTROGRAM = (80, 188)  # the usual bands, and a frame for each 256 samples of a made-up sound
 MANY_CLASSES = 10
 FOLDERS_ONE_BY_ONE = 4  # enough for two domains, each with a set for testing
 FILES_IN_EACH_FOLDER = 8
@@ -32,6 +33,7 @@ _TEXTS = (".txt", ".tokens")
 _OTHER_TEXTS = re.compile(
     r"(\.(tsv|jsonl|dat|data|train|valid|val|dev|test|src|tgt|trg|en|de|fr|zh|vi|pos|neg|tok|bpe|vocab|dict|label|all))?"
 )
+_OF_A_SPECTROGRAM = re.compile(r"(?<![a-z])mel(s|_?spec\w*)?(?![a-z])", re.IGNORECASE)
 _RECORDS = (".json", ".pkl", ".pickle", ".p", ".pk", ".pt", ".pth", ".npy", ".gz")
 _EMBEDDINGS = re.compile(r"embed|glove|w2v|word_?2?_?vec|(?<![a-z])emb(?![a-z])", re.IGNORECASE)
 _LISTS = (".lst", ".list", ".flist")
@@ -212,6 +214,8 @@ def array_for(path: str, key: str | None = None) -> Data:
         return Data(path=path, kind="list", key=key, line="{words}")
     if key and path.endswith(_TABLES) and re.search(r"(?i)(?<![a-z])(date|datetime|time)(?![a-z])", key):
         return Data(path=path, kind="list", key=key, line="{date}")
+    if "*" in path and _OF_A_SPECTROGRAM.search(path):
+        return Data(path=path, kind="array", shape=SPECTROGRAM, key=key)
     if _EMBEDDINGS.search(key or posixpath.basename(path)):
         return Data(path=path, kind="array", shape=(formats.USUAL_EMBEDDING,), count=WORDS, key=key)
     return Data(path=path, kind="array", shape=(16,), key=key)

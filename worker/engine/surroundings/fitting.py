@@ -52,6 +52,8 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         fit_to_time(runner, sources, trace)
     elif ending.kind == "timeout" and now.samples and trace.has_made_up_data and not (trace.losses or trace.side):
         runner.stand_ins = now.changed(samples=None)  # it may draw until no two samples are alike
+    elif ending.kind == "timeout" and trace.clock and trace.has_made_up_data and not now.short_epochs:
+        runner.stand_ins = now.changed(short_epochs=True)  # a real list may name hundreds of files to evaluate
     elif _may_have_empty_epochs(trace) and guess_at_need(runner, sources, trace):
         pass
     elif trace.out_of_memory or ending.kind == "memory" or (ending.kind == "timeout" and trace.batch):

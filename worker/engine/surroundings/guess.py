@@ -47,7 +47,8 @@ def _ran_through_without_data(before: Trace, after: Trace) -> bool:
         return False
     if not after.clock:  # it may have paused at its first batch, or want a file that goes with each of these
         wants_more = any(miss.how == "read" and miss.path in after.ending.message for miss in after.misses)
-        return (after.ending.kind == "paused" or (wants_more and before.ending.kind != "error")) and not before.side
+        is_further = wants_more and not (before.ending.kind == "error" and _ran_the_failing_line(before, after))
+        return (after.ending.kind == "paused" or is_further) and not before.side
     if before.ending.kind == "timeout":
         return True
     # The line where the two runs' stacks part: the error must come after the training, and not in its place.

@@ -10,12 +10,15 @@ from rewriter.rulekit import SourceFile
 # Each is safe to load before a fork: it starts no thread and does not touch CUDA.
 _SLOW = (
     *("torchvision", "PIL", "scipy", "sklearn", "skimage", "pandas", "matplotlib", "seaborn", "imageio", "h5py"),
-    *("lightning", "pytorch_lightning", "torchmetrics", "accelerate", "nltk", "networkx"),
+    *("lightning", "pytorch_lightning", "torchmetrics", "accelerate", "nltk", "networkx", "librosa"),
 )
+# It loads these at their first use, and compiles them anew each time, since its cache is read-only here.
+_OF_LIBROSA = ("librosa.core.audio", "librosa.core.spectrum", "librosa.filters", "librosa.feature.spectral")
 
 
 def slow_imports(files: Iterable[SourceFile]) -> list[str]:
-    return list(dict.fromkeys(name for file in files for name in _imports(file) if name.partition(".")[0] in _SLOW))
+    names = [name for file in files for name in _imports(file) if name.partition(".")[0] in _SLOW]
+    return list(dict.fromkeys([*names, *_OF_LIBROSA * any(name.startswith("librosa") for name in names)]))
 
 
 def _imports(file: SourceFile) -> Iterator[str]:

@@ -64,6 +64,8 @@ Change = Callable[[Data], Data]
 def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[StandIns]:
     guessed, message = _guessed(now, given, trace), trace.ending.message
     yield from _for_the_convolution(now, [data for data in guessed if len(data.shape) == 1], message)
+    sounds = [data for data in guessed if data.kind == "audio"]
+    yield from (_changed(now, sounds, partial(_update, rate=rate)) for rate in _RATES if str(rate) in message)
     if sizes := _CHANNELS.search(message) or _WIDTH.search(message):
         wanted, had = map(int, sizes.groups())
         yield from _with_another_size(now, guessed, had, wanted)
@@ -227,8 +229,7 @@ def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[Sta
     lists = [data for data in lists if not (data.count or data.header or "*" in data.path or "{word" in data.line)]
     yield from (_changed(now, lists, partial(_update, line=line)) for line in LINES)
     sounds = [data for data in guessed if data.kind == "audio"]
-    named_rates = [rate for rate in _RATES if str(rate) in trace.ending.message]
-    yield from (_changed(now, sounds, partial(_update, rate=rate)) for rate in [*named_rates, *_RATES])
+    yield from (_changed(now, sounds, partial(_update, rate=rate)) for rate in _RATES)
     scans = [data for data in guessed if data.kind in ("scans", "regions")]
     yield from (_changed(now, scans, partial(_update, shape=(side,) * 3, count=8)) for side in (128, 256))
     small = [data for data in pictures if _LOW_RESOLUTION.search(data.path)]
