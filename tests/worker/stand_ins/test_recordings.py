@@ -162,6 +162,15 @@ def test_listed_files_take_the_format_of_their_reader(workshop, read):
     assert_repaired(mend(workshop, classifier(data, 16)), "clips/")
 
 
+def test_a_folder_that_may_hold_arrays_gets_images_if_it_is_read_as_such(workshop):
+    data = FILES.format(
+        imports='from PIL import Image; CACHE = "faces.npy"',
+        names='[f"faces/{each}" for each in sorted(os.listdir("faces"))]',
+        read="x, y = np.array(Image.open(name).resize((2, 2)), 'float32') / 255, at % 2",
+    )
+    assert_repaired(mend(workshop, classifier(data, 12)), "faces/*.png is missing")
+
+
 def test_a_checkpoint_that_is_found_by_a_pattern_is_made_up(workshop):
     setup = """
         found = sorted(glob.glob("warm/*.tar"), key=lambda name: int(name[5:-4]))

@@ -18,6 +18,7 @@ _READERS: dict[str, FileFormat] = {
 }
 _SERVED_BY = {"npy": (".npy", ".npz"), "pt": (".pt", ".pth"), "pkl": (".pkl", ".pickle", ".p"), "h5": (".h5", ".hdf5")}
 _OF_ANOTHER_FORMAT = re.compile(r"pickle|magic number|gzipped|mat file|file signature|load key|Weights only", re.I)
+_OF_AN_IMAGE = re.compile(r"\bimread\(|\bImage\.open\(")
 _OF_SOUND = re.compile(r"wavfile\.read\(|librosa\.(core\.)?load\(|\b(sf|soundfile)\.read\(|wave\.open\(")
 
 
@@ -38,6 +39,8 @@ def in_their_formats(now: StandIns, given: tuple[Data, ...], trace: Trace, sourc
         is_picture = data.kind in ("images", "masks")
         if is_picture and _OF_SOUND.search(code):
             return data.model_copy(update={"kind": "audio", "shape": ()})
+        if data.kind == "array" and "*." in data.path and _OF_AN_IMAGE.search(code):
+            return Data(path=f"{data.path.rpartition('*.')[0]}*.png", kind="images")
         wanted = next((each for call, each in _READERS.items() if re.search(call, code)), None)
         if not (wanted and is_refused) or data.path.endswith(_SERVED_BY.get(wanted, f".{wanted}")):
             return data
