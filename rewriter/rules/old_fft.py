@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Edit, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
-from rewriter.rulekit.calls import argument, bound, is_constant, is_unpacking, number, variable
+from rewriter.rulekit.calls import argument, bound, is_constant, is_unpacking, keyword, number, variable
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
@@ -33,7 +34,7 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
             )
     for call in file.calls("torch.stft"):
         if not argument(call, 9, "return_complex") and not is_unpacking(call):
-            yield _stft(call, is_certain=context.old_torch.at_most(1, 13) is not False)
+            yield _stft(file, call, is_certain=context.old_torch.at_most(1, 13) is not False)
 
 
 def _flag(given: dict[str, ast.expr], name: str, default: bool) -> bool | None:
@@ -75,8 +76,19 @@ def _of_the_first_half(file: SourceFile, call: ast.Call, spectrum: ast.expr, nor
     editor.replace(call, code, spectrum)
 
 
-def _stft(call: ast.Call, is_certain: bool) -> Hit:
+def _keeps_a_window_on_the_cpu(file: SourceFile) -> bool:
+    """As a plain attribute, which `.cuda()` does not move. `stft` used to copy it to the signal's device."""
+    values = (each.value for each in file.nodes(ast.Assign) if isinstance(each.targets[0], ast.Attribute))
+    calls = (each for each in values if isinstance(each, ast.Call) and not keyword(each, "device"))
+    return any(re.fullmatch(r"torch\.\w+_window|getattr\(torch, \w*win\w*\)", file.code(each.func)) for each in calls)
+
+
+def _stft(file: SourceFile, call: ast.Call, is_certain: bool) -> Hit:
+    signal, window = argument(call, 0, "input"), argument(call, 4, "window")
+
     def edit(editor: Editor) -> None:
+        if signal and window and variable(signal) and variable(window) and _keeps_a_window_on_the_cpu(file):
+            editor.replace(window, f"{{0}}.to({file.code(signal)}.device)", window)
         editor.set_keyword(call, "return_complex", "True")
         editor.replace(call, editor.name("torch.view_as_real", call) + "({0})", call)
 
@@ -99,6 +111,11 @@ def examples() -> Iterator[Example]:
         "y = torch.fft.irfft(torch.view_as_complex(x.contiguous()), n=x.size(-2))",
     )
     yield fixed("y = torch.stft(x, 512)", "y = torch.view_as_real(torch.stft(x, 512, return_complex=True))")
+    yield fixed(
+        "self.window = torch.hann_window(512)\ny = torch.stft(x, 512, window=self.window)",
+        "self.window = torch.hann_window(512)\n"
+        "y = torch.view_as_real(torch.stft(x, 512, window=self.window.to(x.device), return_complex=True))",
+    )
     yield reported("y = torch.irfft(x, 1)")
     yield left_alone("y = torch.fft.rfft(x)")
 
