@@ -68,6 +68,22 @@ def test_a_case_is_carried_all_the_way(workshop: Workshop, case: str, expected: 
     assert any("from requirements.txt" in note for note in report.notes)
 
 
+@pytest.mark.parametrize(
+    ("place", "lengths", "is_edited"),
+    [
+        ("'cuda' if torch.cuda.is_available() else 'cpu'", "torch.ones(32).long().to(device)", True),
+        ("'cuda' if torch.cuda.is_available() else 'cpu'", "[1] * 32", False),
+        ("'cpu'", "torch.ones(32).long()", False),
+    ],
+)
+def test_lengths_that_would_be_on_a_gpu_are_moved_back(workshop, tmp_path, place, lengths, is_edited):
+    setup = (
+        f"device = {place}\ndef pack(x, counts):\n    return torch.nn.utils.rnn.pack_padded_sequence(x, counts).data"
+    )
+    report = mend(workshop, tmp_path, script(f"x = [pack][0](x[None], {lengths})", setup), "1.4")
+    assert (report.verdict, rules(report)) == (("verified", {"packed-lengths"}) if is_edited else ("clean", set()))
+
+
 def test_a_kept_function_from_another_file_keeps_its_count(workshop: Workshop, tmp_path: Path) -> None:
     (tmp_path / "layers.py").write_text(
         "import torch\n\n"

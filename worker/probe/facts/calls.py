@@ -8,7 +8,7 @@ import math
 import re
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -83,6 +83,18 @@ def install(ledger: Ledger, sites: Sites) -> None:
         if all(isinstance(each, list | tuple) and len(each) == 3 and len(set(each)) == 1 for each in pair):
             ledger.note("equal-means")
 
+    def pack(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        lengths = {**_named(("input", "lengths"), args), **kwargs}.get("lengths")
+        if isinstance(lengths, torch.Tensor) and lengths.is_cuda:
+            ledger.note("lengths", "on a GPU")
+        elif isinstance(lengths, torch.Tensor) and not torch.cuda.is_available() and uses_cuda():
+            ledger.note("lengths", "perhaps on a GPU")
+        else:
+            ledger.note("lengths", "on the CPU")
+        return original(*args, **kwargs)
+
+    uses_cuda = cache(partial(_is_in_the_code, r"\bcuda\b", sites))
+
     def call_an_instance(refuse: Callable[..., Any], function: object, /, *args: Any, **kwargs: Any) -> Any:
         ledger.note("called-function", type(function).__name__)
         return refuse(function, *args, **kwargs)
@@ -99,6 +111,7 @@ def install(ledger: Ledger, sites: Sites) -> None:
     for name in ("mse_loss", "l1_loss", "smooth_l1_loss"):
         wrap(functional, name, regression)
     wrap(torch.autograd.Function, "__call__", call_an_instance)
+    wrap(torch.nn.utils.rnn, "pack_padded_sequence", pack)
     wrap(torch, "lstsq", least_squares)
     wrap(torch, "cat", concatenate)
     for kind in (torch.nn.Upsample, torch.nn.modules.batchnorm._NormBase):
@@ -107,9 +120,13 @@ def install(ledger: Ledger, sites: Sites) -> None:
 
 def _is_named(kind: str, sites: Sites) -> bool:
     """Whether the script's code names the class other than to call it."""
+    return _is_in_the_code(rf"\b{kind}\b(?!\()", sites)
+
+
+def _is_in_the_code(pattern: str, sites: Sites) -> bool:
     files = {str(vars(module).get("__file__")) for module in list(sys.modules.values()) if hasattr(module, "__dict__")}
     lines = (line for file in files if sites.path_of(file) for line in linecache.getlines(file))
-    return any(re.search(rf"\b{kind}\b(?!\()", line.partition("#")[0]) for line in lines)
+    return any(re.search(pattern, line.partition("#")[0]) for line in lines)
 
 
 def _broadcast_size(first: torch.Tensor, second: torch.Tensor) -> int:
