@@ -103,7 +103,8 @@ class StandIns(BaseModel):
     shrink: int = 1  # of the images that loaders give, only every so many rows and columns are kept
     resize: int = 1  # what the image sizes that the script names are divided by
     short_epochs: bool = False  # a loader gives a few batches, however long its dataset is
-    cuda: Literal["off", "mapped", "claimed"] = "off"  # claimed: `is_available()` tells the script yes as well
+    # claimed: `is_available()` tells the script yes as well; several: and `device_count()` says two
+    cuda: Literal["off", "mapped", "claimed", "several"] = "off"
     hurried: tuple[tuple[str, str], ...] = ()  # tests that are decided as at a later step: path and code
     variables: tuple[tuple[str, str], ...] = ()  # of the environment, which the script needs and was not given
     old_gym: bool = False

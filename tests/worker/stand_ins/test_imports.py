@@ -44,3 +44,4 @@ def test_a_package_that_fails_to_load_is_named_only_if_it_is_used(tmp_path):
         assert_repaired(mend(workshop, with_own_data("import outdated")), "`outdated` cannot be imported")
         report = mend(workshop, with_own_data("import outdated", batch="x = outdated.jitter(x)"))
     assert report.verdict == "failed" and "'outdated' is installed, but fails to load" in report.reason
+    assert "OSError: built for another torch" in report.reason

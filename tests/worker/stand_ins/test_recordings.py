@@ -197,3 +197,33 @@ def test_a_table_that_is_read_as_text_lists_images_with_classes_from_one(worksho
         read="x = np.array(Image.open(f'art/{name[0]}').resize((2, 2)), 'float32') / 255; y = int(name[1]) - 1",
     )
     assert_repaired(mend(workshop, classifier(data, 12)), "splits/train.txt is missing")
+
+
+def test_a_table_gets_the_columns_that_pandas_is_told_of(workshop):
+    data = FILES.format(
+        imports="import pandas as pd; from PIL import Image",
+        names='pd.read_csv("train.txt", sep=" ", header=None, names=["label", "ImageName"]).values.tolist()',
+        read="x, y = np.array(Image.open(f'birds/{name[1]}').resize((2, 2)), 'float32') / 255, name[0]",
+    )
+    assert_repaired(mend(workshop, classifier(data, 12)), "train.txt is missing. Synthetic lines")
+
+
+def test_a_list_gets_as_many_targets_as_the_loss_takes(workshop):
+    data = FILES.format(
+        imports="",
+        names='[line.split() for line in open("train.txt")]',
+        read="x, y = torch.tensor([float(int(each)) for each in name[1:]]), int(name[0]) % 2",
+    )
+    batch = "nn.functional.binary_cross_entropy_with_logits(torch.zeros(len(x), 5), x)"
+    assert_repaired(mend(workshop, classifier(data, 5, batch=batch)), "train.txt is missing")
+
+
+def test_records_are_keyed_by_name_if_the_script_asks_for_their_keys(workshop):
+    data = """
+        import pickle
+        with open("notes.pkl", "rb") as file:
+            notes = pickle.load(file)
+        labels = [notes[name]["label"] for name in sorted(notes.keys())]
+        loader = DataLoader([(torch.eye(2)[label], label) for label in labels], 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 2)), "notes.pkl is missing")

@@ -309,6 +309,11 @@ def test_an_evaluation_that_a_real_list_makes_too_long_is_cut_short():
         assert_repaired(mend(workshop, source), "Each epoch was cut short")
 
 
+def test_a_script_that_counts_on_several_gpus_is_told_of_two(workshop):
+    setup = "first = first.cuda()\nif torch.cuda.device_count() > 1:\n    first = nn.DataParallel(first)\nfirst.module"
+    assert_repaired(mend(workshop, with_own_data(setup)), "There was no GPU")
+
+
 def test_made_up_data_is_not_blamed_for_a_changed_interface(workshop):
     data = 'x, y = np.load("x.npy"), np.load("labels.npy")\nloader = DataLoader(list(zip(x, y)), 4, shuffle=True)'
     report = mend(workshop, classifier(data, 16, setup="import scipy.special\nscipy.special.dropped(x)"))

@@ -142,8 +142,10 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
     directory = runner.setup.command.directory
     if (module := trace.ending.unimportable).isidentifier():
         yield Guess(variables.with_an_import_path(now, module, runner.spec.entry, sources, directory), False, always)
-    if trace.asked_for_cuda and now.cuda != "claimed" and _insists_on_a_gpu(trace, sources):
+    if trace.asked_for_cuda and now.cuda in ("off", "mapped") and _insists_on_a_gpu(trace, sources):
         yield Guess(now.changed(cuda="claimed"), False, always)
+    if trace.ending.message.endswith("object has no attribute 'module'"):  # it wraps its model only for several
+        yield Guess(now.changed(cuda="several"), False, always)
     is_named = any(miss.path in trace.ending.message for miss in trace.misses)
     is_about_a_file = is_named or _ends_for_lack_of_a_file(trace, sources)
     yield from (Guess(each, False, always) for each in variables.guesses(now, trace, sources, directory))
@@ -213,7 +215,7 @@ def _other_settings(runner: Runner, sources: Sources, trace: Trace) -> Iterable[
     now = runner.stand_ins
     if not trace.clock and _mentions(runner, sources, b"import gym"):
         yield now.changed(old_gym=True)
-    if trace.asked_for_cuda and now.cuda != "claimed":
+    if trace.asked_for_cuda and now.cuda in ("off", "mapped"):
         yield now.changed(cuda="claimed")
     has_files = any(data.kind not in ("folder", "weights") for data in now.data)  # perhaps too few to read any
     if (has_files or trace.has_made_up_data) and not trace.clock and not shapes.has_wrong_rank(trace):

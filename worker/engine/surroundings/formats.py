@@ -8,7 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from rewriter.rulekit.calls import called_name
 from rewriter.sources import Sources
+from worker.engine.era import files_of
 from worker.engine.surroundings.uses import COLUMNS, DECODED, EACH, FIELDS, FIRST, VALUES, Use, use_at
 from worker.stand_ins import WORDS, Data
 from worker.trace import Trace
@@ -37,6 +39,7 @@ _VECTOR = _word("vec|vector|emb|embedding|feat|feature|coef|x|data")
 _SPLIT = _word("train|val|valid|dev|test")
 _CORNER = _word("x|y|w|h|x1|y1|x2|y2|xmin|ymin|xmax|ymax|box|bbox|width|height|pts|landmark")
 _STATE = re.compile(r"state_?dict|_states?$|^(model|net|optim\w*|epoch|iter\w*|best\w*)$", re.IGNORECASE)
+_NUMBERED = _word("id|idx|index|user|item|node|source|src|dst|uid|iid|timestamp")
 _SIZE = _word("size|num|count|len|n")
 _OF_NAMES = re.compile(r"2id|\.dict|map|vocab|names|classes|wnids|synset")  # files in which each line is another
 _OF_A_FIELD = {"path", "stem", "int", "float"}
@@ -46,11 +49,29 @@ _NUMERIC = re.compile(r'"(\{(index|label|other|real|id|pixel)\})"')
 
 def inferred(path: str, site: int, trace: Trace, sources: Sources) -> Iterator[Data]:
     """Nothing, if the code from `site` on does not tell."""
+    if line := _of_named_columns(path, site, trace, sources):
+        yield Data(path=path, kind="list", line=line)
     use = use_at(site, trace, sources)
     code = "".join(sources.line(span.path, span.line)[span.column :] for span in trace.stack(site)[-1:])
     is_decoded = re.match(r"(torch|np|numpy|joblib)\.load\(", code)
     if fields := _Format(path).of_file(Use({DECODED: use}) if is_decoded else use):
         yield Data.model_validate({"path": path, **fields})
+
+
+def _of_named_columns(path: str, site: int, trace: Trace, sources: Sources) -> str:
+    """The line of a table that pandas is given the columns' names for."""
+    for span in trace.stack(site)[-1:]:
+        for file in files_of(sources, [span.path]):
+            for call in (
+                x for x in file.calls("pandas.read_csv", "pandas.read_table") if span in file.running_spans(x)
+            ):
+                options = {each.arg: file.names.value(each.value) or each.value for each in call.keywords}
+                names = [getattr(each, "value", None) for each in getattr(options.get("names"), "elts", ())]
+                usual = "," if called_name(call) == "read_csv" and "delim_whitespace" not in options else "\t"
+                separator = str(getattr(options.get("sep") or options.get("delimiter"), "value", usual))
+                fields = (_Format(path).of_a_column(name) for name in names if isinstance(name, str))
+                return (" " if separator.startswith("\\s") else separator).join(fields)
+    return ""
 
 
 def with_a_key(layout: str, key: str) -> Iterator[str]:
@@ -98,6 +119,10 @@ class _Format:
 
     def of_a_sample(self, use: Use) -> Any:
         return self._value(use, DEEPEST, True)
+
+    def of_a_column(self, name: str) -> str:
+        use = Use(names=[name])
+        return self._field(use, "{other}" if _is_named(use, _NUMBERED) else "{real}")
 
     def _width(self) -> int:
         return int(found[1]) if (found := re.search(r"(?<!\d)([1-9]\d{1,2})d", self._name)) else USUAL_EMBEDDING

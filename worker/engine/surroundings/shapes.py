@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 import math
 import posixpath
 import re
@@ -19,6 +20,7 @@ LARGEST_ROW = 1 << 18
 LARGEST_PICTURE = 1 << 20
 MOST_CHANNELS = 4
 MOST_COLUMNS = 32
+MOST_TARGETS = 1000
 SAMPLE_FOLDERS = 80
 
 _SIDES = (256, 64, 32, 512, 224, 128, 28)
@@ -31,6 +33,7 @@ _CONVOLUTION = re.compile(r"input to conv(?:_transpose)?(\d)d|weight of size \[\
 _WANTS_AN_ARRAY = re.compile(
     r"'list' (object has no attribute|and ')|list indices must be|\(got list\)|'str' object has no"
 )
+_WANTS_A_TABLE = re.compile(r"'list' object has no attribute '(keys|items|values)'")
 _PRODUCT = re.compile(r"shapes cannot be multiplied \(\d+x(\d+) and (\d+)x\d+\)")
 _WIDTH = re.compile(r"must be equal to input_size. Expected (\d+), got (\d+)")
 _KEY = re.compile(r"""['"]([\w/ -]+?)( is not a file in the archive)?['"]( doesn't exist)?\)?"?$""")
@@ -54,6 +57,7 @@ _COLUMNS = re.compile(
     r"|(?<=expected but not found: ).*|(?<=parse_dates': ).*"
 )
 _UNPACKING = re.compile(r"values to unpack \(expected (\d+)")
+_TARGETS = re.compile(r"[Tt]arget size \(torch.Size\(\[\d+, (\d+)\]\)\) .* input size \(torch.Size\(\[\d+, (\d+)\]")
 _NO_NUMBER = re.compile(r"(?:with base 10|string to float): '(.*)'")
 _TABLES = (".csv", ".tsv")
 _COLUMN = re.compile(r"'(?:DataFrame|Series|Pandas)' object has no attribute '(\w+)'")
@@ -74,6 +78,8 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
         if "channels" in message and wanted in (1, 3):
             yield from _each_way(now, guessed, partial(_with_channels, channels=wanted))
     yield from _for_the_convolution(now, guessed, message)
+    if _WANTS_A_TABLE.search(message):
+        yield from (_changed(now, [data], _keyed_by_name) for data in guessed[::-1] if data.kind == "records")
     if _WANTS_AN_ARRAY.search(message):
         pickled = [data for data in guessed if data.kind == "records" and not data.path.endswith(".json")]
         yield from (_changed(now, [data], as_one_array) for data in pickled[::-1] if _is_a_flat_list(data))
@@ -125,6 +131,13 @@ def _like_the_other_shape(now: StandIns, guessed: list[Data], message: str) -> I
                 yield _changed(now, [data], partial(_update, shape=wanted))
 
 
+def _keyed_by_name(data: Data) -> Data:
+    match json.loads(data.layout):
+        case [record, "..."]:
+            return _update(data, layout=json.dumps({"{name}": record}))
+    return data
+
+
 def _is_a_flat_list(data: Data) -> bool:
     return bool(re.fullmatch(r'\["[^"]*", "\.\.\."\]', data.layout))
 
@@ -162,7 +175,10 @@ def _with_keys(all_data: tuple[Data, ...], old: Data, keys: list[str]) -> tuple[
 def _with_other_fields(data: Data, message: str) -> Data:
     separator = found[0] if (found := re.search(r"::|[\t, ]", data.line)) else " "
     fields = data.line.split(separator)
-    if counts := _UNPACKING.search(message):
+    if widths := _TARGETS.search(message):  # one label for each of so many classes
+        kept = fields[: max(len(fields) - int(widths[1]), 0)]
+        fields = [*kept, *["{flag}"] * min(int(widths[2]), MOST_TARGETS)] if kept else fields
+    elif counts := _UNPACKING.search(message):
         fields = [*fields, *["{label}"] * MOST_COLUMNS][: int(counts[1])]
     elif text := _NO_NUMBER.search(message):
         culprit = "{name}." if re.search(r"\d\.[a-z]", text[1]) else "{word" if text[1][:1].isalpha() else "{real}"

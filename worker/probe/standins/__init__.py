@@ -109,7 +109,7 @@ class StandIns:
             if mode != "off":
                 cards.renumber()
         elif mode != "off":
-            cuda.install(self._sites, self.note, claim=mode == "claimed")
+            cuda.install(self._sites, self.note, claimed={"claimed": 1, "several": 2}.get(mode, 0))
 
     def _spare_the_forward_pass(self) -> None:
         """Timing wide convolutions on this batch could take a minute."""

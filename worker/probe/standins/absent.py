@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import linecache
 import re
 import sys
@@ -14,6 +15,8 @@ from typing import Any, NoReturn
 from ..sites import Sites
 from .hooks import ImportHooks, Note, called_by_script
 from .inert import Inert
+
+LONGEST_CAUSE = 100
 
 _USES = (
     "bool iter len getitem setitem contains enter eq ne lt le gt ge int float index neg str format fspath "
@@ -71,7 +74,19 @@ class AbsentPackages:
         message = f"cannot import name {member!r} from {module!r}" if member else f"No module named {module!r}"
         if not member and "." not in module and PathFinder.find_spec(module):
             message = f"The package {module!r} is installed, but fails to load beside this torch and these packages"
+            message += self._why_it_fails(module)
         self._stop("error", error=error, message=message, site=self._sites.here())
+
+    def _why_it_fails(self, module: str) -> str:
+        """The run is about to end, so the placeholders may go."""
+        sys.meta_path.remove(self)
+        for name in [name for name, each in sys.modules.items() if isinstance(each, _Placeholder)]:
+            del sys.modules[name]
+        try:
+            importlib.import_module(module)
+        except Exception as error:
+            return f" ({type(error).__name__}: {' '.join(str(error).split())[:LONGEST_CAUSE]})"
+        return ""
 
 
 class _Placeholder(ModuleType):

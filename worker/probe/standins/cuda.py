@@ -31,14 +31,15 @@ _ANSWERS: dict[str, Any] = {
 _ON_HOST = "gradmend_on_host"
 
 
-def install(sites: Sites, note: Note, claim: bool) -> None:
+def install(sites: Sites, note: Note, claimed: int) -> None:
+    """`claimed` is how many GPUs the script is told of."""
     note("cuda", "There was no GPU: what the script sends to CUDA ran on the CPU.")
 
     def answer(owner: object, name: str, value: object) -> None:
         # Libraries are told the truth, or they would call into CUDA themselves.
         wrap(owner, name, lambda real, *args, **kwargs: value if called_by_script(sites) else real(*args, **kwargs))
 
-    for name, value in {**_ANSWERS, **({"is_available": True, "device_count": 1} if claim else {})}.items():
+    for name, value in {**_ANSWERS, **({"is_available": True, "device_count": claimed} if claimed else {})}.items():
         if isinstance(real := getattr(torch.cuda, name, None), type):
             setattr(torch.cuda, name, _class_that_gives(real, value, sites))
         elif real is not None:
