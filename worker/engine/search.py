@@ -31,10 +31,13 @@ class Search:
     def screened(self) -> Iterator[tuple[Approach, Step]]:
         """Edits that pass a short run. One that mends the whole fault comes before one that mends a part."""
         fault, updates = self.fault, self.fault.first_at + SCREENING_UPDATES
+        is_slow = self.runner.pace > self.runner.slowest_pace
         for approach in fault.approaches:
-            partial = []
+            partial: list[tuple[Approach, Step]] = []
             proposals = itertools.islice(_distinct(approach, self.outcome.sources), PROPOSALS_TRIED)
             for proposal in proposals if approach.adjustment else self._two_at_a_time(proposals, updates):
+                if is_slow and any(step.proposal.rule == proposal.rule for _, step in partial):
+                    continue  # a few edits in place of one cost less than the search for it
                 if step := self.attempt(approach, proposal, updates):
                     assert step.match is not None
                     if not fault.tensors or sum(_relief(self.trace, step.match.trace)) >= fault.tensors:
