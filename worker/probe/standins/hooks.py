@@ -54,6 +54,24 @@ class ImportHooks:
         return spec
 
 
+def when_asked_for(module: Any, name: str, change: Callable[[], None]) -> None:
+    """A lazy package loads a member at its first use. That can take a minute, so the change waits for it."""
+    load = vars(module).get("__getattr__")
+    if load is None or name in vars(module):
+        change()
+        return
+
+    def load_and_change(asked: str) -> Any:
+        found = load(asked)
+        if asked != name:
+            return found
+        setattr(module, name, found)
+        change()
+        return getattr(module, name)
+
+    module.__getattr__ = load_and_change
+
+
 def member(module: str, name: str) -> Any:
     """From a library that is imported only now, since the probe cannot count on it."""
     return functools.reduce(getattr, name.split("."), importlib.import_module(module))

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..patching import wrap
 from ..sites import Sites
-from .hooks import ImportHooks, Note, called_by_script, member
+from .hooks import ImportHooks, Note, called_by_script, member, when_asked_for
 from .old_images import as_bytes
 from .removed import reporter
 
@@ -31,7 +31,7 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
             return original(*args, **options)
 
         kind, _, name = dotted.rpartition(".")
-        wrap(getattr(module, kind) if kind else module, name, call)
+        when_asked_for(module, kind or name, lambda: wrap(getattr(module, kind) if kind else module, name, call))
 
     def contours(find: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
         """OpenCV 3 gave the image too. Only the calling line shows which form the script expects."""
