@@ -15,6 +15,7 @@ from celery import Celery, signals
 from kombu.exceptions import OperationalError
 from redis import Redis, RedisError
 
+from worker.acknowledgements import free_slots_without_the_broker
 from worker.roster import SHARED, Roll, Roster
 from worker.task import JobRunner
 
@@ -101,6 +102,7 @@ class JobQueue:
     def work(self, runner: JobRunner, lease_seconds: float) -> int:
         """Runs jobs until SIGINT or SIGTERM, and returns the exit status."""
         self._register(runner)
+        free_slots_without_the_broker()
         signals.worker_shutting_down.connect(lambda **_: runner.stopping.set(), weak=False)
         worker = self._app.Worker(**self._worker_options(runner), quiet=True)
         with self._listing(runner, lease_seconds):

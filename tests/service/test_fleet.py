@@ -95,3 +95,18 @@ def test_a_run_outlasts_outages_and_a_stopped_worker_hands_it_back(fleet, redis_
     worker.start()
     assert one.api.states(job_id) == ["queued", "running", "queued", "running", "done"]
     assert other.api.states(queued) == ["queued", "running", "done"]
+
+
+def test_a_worker_takes_jobs_again_after_one_ended_while_redis_was_down(fleet, redis_server, gate):
+    service = fleet.add_service()
+    worker, job_id = fleet.add_worker(service), service.api.hold(gate)
+
+    redis_server.stop()
+    try:
+        gate.touch()
+        service.api.job_when(job_id, "done")
+        eventually(lambda: "Couldn't ack" in worker.log.read_text())
+    finally:
+        redis_server.start()
+    assert service.api.job_when(service.api.start(), "done")["report"]["verdict"] == "verified"
+    assert service.api.states(job_id) == ["queued", "running", "done"]
