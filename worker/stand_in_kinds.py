@@ -31,6 +31,10 @@ KINDS = {
         "Its convolutions had fewer weights than yours. The shapes of all activations were the same.",
         "the grouped convolutions",
     ),
+    "blocks": Kind(
+        "Its linear layers had fewer weights than yours. The shapes of all activations were the same.",
+        "the split linear layers",
+    ),
     "epoch": Kind("Its epochs were cut short.", "the shorter epochs"),
     "hurried": Kind("A branch that waits for a later step was entered early.", "the branch entered early", masks=True),
     "evicted": Kind(suspect="the emptied checkpoints"),

@@ -100,6 +100,7 @@ class StandIns(BaseModel):
     batch: int | None = None  # the largest batch size
     step_share: float = 1  # of each optimizer's learning rate
     thin: bool = False  # wide convolutions are built in groups
+    blocks: bool = False  # wide linear layers are built as blocks
     shrink: int = 1  # of the images that loaders give, only every so many rows and columns are kept
     resize: int = 1  # what the image sizes that the script names are divided by
     short_epochs: bool = False  # a loader gives a few batches, however long its dataset is

@@ -185,6 +185,21 @@ def test_wide_convolutions_are_built_in_groups_where_a_step_is_slow(workshop):
     assert not any("batch size" in each for each in report.substitutions)
 
 
+@pytest.mark.parametrize(
+    "fault", ["z *= 2", "with torch.no_grad():\n    wide.weight.mul_(1.001)"], ids=["input", "weight"]
+)
+def test_a_wide_linear_layer_in_blocks_keeps_its_faults(workshop, fault):
+    before = """
+        import time
+        first, wide, second = nn.Linear(4, 2048), nn.Linear(2048, 2048), nn.Linear(2048, 1)
+        optimizer = torch.optim.SGD([*first.parameters(), *wide.parameters(), *second.parameters()], lr=0.001)
+    """
+    forward = f"time.sleep(0.5 * (wide.weight.size(1) == wide.in_features))\nz = first(x) + 1\nh = wide(z)\n{fault}"
+    report = mend(workshop, {"train.py": training(forward, before), "gradmend.toml": "budget.updates = 40"})
+    assert any("split into blocks" in each for each in report.substitutions)
+    assert report.verdict != "clean" and report.hazards, report.reason
+
+
 def test_an_image_size_is_lowered_where_the_script_has_no_loader(workshop):
     data = """
         import time

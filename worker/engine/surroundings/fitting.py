@@ -197,6 +197,8 @@ def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
     now, kinds = runner.stand_ins, {key.partition(":")[0] for key in trace.stand_ins}
     if "shrink" in kinds:
         yield now.changed(shrink=1)
+    if "blocks" in kinds and trace.ending.error in ("RuntimeError", "ValueError", "IndexError"):
+        yield now.changed(blocks=False)
     if "thin" in kinds and trace.ending.error == "RuntimeError":
         yield now.changed(thin=False)
     if "resize" in kinds:

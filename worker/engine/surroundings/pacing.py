@@ -82,6 +82,8 @@ def _lighter(now: StandIns, trace: Trace, excess: float) -> Iterator[tuple[str, 
         fitting = max((cap for cap in caps if cap <= trace.batch / by), default=SMALLEST_BATCH)
         return [("batch", cap) for cap in caps if cap >= fitting]
 
+    if trace.has_wide_linears:
+        yield "blocks", True
     if trace.can_thin:
         yield from batches(excess / GAIN_BY_THINNING) if excess > GAIN_BY_THINNING else []
         yield "thin", True

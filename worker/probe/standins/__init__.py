@@ -18,6 +18,7 @@ from ..workspace import KEPT, PROJECT
 from . import cuda, downloads, history, loggers, old_arguments, old_gym, outputs, rates, removed
 from .absent import AbsentPackages
 from .batches import Batches
+from .blocks import Blocks
 from .cards import Cards
 from .checkpoints import Checkpoints
 from .datasets import VisionDatasets
@@ -39,6 +40,7 @@ class StandIns:
         self._named = NamedSizes(wanted["batch"], wanted["resize"], sites, self.note)
         self.batches = Batches(self._named, wanted["shrink"], wanted["short_epochs"], self.note)
         self._thinning = Thinning(wanted["thin"], self.note)
+        self._blocks = Blocks(wanted["blocks"], self.note)
         self._used: dict[str, str] = {}
         self._asked_for_cuda = False
         self._logged: set[int] = set()
@@ -81,6 +83,7 @@ class StandIns:
         self._absent.install(self._hooks)
         self.batches.install()
         self._thinning.install()
+        self._blocks.install()
         if self._options.slowest_pace and not wanted["batch"]:
             self.batches.on_huge_batch = self._spare_the_forward_pass
         self._named.install(self._hooks)
@@ -131,6 +134,7 @@ class StandIns:
             "asked_for_cuda": self._asked_for_cuda,
             "batch": self.batches.largest,
             "can_thin": self._thinning.would_help,
+            "has_wide_linears": self._blocks.would_help,
             "has_huge_batch": self._was_spared,
             "side": self.batches.side,
             "sizes": self._named.sides,

@@ -36,7 +36,7 @@ class Thinning:
         # A subclass may use its weight in a way of its own.
         is_stock = type(given["self"]).__module__ == _ConvNd.__module__
         if is_stock and given["groups"] == 1 and all(type(each) is int for each in widths):
-            groups = _groups_for(*widths)
+            groups = groups_for(widths[0], widths[1], FEWEST_IN_A_GROUP)
             self._saved += math.prod([*widths, *given["kernel_size"]]) if groups > 1 else 0
             if self._is_on and groups > 1:
                 self._note("thin", "Wide convolutions were split into groups of channels, to make a step cheaper.")
@@ -44,6 +44,6 @@ class Thinning:
         build(*call.args, **call.kwargs)
 
 
-def _groups_for(inputs: int, outputs: int) -> int:
-    most = min(inputs, outputs) // FEWEST_IN_A_GROUP
+def groups_for(inputs: int, outputs: int, fewest_in_each: int) -> int:
+    most = min(inputs, outputs) // fewest_in_each
     return max((each for each in range(2, most + 1) if inputs % each == outputs % each == 0), default=1)
