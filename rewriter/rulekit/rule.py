@@ -57,6 +57,7 @@ class Rule(NamedTuple):
     needs_known_age: bool = False  # nearly every script has it, so a mere guess at its age is no cause
     turn: Turn = "usual"
     relies_on: tuple[Evidence, ...] = ()  # where these were guessed, what a run shows may hold of the guess alone
+    fails_only_on_a_gpu: bool = False
 
     @property
     def is_needed(self) -> bool:

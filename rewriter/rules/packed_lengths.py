@@ -21,7 +21,9 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
             kinds = seen(context, FACT, file, call)
             if all(is_moved_to_device(value) for value in values) or kinds == {"on a GPU"}:
                 yield _hit(lengths, is_certain=True)
-            elif context.old_torch.at_most(1, 6) is not False and not all(_is_on_the_cpu(value) for value in values):
+            elif kinds == {"on the CPU"} or all(_is_on_the_cpu(value) for value in values):
+                continue
+            elif context.old_torch.at_most(1, 6) is not False:
                 yield _hit(lengths, is_certain=kinds == {"perhaps on a GPU"})
 
 
@@ -58,4 +60,5 @@ RULE = Rule(
     screen=("pack_padded_sequence",),
     find=find,
     examples=examples,
+    fails_only_on_a_gpu=True,
 )

@@ -38,7 +38,7 @@ def review(runner: Runner, outcome: Outcome, is_given: bool = False) -> Problem 
         said = f"{_places(group, sources)}: {first.message}"
         if not first.reached:
             _caveat(outcome, f"Not reached, and not edited: {said} {first.advice}")
-        elif not era.is_old or (first.rule.fix == "report" and not first.edit):
+        elif not era.is_old or first.rule.fails_only_on_a_gpu or (first.rule.fix == "report" and not first.edit):
             _caveat(outcome, f"{said} {first.advice}")
         elif first.edit and not trials.change_training([f for f in left if f.rule is first.rule and f.reached]):
             _caveat(outcome, f"{said} The losses of this run are the same either way, so it was not edited.")
@@ -96,7 +96,8 @@ def _left_over(era: Era, sources: Sources, trace: Trace, applied: set[str]) -> l
     found: dict[tuple[str, Span], Finding] = {}
     for finding in era.findings(sources, era.context(trace)):
         is_from_run = finding.reached and finding.rule.fix == "needs-fact"
-        if not finding.reached if finding.rule.effect == "error" else (is_from_run and not era.is_old):
+        could_not_fail = not finding.reached or (finding.rule.fails_only_on_a_gpu and trace.device == "cpu")
+        if could_not_fail if finding.rule.effect == "error" else (is_from_run and not era.is_old):
             found[finding.rule.id, finding.span] = finding
     for context in era.guesses(trace) if era.is_old else ():
         for finding in era.findings(sources, context._replace(facts={**context.facts, "trial": {}})):

@@ -30,6 +30,7 @@ NOT_RECORDED = {
     "needs Python 3.6": ("generator-stop",),
     "needs an old NumPy": ("numpy-arguments", "ragged-array"),
     "came after torch 1.4": ("cuda-amp",),
+    "needs a GPU": ("gpu-default-shuffle", "gpu-index"),
     "needs a download": ("pretrained-weights",),
     "its examples compute no number": (
         *("dead-import", "grey-normalize", "dataset-attributes", "distribution-support", "sampler-source"),

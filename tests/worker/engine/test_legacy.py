@@ -82,6 +82,29 @@ def test_lengths_that_would_be_on_a_gpu_are_moved_back(workshop, tmp_path, place
     )
     report = mend(workshop, tmp_path, script(f"x = [pack][0](x[None], {lengths})", setup), "1.4")
     assert (report.verdict, rules(report)) == (("verified", {"packed-lengths"}) if is_edited else ("clean", set()))
+    assert not any("pack_padded_sequence" in each for each in report.caveats)
+
+
+SHUFFLING = "import defaults\norder = next(iter(torch.utils.data.DataLoader(range(32), 32, shuffle=True)))"
+CUDA_DEFAULT = (
+    "import torch\nif torch.cuda.is_available():\n    torch.set_default_tensor_type('torch.cuda.FloatTensor')"
+)
+
+
+def test_a_loader_that_would_fail_on_a_gpu_still_shuffles_alike(workshop, tmp_path):
+    (tmp_path / "defaults.py").write_text(CUDA_DEFAULT)
+    code = script("y = y + order[:, None] * 0.01", SHUFFLING)
+    report, current = (mend(workshop, tmp_path, code, version) for version in ("1.4", "2.6"))
+    assert (report.verdict, rules(report), current.verdict) == ("verified", {"gpu-default-shuffle"}, "clean")
+    assert report.losses == current.losses
+
+
+def test_a_given_patch_is_told_of_an_error_that_only_a_gpu_shows(workshop, tmp_path):
+    body = "rows = torch.arange(32).to(device)\ny = y + torch.zeros(32, 1)[rows]\nx = x.numpy().astype(np.float)"
+    code = script(f"{body}\nx = torch.tensor(x).float()", "import numpy as np\ndevice = torch.device('cpu')")
+    report = mend(workshop, tmp_path, code, "1.4", code.replace("np.float", "float"))
+    assert report.verdict == "verified", report.reason
+    assert any("indexed by a tensor on a GPU" in each for each in report.caveats)
 
 
 def test_a_kept_function_from_another_file_keeps_its_count(workshop: Workshop, tmp_path: Path) -> None:

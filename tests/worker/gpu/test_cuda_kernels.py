@@ -191,3 +191,22 @@ def test_lightning_trains_on_the_gpu(workshop):
         lightning.Trainer(accelerator="gpu", devices=2, precision="16-mixed", max_epochs=5).fit(Model(), loader)
     """)
     assert added_lines(repaired(workshop, source).patch) == ["h = h * 2"]
+
+
+@pytest.mark.parametrize(
+    ("before", "line", "rule"),
+    [
+        (
+            "torch.set_default_tensor_type('torch.cuda.FloatTensor')\n"
+            "loader = torch.utils.data.DataLoader(range(32), 32, shuffle=True)",
+            "assert next(iter(loader)).tolist() != list(range(32))",
+            "gpu-default-shuffle",
+        ),
+        ("", "rows = torch.arange(32).cuda()\ny = y + torch.zeros(32, 1)[rows].cuda()", "gpu-index"),
+    ],
+)
+def test_an_edit_for_an_error_that_only_a_gpu_shows_runs_on_one(workshop, before, line, rule):
+    source = on_cuda(f"{line}\nh = first(x).tanh()", before)
+    assert mend(workshop, source, from_torch="2.6").reason_code == "script_error"
+    report = mend(workshop, source, from_torch="1.4")
+    assert (report.verdict, {edit.rule for edit in report.edits}) == ("verified", {rule}), report.reason

@@ -95,6 +95,15 @@ def install(ledger: Ledger, sites: Sites) -> None:
 
     uses_cuda = cache(partial(_is_in_the_code, r"\bcuda\b", sites))
 
+    @cache  # some scripts build a loader for each step
+    def defaults_to_cuda(_modules_loaded: int) -> bool:
+        return _is_in_the_code(r"set_default_tensor_type\(.*\bcuda\.", sites)
+
+    def shuffle(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if defaults_to_cuda(len(sys.modules)):
+            ledger.note("gpu-default")
+        return original(*args, **kwargs)
+
     def call_an_instance(refuse: Callable[..., Any], function: object, /, *args: Any, **kwargs: Any) -> Any:
         ledger.note("called-function", type(function).__name__)
         return refuse(function, *args, **kwargs)
@@ -112,6 +121,8 @@ def install(ledger: Ledger, sites: Sites) -> None:
         wrap(functional, name, regression)
     wrap(torch.autograd.Function, "__call__", call_an_instance)
     wrap(torch.nn.utils.rnn, "pack_padded_sequence", pack)
+    wrap(torch.utils.data.RandomSampler, "__init__", shuffle)
+    wrap(torch.utils.data, "random_split", shuffle)
     wrap(torch, "lstsq", least_squares)
     wrap(torch, "cat", concatenate)
     for kind in (torch.nn.Upsample, torch.nn.modules.batchnorm._NormBase):
