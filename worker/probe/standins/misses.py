@@ -38,6 +38,7 @@ _BYSTANDERS = {
     "_find_and_load",
     "updatecache",
     "checkcache",
+    "path_of",
 }
 
 
