@@ -7,9 +7,12 @@ import io
 import os
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from rewriter.sources import Sources
+
+MOST_LINES_MATCHED = 5000  # beyond that, matching every repeated line takes too long
 
 
 class PatchError(Exception):
@@ -25,9 +28,23 @@ def make_diff(sources: Sources) -> bytes:
         names = [_header(f"a/{path}", before), _header(f"b/{path}", after)]
         # Git ends a line at a line feed alone, as readlines does; splitlines would also end one at a bare CR.
         old, new = (io.BytesIO(content or b"").readlines() for content in (before, after))
-        for line in difflib.diff_bytes(difflib.unified_diff, old, new, names[0], names[1]):
+        hunks = list(_hunks(old, new))
+        for line in [b"--- %s\n" % names[0], b"+++ %s\n" % names[1], *hunks] if hunks else ():
             lines.append(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n")
     return b"".join(lines)
+
+
+def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
+    """`difflib.unified_diff` passes over lines that are common in a file, and so shows unchanged ones as changed."""
+    for group in difflib.SequenceMatcher(None, old, new, autojunk=len(old) > MOST_LINES_MATCHED).get_grouped_opcodes():
+        yield b"@@ -%s +%s @@\n" % (_range(group[0][1], group[-1][2]), _range(group[0][3], group[-1][4]))
+        for tag, start, end, new_start, new_end in group:
+            yield from ((b" " if tag == "equal" else b"-") + line for line in old[start:end])
+            yield from (b"+" + line for line in new[new_start:new_end] if tag != "equal")
+
+
+def _range(start: int, end: int) -> bytes:
+    return b"%d" % end if end - start == 1 else b"%d,%d" % (start + (end > start), end - start)
 
 
 def _header(name: str, content: bytes | None) -> bytes:

@@ -21,6 +21,16 @@ def test_git_turns_any_diff_back_into_the_same_bytes(tmp_path, name):
         assert (tmp_path / name).read_bytes() == before
 
 
+def test_lines_that_a_file_repeats_are_not_shown_as_changed(tmp_path):
+    lines = [
+        line for at in range(60) for line in (b"def f%d():\n" % at, b"  a()\n", b"  b()\n", b"  c()\n", b"  d()\n")
+    ]
+    (tmp_path / "t.py").write_bytes(b"".join(lines))
+    lines[101], lines[104] = b"  first()\n", b"  last()\n"
+    diff = make_diff(Sources(tmp_path, {"t.py": b"".join(lines)})).splitlines()[2:]
+    assert [line for line in diff if line[:1] in b"+-"] == [b"-  a()", b"+  first()", b"-  d()", b"+  last()"]
+
+
 @pytest.mark.parametrize(
     ("diff", "words"),
     [
