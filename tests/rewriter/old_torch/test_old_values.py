@@ -27,7 +27,7 @@ NOT_RECORDED = {
         *("python2-division", "python2-lists", "python2-names", "implicit-relative-import"),
         *("python2-text", "python2-protocols"),
     ),
-    "needs Python 3.6": ("generator-stop",),
+    "needs Python 3.6": ("generator-stop", "empty-split"),
     "needs an old NumPy": ("numpy-arguments", "ragged-array"),
     "came after torch 1.4": ("cuda-amp",),
     "needs a GPU": ("gpu-default-shuffle", "gpu-index"),
