@@ -46,6 +46,7 @@ class Data(BaseModel):
     count: Annotated[int, Field(gt=0, le=1_000_000)] | None = None  # files or rows; unset, it fits the batch size
     classes: Annotated[int, Field(gt=0, le=1000)] = 2
     folders: Annotated[int, Field(gt=0, le=1000)] | None = None  # for the last `*` folder, if it is no class
+    whole: bool = False  # each file of the pattern holds `count` samples, and not one
     rate: Annotated[int, Field(gt=0, le=400_000)] = 16_000  # of audio, in samples a second
     dtype: Literal["float32", "float64", "uint8", "int64"] | None = None
     format: FileFormat | None = None  # of arrays and records, where the suffix does not say it; `gz` is pickled
@@ -103,6 +104,7 @@ class StandIns(BaseModel):
     blocks: bool = False  # wide linear layers are built as blocks
     shrink: int = 1  # of the images that loaders give, only every so many rows and columns are kept
     resize: int = 1  # what the image sizes that the script names are divided by
+    fewer: bool = False  # the counts of samples and of warm-up steps that the script names are lowered
     short_epochs: bool = False  # a loader gives a few batches, however long its dataset is
     # claimed: `is_available()` tells the script yes as well; several: and `device_count()` says two
     cuda: Literal["off", "mapped", "claimed", "several"] = "off"

@@ -206,6 +206,7 @@ class Trace(BaseModel):
     has_huge_batch: bool = False  # it paused for that, before it was timed
     can_thin: bool = False  # it has wide convolutions
     has_wide_linears: bool = False
+    has_large_counts: bool = False  # of samples or warm-up steps, and they were not lowered
     side: int = 0  # the shorter one of the images that its loaders give
     sizes: list[Annotated[int, Field(gt=0, le=2048)]] = []  # options that may be the side of an image
     seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.io import loadmat
 
 from tests.scripts import mend
 from tests.worker.stand_ins.repos import assert_repaired, classifier, with_own_data
@@ -63,6 +64,52 @@ def test_voc_has_a_list_for_each_class_where_its_folder_is_listed(lay_out):
     lay_out("VOC2012/ImageSets/Main")
     listed = rows("VOC2012/ImageSets/Main/cat_train.txt")
     assert listed and all(Path(f"VOC2012/JPEGImages/{name}.jpg").exists() and has == "1" for name, has in listed)
+
+
+def test_zero_shot_splits_keep_the_unseen_classes_out_of_training(tmp_path):
+    for name in ("res101", "att_splits"):
+        public_files.write(tmp_path / f"{name}.mat", f"data/AWA2/{name}.mat", 8)
+    features, splits = (loadmat(tmp_path / f"{name}.mat") for name in ("res101", "att_splits"))
+    seen, unseen = (set(features["labels"][splits[f"{x}_loc"] - 1].flat) for x in ("trainval", "test_unseen"))
+    assert (len(seen), len(unseen), seen | unseen) == (40, 10, set(range(1, 51)))
+    assert features["features"].shape == (2048, len(features["labels"])) and splits["att"].shape == (85, 50)
+
+
+def test_motion_capture_moves_the_joints_that_the_real_one_does(lay_out):
+    lay_out("h3.6m/S1/walking_1.txt")
+    first, last = (np.loadtxt(f"h3.6m/{x}.txt", delimiter=",") for x in ("S1/walking_1", "S11/walkingtogether_2"))
+    assert (first.std(0) > 1e-4).sum() == 54 and first.shape[1] == 99 and (first != last).any()
+
+
+def test_each_pose_is_seen_by_four_cameras(tmp_path):
+    for name in ("data_3d_h36m.npz", "data_2d_h36m_gt.npz"):
+        public_files.write(tmp_path / name, name, 8)
+    joints = np.load(tmp_path / "data_3d_h36m.npz", allow_pickle=True)["positions_3d"].item()["S9"]["Walking"]
+    views = np.load(tmp_path / "data_2d_h36m_gt.npz", allow_pickle=True)["positions_2d"].item()["S9"]["Walking"]
+    assert joints.shape[1:] == (32, 3) and np.shape(views) == (4, len(joints), 17, 2)
+
+
+def test_each_road_joins_two_sensors(lay_out):
+    lay_out("data/PEMS08/PEMS08.npz")
+    roads = np.loadtxt("data/PEMS08/distance.csv", int, delimiter=",", skiprows=1)
+    assert np.unique(roads[:, :2]).tolist() == list(range(np.load("data/PEMS08/PEMS08.npz")["data"].shape[1]))
+
+
+@pytest.mark.parametrize("missed", ["tasks_1-20_v1-2/en", "tasks_1-20_v1-2/en/qa7_counting_test.txt"])
+def test_a_story_holds_the_answer_to_its_question(lay_out, missed):
+    lay_out(missed)
+    lines = rows(next(Path("tasks_1-20_v1-2/en").glob("qa7_*_train.txt")), "\t")
+    assert all(asked[1] in told[0] for told, asked in zip(lines[::3], lines[2::3], strict=True))
+    assert len({asked[1] for asked in lines[2::3]}) == 2
+
+
+def test_tiny_imagenet_lists_its_images_and_classes(lay_out):
+    lay_out("tiny-imagenet-200/wnids.txt")
+    top = Path("tiny-imagenet-200")
+    listed = rows(top / "val/val_annotations.txt")
+    assert listed and all(
+        (top / "val/images" / name).exists() and (top / "train" / x).is_dir() for name, x, *_ in listed
+    )
 
 
 def test_div2k_has_each_scene_at_each_scale(lay_out):

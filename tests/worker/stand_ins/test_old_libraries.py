@@ -30,10 +30,13 @@ def test_logging_settings_that_name_a_missing_package_are_left_out(workshop):
     assert_repaired(mend(workshop, with_own_data(setup)), "they need `rainbow_lines`")
 
 
-def test_old_pandas_and_scipy_calls_are_adapted(workshop):
+def test_old_attrs_pandas_and_scipy_calls_are_adapted(workshop):
     setup = """
+        import attr
         import pandas as pd
         from scipy.signal import kaiser
+
+        assert attr.make_class("Settings", {"size": attr.ib(convert=int)})("3").size == 3
 
         gaps = pd.DataFrame([None, 1, None, 3])
         assert gaps.fillna(method="ffill", limit=4).fillna(0)[0].tolist() == [0, 1, 1, 3]
@@ -41,3 +44,29 @@ def test_old_pandas_and_scipy_calls_are_adapted(workshop):
         assert np.allclose(kaiser(5, 9.0), np.kaiser(5, 9.0))
     """
     assert_repaired(mend(workshop, with_own_data(setup)), "fillna(method=)", "scipy.signal.kaiser")
+
+
+def test_a_projects_own_simulator_keeps_the_old_form(workshop):
+    setup = """
+        import gym
+
+        class Corridor(gym.Env):
+            observation_space = action_space = gym.spaces.Discrete(9)
+
+            def reset(self):
+                return 3
+
+            def step(self, action):
+                return 3 + action, 1.0, False, {}
+
+        if "Corridor-v0" not in gym.envs.registry.env_specs:
+            gym.envs.register("Corridor-v0", entry_point=Corridor, max_episode_steps=2)
+        env = gym.make("Corridor-v0")
+        assert env.reset() == 3 and [env.step(1)[::2] for _ in range(2)] == [(4, False), (4, True)]
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "Gym's interface")
+
+
+def test_a_simulator_that_is_not_installed_is_a_missing_package(workshop):
+    report = mend(workshop, with_own_data('import gym\ngym.make("HopperBulletEnv-v0")'))
+    assert report.reason_code == "missing_package" and "Install its simulator" in report.reason

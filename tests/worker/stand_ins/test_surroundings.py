@@ -300,6 +300,17 @@ def test_sequences_are_shortened_where_the_smallest_batch_is_still_too_slow(work
     assert_repaired(mend(workshop, source), "`seq_len` was lowered from 512")
 
 
+def test_a_set_that_takes_too_long_to_generate_gets_fewer_samples():
+    setup = """
+        import time
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--train_size", type=int, default=1_000_000)
+        time.sleep(parser.parse_args().train_size / 10_000)
+    """
+    with Workshop(Sandbox(Limits(run_seconds=12), True)) as workshop:
+        assert_repaired(mend(workshop, with_own_data(setup)), "`train_size` was lowered from 1000000")
+
+
 def test_data_is_made_up_for_a_script_that_spends_its_time_on_empty_epochs():
     data = """
         import time

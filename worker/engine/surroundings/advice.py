@@ -22,6 +22,7 @@ _MAY_LIE_IN_THE_DATA = (ReasonCode.LOSS_NOT_FINITE, ReasonCode.LOSS_UNDECIDED, R
 _WANTS_ARGUMENTS = re.compile(r"^usage:|^Usage:|Missing (option|argument)|sys\.argv\[", re.MULTILINE)
 _WRONG_CALL = re.compile(r"(\w+)(\.__init__)?\(\) (missing \d+ required|got an unexpected keyword|takes \w+ )")
 _RAISES = re.compile(r"(^|:)\s*raise \w+\(")
+_LACKS_A_SIMULATOR = ("DependencyNotInstalled", "NameNotFound", "NamespaceNotFound")  # Gym's errors
 _BRING_DATA = "Put a few real files in the project, or mount them with `--dataset`"
 
 
@@ -57,6 +58,9 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
     if trace.ending.error == "KeyError" and (names := variables.lacking(trace, outcome.sources)):
         advice = f'It needs the environment variable {names[0]}. In gradmend.toml:\n\nenv = {{ {names[0]} = "VALUE" }}'
         return problem._replace(reason=f"{cause} {advice}")
+    if trace.ending.error in _LACKS_A_SIMULATOR:
+        advice = "Install its simulator, name an environment that has it (`--python`), or give the script another task."
+        return Problem(ReasonCode.MISSING_PACKAGE, f"{cause} {advice}")
     if missing_files.lacks_a_network(trace):
         advice = "Runs have no network. Put what it downloads in the project, or mount it with `--dataset`."
         return problem._replace(reason=f"{cause} {advice}")

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import posixpath
 import re
 from collections.abc import Iterator
 
 from rewriter.sources import Sources
+from worker.engine.era import files_of
 from worker.engine.surroundings import formats
 from worker.engine.surroundings.layouts import CITYSCAPES_IDS
 from worker.engine.surroundings.readers import statement_at
@@ -51,6 +53,8 @@ LINES = (
 _TABLE_LINES = ("{name}.png,{label}", "{name},{label}", "{name}.png,{name}.png", "{name}.png")
 _READS_IMAGES = re.compile(r"PIL|cv2|imread|Image|_loader\(")
 _READS_NUMBERS = re.compile(r"loadtxt|genfromtxt|read_csv")
+_READS_TEXT = re.compile(r"(?<![.\w])open\(|(io|codecs)\.open\(|read_text\(|loadtxt|genfromtxt|read_csv")
+_READS_BYTES = re.compile(r"""['"]rb['"]|Image""")
 _PICTURES = re.compile(r"im(a?ge?)s?(?![a-z])", re.IGNORECASE)
 _POINTS = re.compile(r"point|cloud|shapenet|\.(pts|xyz)$", re.IGNORECASE)
 _FILE_NAMES = re.compile(r"name|file|path|im(a?ge?)s?(_?id)?$|^id$", re.IGNORECASE)
@@ -86,6 +90,22 @@ def as_it_is_read(path: str, site: int, trace: Trace, sources: Sources) -> Itera
         elif data.kind == "records" and (path.endswith(_RECORDS) or not is_binary):
             # An index into an array looks like one into a list. Only names tell of more.
             yield from [data] if not path.endswith(".npy") or data.layout.startswith("{") else []
+
+
+def listed_as_they_are_read(made: Data, site: int, trace: Trace, sources: Sources) -> Iterator[Data]:
+    """For the files of a folder, which were taken for images or arrays before the script read one as text."""
+    code, span = statement_at(site, trace, sources), trace.stack(site)[-1:]
+    if not _READS_TEXT.search(code) or _READS_BYTES.search(code) or made.kind not in ("images", "masks"):
+        return
+    suffix = ".json" if "json" in code else ".csv" if "csv" in code else ".txt"
+    path = posixpath.splitext(made.path)[0] + suffix
+    functions = (each for file in files_of(sources, [span[0].path]) for each in file.nodes(ast.FunctionDef))
+    is_a_sample = any(x.name == "__getitem__" and x.lineno <= span[0].line <= (x.end_lineno or 0) for x in functions)
+    found = list(as_it_is_read(path, site, trace, sources))
+    if _READS_NUMBERS.search(code):
+        found += (array_for(path).model_copy(update={"separator": each}) for each in _separators(code))
+    yield from (data.model_copy(update={"whole": not is_a_sample}) for data in found)
+    yield Data(path=path, kind="list", line="{words}")
 
 
 def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterator[Data]:

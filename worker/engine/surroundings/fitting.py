@@ -30,6 +30,7 @@ UNTIMED_SHRINK = 4
 HELD_OUT_COUNTS = (128, 1024)
 SHARE_AFTER_DIVERGING = 0.1
 GUESSES_FOR_ONE_ERROR = 24
+CORRECTIONS_FOR_ONE_ERROR, CORRECTIONS_OF_ONE_GUESS = 6, 2
 NAMED_FILE_GUESSES = 3  # those for the file that the error names come first
 GUESSES_AFTER_A_TIMEOUT = 2
 GUESSING_ENDS_AT = 0.5  # of the job's time
@@ -38,6 +39,7 @@ LONG_RUN = 0.2  # of a run's time limit
 
 _NEEDS_CUDA = re.compile(r"NVIDIA|CUDA|torch\.cuda|cuda_\w+|cuDNN|Invalid device id")
 _ASKS_GIT = re.compile(r"InvalidGitRepository|not a git repository|CalledProcessError Command '(\[')?git\b")
+_OF_OLD_GYM = re.compile(r"gym |gym\.wrappers:Monitor |.* 'env_specs'$")
 _OF_TOO_FEW = ("StopIteration", "IndexError", "ValueError", "ZeroDivisionError")
 _CAN_BE_MENDED = ("error", "exit_error", "exit", "finished")
 
@@ -50,6 +52,8 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         runner.stand_ins = sized(now.changed(batch=UNTIMED_BATCH, thin=now.thin or is_in_the_images), UNTIMED_BATCH)
     elif ending.kind == "paused":
         fit_to_time(runner, sources, trace)
+    elif ending.kind == "timeout" and trace.has_large_counts and not trace.clock:
+        runner.stand_ins = now.changed(fewer=True)
     elif ending.kind == "timeout" and now.samples and trace.has_made_up_data and not (trace.losses or trace.side):
         runner.stand_ins = now.changed(samples=None)  # it may draw until no two samples are alike
     elif ending.kind == "timeout" and trace.clock and trace.has_made_up_data and not now.short_epochs:
@@ -76,7 +80,7 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         runner.stand_ins = with_a_folder
     elif not (now.history or ending.well) and _ASKS_GIT.search(f"{ending.error} {ending.message}"):
         runner.stand_ins = now.changed(history=True)
-    elif ending.unimportable == "gym" and not now.old_gym:  # Gymnasium may be there
+    elif _OF_OLD_GYM.match(f"{ending.unimportable} {ending.message}") and not now.old_gym:  # Gymnasium may be there
         runner.stand_ins = now.changed(old_gym=True)
     elif ending.unimportable and ending.unimportable not in now.absent and not _is_own(sources, ending.unimportable):
         runner.stand_ins = now.changed(absent=(*now.absent, ending.unimportable))
@@ -120,9 +124,9 @@ def _try(runner: Runner, sources: Sources, trace: Trace, candidates: Iterable[Gu
         if guess.stand_ins != now and guess.stand_ins not in runner.discarded:
             guesses.setdefault(guess.stand_ins, guess)
     ends_at = min(GUESSING_ENDS_AT, runner.time_spent + GUESSING_FOR_ONE_ERROR)
-    for guess in itertools.islice(guesses.values(), GUESSES_FOR_ONE_ERROR):
-        if runner.time_spent > ends_at:
-            break
+    pending, corrections_left = list(guesses.values())[:GUESSES_FOR_ONE_ERROR], CORRECTIONS_FOR_ONE_ERROR
+    while pending and runner.time_spent <= ends_at:
+        guess = pending.pop(0)
         runner.announce("trace", "Trying stand-ins for what the script lacks")
         after = runner.trial(sources, guess.stand_ins, trace.clock + guess.lookahead)
         is_past_it = after.ending.kind == "memory" and guess.is_telling(after)  # the killed run says no more
@@ -133,7 +137,20 @@ def _try(runner: Runner, sources: Sources, trace: Trace, candidates: Iterable[Gu
             if after.ending.kind in ("paused", "memory"):
                 meet_plain_need(runner, sources, after)
             return True
+        corrected = [each for each in _corrected(runner, guess, trace, after) if each.stand_ins not in guesses]
+        pending[:0] = corrected = corrected[: min(corrections_left, CORRECTIONS_OF_ONE_GUESS)]
+        guesses |= {each.stand_ins: each for each in corrected}
+        corrections_left -= len(corrected)
     return False
+
+
+def _corrected(runner: Runner, guess: Guess, before: Trace, after: Trace) -> Iterable[Guess]:
+    """A new file may be read before the place that failed, and cause an error there that says what it lacks."""
+    added = {data.path for data in guess.stand_ins.data} - {data.path for data in runner.stand_ins.data}
+    if added and after.ending.kind == "error" and after.ending.message != before.ending.message:
+        settled = (*runner.setup.settings.data, *runner.stand_ins.data)
+        others = shapes.from_the_error(guess.stand_ins, settled, after)
+        yield from (guess._replace(stand_ins=each) for each in others)
 
 
 def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
@@ -203,6 +220,8 @@ def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
         yield now.changed(thin=False)
     if "resize" in kinds:
         yield now.changed(resize=1)
+    if "fewer" in kinds:
+        yield now.changed(fewer=False)
     if "epoch" in kinds:
         yield now.changed(short_epochs=False)
     if "batch" in kinds and now.batch and trace.ending.error in ("RuntimeError", "ValueError", "IndexError"):

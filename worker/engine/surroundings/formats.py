@@ -20,6 +20,7 @@ MOST_LABELS = 4
 SENTENCE_LENGTH = 12
 USUAL_EMBEDDING = 300
 MORE = "..."
+SPLITS = ("train", "valid", "val", "dev", "test")
 
 
 def _word(choices: str) -> re.Pattern[str]:
@@ -82,6 +83,15 @@ def with_a_key(layout: str, key: str) -> Iterator[str]:
             record[key] = _Format("").of_a_sample(Use(names=[key]))
             yield json.dumps(whole)
             del record[key]
+
+
+def by_split(layout: str) -> str:
+    """For a list of records that the script indexes by a name: one table of whole columns for each split."""
+    match json.loads(layout):
+        case [dict(record), "..."]:
+            columns = {key: x if x in ("{array}", "{labels}") else [x, MORE] for key, x in record.items()}
+            return json.dumps(dict.fromkeys(SPLITS, columns))
+    return layout
 
 
 def _records_in(layout: object) -> Iterator[dict[str, Any]]:

@@ -193,6 +193,43 @@ def _traffic(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     return [Data(path=path, kind="array", shape=(12, sensors, 2), key=key) for path in paths for key in "xy"]
 
 
+def _traffic_flows(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """The PeMS sets: readings in five-minute steps, and the distances between neighbouring sensors."""
+    sensors, readings = {"3": (358, 1), "4": (307, 3), "7": (883, 1), "8": (170, 3)}[found["district"]]
+    flows = Data(path=f"{root}{found['set']}.npz", kind="array", shape=(sensors, readings), key="data", count=600)
+    roads = (f"{root}{name}.csv" for name in ("distance", found["set"]))
+    return [
+        flows,
+        *(_list(path, "{index},{number},{pixel}", header="from,to,cost", count=sensors - 1) for path in roads),
+    ]
+
+
+def _motions(root: str, _found: re.Match[str], _: Trace) -> list[Data]:
+    """Human3.6M's joint angles. Scripts name each of its 210 files."""
+    paths = (f"{root}S{each}/{action}_{take}.txt" for each in _ACTORS for action in _ACTIONS for take in (1, 2))
+    return [Data(path=path, kind="public") for path in paths]
+
+
+def _stories(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """bAbI. A script may list the folder, and pick a task by its number."""
+    line = "1 Mary went to the {label}.\n2 John took the {token}.\n3 Where is Mary? \t{label}\t1"
+    tasks = [found["task"]] if found["task"] else [f"{found['folder']}/qa{at}_task" for at in range(1, 21)]
+    paths = (f"{root}{task}_{split}.txt" for task in tasks for split in ("train", "valid", "test"))
+    return [_list(path, line, labels=("garden", "office")) for path in paths]
+
+
+def _tiny_imagenet(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    top, names = f"{root}{found['set']}", tuple(f"n{number:08}" for number in range(1, 9))
+    alike: dict[str, Any] = {"labels": names, "classes": len(names)}
+    return [
+        _list(f"{top}/wnids.txt", "{label}", count=len(names), **alike),
+        _list(f"{top}/words.txt", "{label}\t{word}", count=len(names), **alike),
+        _list(f"{top}/val/val_annotations.txt", "val_{index}.JPEG\t{label}\t0\t0\t63\t63", **alike),
+        _images(f"{top}/train/*/images/*.JPEG", 64, 64, name="{label}_{index}", **alike),
+        _images(f"{top}/val/images/*.JPEG", 64, 64, name="val_{index}", **alike),
+    ]
+
+
 def _planetoid(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     parts = ("x", "y", "tx", "ty", "allx", "ally", "graph", "test.index")
     return [Data(path=f"{root}{found['set']}.{part}", kind="public") for part in parts]
@@ -213,6 +250,11 @@ _RATINGS: dict[str, Any] = {"classes": 40, "count": 1200}  # the classes are the
 _RATING = "{class} {rating}{flag}{camera} {rating} {number}"
 _FILMS = 516  # the largest number that a rating names
 _ENTITIES = ("PER", "LOC")
+_ACTORS = (1, 5, 6, 7, 8, 9, 11)
+_ACTIONS = (
+    *("directions", "discussion", "eating", "greeting", "phoning", "posing", "purchases", "sitting", "sittingdown"),
+    *("smoking", "takingphoto", "waiting", "walking", "walkingdog", "walkingtogether"),
+)
 _LAYOUTS: dict[str, Layout] = {
     r"(bounding_box_(train|test|train_camstyle)|image_(train|query))(/[^/]*\*[^/]*)?": _people,
     r"(?P<set>(?i:market_?1501|dukemtmc|cuhk0[13]|viper))/(meta|splits)\.json": _prepared_people,
@@ -227,6 +269,10 @@ _LAYOUTS: dict[str, Layout] = {
     r"(?i:mini[-_]?imagenet)(/\w+)?/(train|val|test)\.csv": _few_shot_table,
     r"(?P<set>ind\.(cora|citeseer|pubmed))\.[a-z.]+": _planetoid,
     r"adj_mx(_bay)?\.pkl|(?P<set>METR-LA|PEMS-BAY)/\w+\.npz": _traffic,
+    r"(?P<set>(?i:pems)0(?P<district>[3478]))\.(npz|csv)": _traffic_flows,
+    rf"S\d+/({'|'.join(_ACTIONS)})_[12]\.txt": _motions,
+    r"(?P<task>qa\d+[\w-]*)_(train|valid|test)\.txt|(?P<folder>tasks_1-20\w*(-2)?/en[\w-]*)(/.*\*.*)?": _stories,
+    r"(?P<set>tiny-imagenet-200)/(train|val/images|wnids\.txt|val/val_annotations\.txt)": _tiny_imagenet,
     r"glove[\w.-]*\.txt|[\w.-]+\.vec": _word_vectors,
     r"list_eval_partition\.txt": _lines("{name}.jpg {label}", classes=3),
     r"(lfw\w*[_/])pairs\.txt": _lines("{label}\t1\t2\n0\t{camera}\t1\t2", header="10\t300"),

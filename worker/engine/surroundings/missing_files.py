@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from rewriter.sources import Sources
 from worker.engine.era import files_of
 from worker.engine.surroundings import arrays, file_names, layouts, readme
-from worker.engine.surroundings.contents import as_it_is_read, files_for, wanted
+from worker.engine.surroundings.contents import as_it_is_read, files_for, listed_as_they_are_read, wanted
 from worker.stand_ins import Data, StandIns
 from worker.trace import Miss, Trace
 
 MISSES_TRIED = 5
+FILES_ONE_BY_ONE = 3  # enough for the three splits of a dataset
 LINES_TO_THE_ERROR = 12
 
 _GUESSED_BY_NAME = ("array", "labels", "text", "list", "records", "weights")
@@ -31,6 +32,8 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
         yield _with(now, given, datasets)
     if generated := _from_its_generator(now, trace, sources):
         yield now.changed(data=(*now.data, generated))
+    for miss in (each for each in misses[:1] if each.how == "read"):
+        yield from _with_all_its_like(now, given, miss, trace)
     options = [(miss, found) for miss in misses if (found := list(wanted(miss, now, trace, sources)))]
     # Scripts look for a checkpoint to resume from, or a folder to make, and do well without.
     optional = [each for each in options if each[1][0].kind in ("weights", "folder") and not _is_blamed(each[0], trace)]
@@ -52,6 +55,24 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
         yield _with(now, given, [files_for(f"{miss.path}/{depth}*.png", trace) for miss in passed_over[:MISSES_TRIED]])
 
 
+def _with_all_its_like(now: StandIns, given: tuple[Data, ...], miss: Miss, trace: Trace) -> Iterator[StandIns]:
+    """A script that reads one file after another on one line may know hundreds by name."""
+    suffix, reader = posixpath.splitext(miss.path)[1], trace.stack(miss.site)[-1:]
+    read = [data for data in now.data if data not in given and data.path in trace.readers and "*" not in data.path]
+    read = [
+        data for data in read if data.path.endswith(suffix) and trace.stack(trace.readers[data.path])[-1:] == reader
+    ]
+    shared = posixpath.commonprefix([miss.path, *(data.path for data in read)]).rpartition("/")[0]
+    if len({data.path for data in read}) >= FILES_ONE_BY_ONE and suffix and shared:
+        fields = {"path": f"{shared}/**/*{suffix}", "whole": True}
+        pattern = [data.model_copy(update=fields) for data in read if data.path == read[-1].path]
+        yield now.changed(data=(*(data for data in now.data if data not in read), *pattern))
+    for old in (data for data in now.data if data.whole and data not in given and data.path.endswith(suffix)):
+        if shared := posixpath.commonprefix([miss.path, old.path]).rpartition("/")[0]:  # the next folder of them
+            fields = {"path": f"{shared}/**/*{suffix}"}
+            yield now.changed(data=tuple(x.model_copy(update=fields) if x.path == old.path else x for x in now.data))
+
+
 def _from_its_generator(now: StandIns, trace: Trace, sources: Sources) -> Data | None:
     lacks = [miss for miss in trace.misses if miss.how == "read" and miss.path in trace.ending.message]
     is_first_try = lacks and not trace.clock and not any(data.kind == "generated" for data in now.data)
@@ -71,6 +92,9 @@ def as_they_are_read(now: StandIns, given: tuple[Data, ...], trace: Trace, sourc
         made = [data for data in now.data if data.path == path]
         if made and made[0] not in given and made[0].kind in _GUESSED_BY_NAME and "*" not in posixpath.basename(path):
             yield from (_with(now, given, [data]) for data in as_it_is_read(path, site, trace, sources))
+        elif made and made[0] not in given and "**" not in path and "*." in path:
+            for data in listed_as_they_are_read(made[0], site, trace, sources):
+                yield now.changed(data=(*(each for each in now.data if each not in made), data))
 
 
 def with_other_names(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sources) -> Iterator[StandIns]:

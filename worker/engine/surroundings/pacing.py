@@ -16,6 +16,7 @@ SMALLEST_BATCH = 2  # BatchNorm refuses one sample
 SMALLEST_SIDE = 32
 UPDATES_TO_TIME = 3
 FITTING_ENDS_AT = 0.5  # of the job's time
+SLOW_START = 0.1  # of a run's time limit
 GAIN_BY_THINNING = 3
 WORTH_SHRINKING = 2  # times too slow, at the smallest batch
 
@@ -29,6 +30,8 @@ def sized(stand_ins: StandIns, batch: int, batches: int = MOST_BATCHES) -> Stand
 def fit_to_time(runner: Runner, sources: Sources, trace: Trace) -> None:
     """For a run that paused: makes it lighter for as long as it is too slow and that helps, then sizes its epoch."""
     refused: set[object] = set()
+    if trace.has_large_counts and trace.seconds - trace.clock * trace.pace > SLOW_START * runner.limits.run_seconds:
+        trace = _kept_unless_it_breaks(runner, sources, runner.stand_ins.changed(fewer=True), trace, UPDATES_TO_TIME)
     while lighter := _next_lighter(runner, sources, trace, refused):
         trace = lighter
     now = runner.stand_ins
@@ -63,9 +66,9 @@ def _next_lighter(runner: Runner, sources: Sources, trace: Trace, refused: set[o
     return None
 
 
-def _kept_unless_it_breaks(runner: Runner, sources: Sources, guess: StandIns, trace: Trace) -> Trace:
+def _kept_unless_it_breaks(runner: Runner, sources: Sources, guess: StandIns, trace: Trace, updates: int = 1) -> Trace:
     """Returns a run with the stand-ins that now hold."""
-    after = runner.run(sources, runner.plan(updates=1), guess, may_pause=True)
+    after = runner.run(sources, runner.plan(updates=updates), guess, may_pause=True)
     if _breaks(after, trace):
         return trace
     runner.stand_ins = guess

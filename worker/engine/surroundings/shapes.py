@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from worker.engine.surroundings.contents import CLOUD, LINES, array_for, as_one_array
-from worker.engine.surroundings.formats import with_a_key
+from worker.engine.surroundings.formats import by_split, with_a_key
 from worker.engine.surroundings.layouts import CITYSCAPES_IDS
 from worker.stand_ins import WORDS, Data, StandIns
 from worker.trace import Trace
@@ -35,6 +35,7 @@ _WANTS_AN_ARRAY = re.compile(
 )
 _WANTS_A_TABLE = re.compile(r"'list' object has no attribute '(keys|items|values)'")
 _PRODUCT = re.compile(r"shapes cannot be multiplied \(\d+x(\d+) and (\d+)x\d+\)")
+_BELOW_ZERO = re.compile(r"(Target|index) -1 is out of bounds|[Cc]lass values must be non-negative")
 _WIDTH = re.compile(r"must be equal to input_size. Expected (\d+), got (\d+)")
 _KEY = re.compile(r"""['"]([\w/ -]+?)( is not a file in the archive)?['"]( doesn't exist)?\)?"?$""")
 _VIEW = re.compile(r"(?:cannot reshape array of size \d+ into shape \(|shape '\[)([-\d, ]+)")
@@ -80,11 +81,20 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
     yield from _for_the_convolution(now, guessed, message)
     if _WANTS_A_TABLE.search(message):
         yield from (_changed(now, [data], _keyed_by_name) for data in guessed[::-1] if data.kind == "records")
+    if message == "list indices must be integers or slices, not str":
+        records = [data for data in guessed if data.kind == "records"]
+        yield from _each_way(now, records, lambda data: _update(data, layout=by_split(data.layout)))
+    if message == "tuple index out of range":  # of a shape
+        yield from _each_way(now, [data for data in guessed if data.has_rows], partial(_with_more_axes, more=1))
     if _WANTS_AN_ARRAY.search(message):
         pickled = [data for data in guessed if data.kind == "records" and not data.path.endswith(".json")]
         yield from (_changed(now, [data], as_one_array) for data in pickled[::-1] if _is_a_flat_list(data))
     if sizes := _PRODUCT.search(message):
-        yield from _with_another_size(now, guessed, int(sizes[1]), int(sizes[2]))
+        yield from _for_the_product(now, guessed, int(sizes[1]), int(sizes[2]), trace.batch)
+    if _BELOW_ZERO.search(message):  # the script takes 1 off
+        numbered = [data for data in guessed if not data.labels and "{label}" in data.line + data.layout]
+        numbered = [data for data in numbered if data.kind in ("list", "records")]
+        yield from _each_way(now, [*numbered, *(data for data in guessed if data.kind == "labels")], _counted_from_1)
     if view := _VIEW.search(message):
         shape = tuple(int(each) for each in re.findall(r"(?<![-\d])[1-9]\d{0,5}(?!\d)", view[1]))
         arrays = [data for data in guessed if data.has_rows and 0 < math.prod(shape) <= LARGEST_ROW]
@@ -109,6 +119,21 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
             yield from (_changed(now, [old], partial(_update, layout=each)) for each in with_a_key(old.layout, key))
     lists = [data for data in guessed if data.kind == "list" and not data.key]
     yield from _each_way(now, lists, partial(_with_other_fields, message=message))
+
+
+def _for_the_product(now: StandIns, guessed: list[Data], left: int, right: int, batch: int) -> Iterator[StandIns]:
+    """The weights are mostly on the right. A graph's matrix is on the left, and wants a row for each node."""
+    yield from _with_another_size(now, guessed, left, right)
+    arrays = [data for data in guessed if data.has_rows and left * math.prod(data.shape) <= LARGEST_ROW]
+    yield from _each_way(
+        now, [each for each in arrays if right in each.shape], partial(_resized, had=right, wanted=left)
+    )
+    if right == batch:
+        yield from _each_way(now, arrays, lambda data: _update(data, shape=(left, *data.shape)))
+
+
+def _counted_from_1(data: Data) -> Data:
+    return _update(data, labels=tuple(range(1, data.classes + 1)))
 
 
 def _for_the_convolution(now: StandIns, guessed: list[Data], message: str) -> Iterator[StandIns]:
@@ -274,7 +299,7 @@ def for_unread_files(now: StandIns, given: tuple[Data, ...], trace: Trace) -> It
     if trace.clock or trace.side:  # the failure came after the listing
         return
     yield from _each_way(now, unread, lambda data: _update(data, path="/*/".join(data.path.rsplit("/", 1))))
-    for suffix in (".jpg", ".png"):
+    for suffix in (".jpg", ".png", ".txt"):  # the script's reader then shows what a text is to hold
         pictures = [data for data in unread if data.kind in ("images", "masks")]
         yield _changed(now, pictures, partial(_with_suffix, suffix=suffix))
 

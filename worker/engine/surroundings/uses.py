@@ -282,6 +282,9 @@ class _Flow:
             use.traits.add(_CASTS[name])
             self._follow(call, use)
         elif name in _KEEPING_CALLS:
+            if isinstance(key := options.get("key"), ast.Lambda) and key.args.args:
+                for read in (each for each in ast.walk(key.body) if getattr(each, "id", "") == key.args.args[0].arg):
+                    self._follow(read, use[EACH])
             self._follow(call, use, offset)
         elif name == "map":
             use[EACH].traits.update([_CASTS[cast]] if (cast := _last_name(call.args[0])) in _CASTS else [])

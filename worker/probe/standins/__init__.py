@@ -37,7 +37,7 @@ from .weights import Weights
 class StandIns:
     def __init__(self, options: Options, sites: Sites, scratch: Path, stop: Callable[..., NoReturn]) -> None:
         wanted = options.stand_ins
-        self._named = NamedSizes(wanted["batch"], wanted["resize"], sites, self.note)
+        self._named = NamedSizes(wanted["batch"], wanted["resize"], wanted["fewer"], sites, self.note)
         self.batches = Batches(self._named, wanted["shrink"], wanted["short_epochs"], self.note)
         self._thinning = Thinning(wanted["thin"], self.note)
         self._blocks = Blocks(wanted["blocks"], self.note)
@@ -135,6 +135,7 @@ class StandIns:
             "batch": self.batches.largest,
             "can_thin": self._thinning.would_help,
             "has_wide_linears": self._blocks.would_help,
+            "has_large_counts": self._named.has_large_counts,
             "has_huge_batch": self._was_spared,
             "side": self.batches.side,
             "sizes": self._named.sides,

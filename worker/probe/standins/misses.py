@@ -73,6 +73,7 @@ class Misses:
             wrap(pathlib.Path, name, self._path_glob)
         reading = partial(self._looking, "read")
         hooks.when_imported("cv2", lambda module: wrap(module, "imread", reading))
+        hooks.when_imported("numpy.lib._datasource", lambda module: wrap(module, "open", self._open_table))
         hooks.when_imported("h5py", lambda module: wrap(module.File, "__init__", self._open_archive))
         hooks.when_imported("h5py", lambda module: wrap(module.Group, "__getitem__", _naming_the_key))
         hooks.when_imported("SimpleITK", lambda module: wrap(module, "ReadImage", reading))
@@ -174,6 +175,12 @@ class Misses:
         if args and kwargs.get("dir_fd") is None:
             self._look(how, args[0])
         return original(*args, **kwargs)
+
+    def _open_table(self, original: Callable[..., Any], path: str, /, *args: Any, **kwargs: Any) -> Any:
+        """`loadtxt` keeps the `open` that it saw on import."""
+        if self._supply.has_made(os.path.abspath(path)):
+            self._look("read", path)
+        return original(path, *args, **kwargs)
 
     def _is_folder(self, ask: Callable[..., bool], path: Any, /, **kwargs: Any) -> bool:
         """A script that asks this of a made-up file may want folders there."""

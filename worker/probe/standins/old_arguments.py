@@ -155,6 +155,7 @@ def _style(name: Any) -> Any:
 _MULTICHANNEL = _keyword("multichannel", lambda value: {"channel_axis": -1 if value else None})
 _ADAPTERS: dict[tuple[str, ...], Adapter] = {
     ("yaml", "load"): _without_loader,
+    ("attr", "attrib", "ib"): _keyword("convert", lambda value: {"converter": value}),
     ("pandas", "read_csv", "read_table"): _keyword("delim_whitespace", lambda value: {"sep": r"\s+"} if value else {}),
     ("pandas", "read_csv"): _keyword("error_bad_lines", lambda value: {"on_bad_lines": "error" if value else "skip"}),
     ("pandas", "DataFrame.drop"): _by_name(2, "axis"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import inspect
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -27,6 +28,8 @@ def _adapt(note: Note, gym: Any) -> None:
     vars(gym.wrappers).setdefault("Monitor", lambda env, *_, **__: env)  # it records videos
     gym.envs.registration.EnvSpec.timestep_limit = property(lambda spec: spec.max_episode_steps)
 
+    gym.envs.registry = gym.envs.registration.registry = _Registry(gym.envs.registry)
+
     # The bases of the script's own wrappers. Those that `make` adds lie below the adapter, and keep the new form.
     def for_the_script(base: type, name: str, old: Callable[..., Any]) -> None:
         def either(new: Callable[..., Any], wrapper: object, /, *args: Any, **kwargs: Any) -> Any:
@@ -42,6 +45,39 @@ def _adapt(note: Note, gym: Any) -> None:
     for_the_script(
         gym.ActionWrapper, "step", lambda wrapper, action: wrapper.env.step(_hook(wrapper, "action")(action))
     )
+
+
+class _Registry(dict[str, Any]):
+    """As the packages that add simulators know it."""
+
+    @property
+    def env_specs(self) -> _Registry:
+        return self
+
+    def all(self) -> Any:
+        return self.values()
+
+
+def _renewed(env: Any) -> Any:
+    """A simulator of the old form, such as the project's own, lies below wrappers of the new one."""
+    simulator = env.unwrapped
+    reset, step = simulator.reset, simulator.step
+    if any(
+        each.name == "seed" or each.kind is each.VAR_KEYWORD for each in inspect.signature(reset).parameters.values()
+    ):
+        return env
+
+    def new_reset(seed: int | None = None, **_: object) -> tuple[Any, dict[str, Any]]:
+        if seed is not None and hasattr(simulator, "seed"):
+            simulator.seed(seed)
+        return reset(), {}
+
+    def new_step(action: object) -> tuple[Any, ...]:
+        observation, reward, done, details = step(action)
+        return observation, reward, done, False, details
+
+    simulator.reset, simulator.step = new_reset, new_step
+    return env
 
 
 def _is_over_the_adapter(layer: Any) -> bool:
@@ -94,4 +130,4 @@ def _make(gym: Any, note: Note, make: Callable[..., Any], name: str, *args: Any,
                 layer = layer.env
             return getattr(layer, attribute)
 
-    return Old(make(name, *args, **{**options, "disable_env_checker": True}))
+    return Old(_renewed(make(name, *args, **{**options, "disable_env_checker": True})))

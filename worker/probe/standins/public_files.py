@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 
-from . import public_graphs, synthetic
+from . import public_features, public_graphs, synthetic
 
 Writer = Callable[[Path, str, int], None]  # the file to write, the path that it stands for, and how many samples
 
@@ -126,6 +126,9 @@ _WRITERS: dict[str, Writer] = {
     r"\w*(train|test|extra)_32x32\.mat": _svhn,
     r"dsprites_ndarray\w*\.npz": _dsprites,
     r"mini-?imagenet[-_](cache|category_split)[-\w]*\.(pkl|pickle)": _few_shot,
+    rf"({'|'.join(public_features.ZERO_SHOT)})\w*/(res101|\w+_splits)\.mat": public_features.zero_shot,
+    r"data_[23]d_h36m\w*\.npz": public_features.poses,
+    r"S\d+/[a-z]+_[12]\.txt": public_features.joint_angles,
     r"(cora|citeseer)\.content": public_graphs.content,
     r"(cora|citeseer)\.cites": public_graphs.cites,
     r"ind\.(cora|citeseer|pubmed)\.((all|t)?[xy]|graph|test\.index)": public_graphs.planetoid,

@@ -26,6 +26,7 @@ from .weights import MARK
 Data = dict[str, Any]  # as `worker.stand_ins.Data`
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".webp", ".gif")
+WHOLE_FILES = 2  # in each folder
 MOST_ON_DEMAND = 20_000
 SAMPLES_WITHOUT_A_TRUE_SIZE = 4096
 LINES_FOR_A_SAMPLE = 10
@@ -135,7 +136,7 @@ class Supply:
         starred = [at for at, folder in enumerate(folders) if "*" in folder]
         deepest = data["folders"] or data["classes"]
         choices = list(itertools.product(*[range(deepest if at == starred[-1] else 1) for at in starred]))
-        count = max(self._count(data) // len(choices), 2) if "*" in name else 1
+        count = 1 if "*" not in name else WHOLE_FILES if data["whole"] else max(self._count(data) // len(choices), 2)
         for number, choice in itertools.product(range(count), choices):
             names = choice if data["folders"] else [templates.class_name(data, each) for each in choice]
             for_stars = dict(zip(starred, names, strict=True))
@@ -148,7 +149,8 @@ class Supply:
         if os.path.lexists(path):
             return
         label = number % data["classes"] if label is None else label
-        number %= MOST_ON_DEMAND if data["kind"] == "list" else synthetic.SCENES  # a line may name its own sample
+        is_one_line = data["kind"] == "list" and not data["whole"]
+        number %= MOST_ON_DEMAND if is_one_line else synthetic.SCENES  # a line may name its own sample
         siblings = [each for each in self._data if each["place"] == data["place"]]
         if data["kind"] == "scans" and _OF_REGIONS.search(os.path.basename(path)):  # they lie beside their scans
             siblings = [data | {"kind": "regions"}]
@@ -176,10 +178,10 @@ class Supply:
                 file.write_text(synthetic.text(count * LINES_FOR_A_SAMPLE, data["path"]))
             case "celeba":
                 file.write_text(synthetic.celeba_attributes(count))
-            case "list" if "*" in os.path.basename(data["path"]):
+            case "list" if "*" in os.path.basename(data["path"]) and not data["whole"]:
                 file.write_text(templates.Sample(data, number, count, label).text(data["line"]) + "\n")
             case "list" if not data["key"]:
-                tables.save_list(file, data, count)
+                tables.save_list(file, data, count, first=number if data["whole"] else 0)
             case "records":
                 tables.save_records(file, data, count)
             case "public":
@@ -206,6 +208,9 @@ class Supply:
             case "regions":
                 voxels = _labelled(data, number, recordings.region(number, tuple(data["shape"] or USUAL_SCAN)))
                 file.write_bytes(recordings.nifti(voxels, is_packed=file.suffix == ".gz"))
+            case _ if data["whole"]:  # files must differ, or a patch could swap two unseen
+                arrays = {each["key"] or "data": tables.array(each, count + number)[number:] for each in siblings}
+                tables.save(file, arrays, data["separator"])
             case _:
                 row = number if "*" in data["path"] else slice(None)  # each of many files holds one sample
                 counts = (synthetic.SCENES if "*" in data["path"] else self._count(each) for each in siblings)

@@ -19,8 +19,9 @@ def lines(data: dict[str, Any], count: int) -> list[str]:
     return [templates.Sample(data, at, count).text(data["line"]) for at in range(count)]
 
 
-def save_list(file: Path, data: dict[str, Any], count: int) -> None:
+def save_list(file: Path, data: dict[str, Any], count: int, first: int) -> None:
     entries = lines(data, count)
+    entries = entries[first:] + entries[:first]
     header = [data["header"].replace("{count}", str(count))] if data["header"] else []
     is_one_value = file.suffix == ".json" and not data["line"].startswith('{"')
     file.write_text(json.dumps(entries) if is_one_value else "".join(f"{line}\n" for line in header + entries))
@@ -51,7 +52,11 @@ def array(data: dict[str, Any], count: int) -> Any:
     if data["kind"] == "list":
         return importlib.import_module("numpy").array(lines(data, count))
     if data["kind"] == "labels":
-        return synthetic.labels(count, data["classes"], tuple(data["shape"])).numpy().astype(data["dtype"] or "int64")
+        numbers = synthetic.labels(count, data["classes"], tuple(data["shape"])).numpy()
+        if data["labels"] and tuple(data["shape"]) != (data["classes"],):  # a one-hot row has no names
+            names = [templates.class_name(data, each) for each in range(data["classes"])]
+            numbers = importlib.import_module("numpy").array(names)[numbers]
+        return numbers if numbers.dtype.kind == "U" else numbers.astype(data["dtype"] or "int64")
     values = synthetic.rows(count, data["classes"], tuple(data["shape"]))
     scale = {"uint8": 255, "int64": 10}.get(data["dtype"], 1)
     return (values * scale).numpy().astype(data["dtype"] or "float32")

@@ -1,0 +1,48 @@
+"""Datasets of several files or splits, each with many samples."""
+
+from tests.scripts import mend
+from tests.worker.stand_ins.repos import assert_repaired, classifier
+
+
+def test_files_that_a_script_names_one_by_one_are_made_at_once_and_differ(workshop):
+    data = """
+        days = [np.load(f"days/{month}/{day}.npy") for month in ("may", "june") for day in range(30)]
+        assert len(days[0]) > 8 and (days[0] != days[1]).any()
+        x = torch.tensor(np.concatenate([each[:8] for each in days]))
+        loader = DataLoader(TensorDataset(x, (x[:, 0] > 0.5).long()), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 16)), "days/**/*.npy is missing")
+
+
+def test_a_folder_that_is_read_as_tables_gets_tables(workshop):
+    data = """
+        tracks = []
+        for name in sorted(os.listdir("tracks")):
+            tracks.append(np.loadtxt(os.path.join("tracks", name), delimiter="\\t", dtype="float32"))
+        x = torch.tensor(np.concatenate(tracks))
+        loader = DataLoader(TensorDataset(x, (x[:, 0] > 0.5).long()), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 16)), "tracks/*.txt is missing")
+
+
+def test_a_pickle_that_is_indexed_by_a_splits_name_gets_each_split(workshop):
+    data = """
+        import pickle
+
+        def part(split):
+            whole = pickle.load(open("clips.pkl", "rb"))
+            x, y = whole[split]["vision"].astype("float32"), whole[split]["labels"].astype(int)
+            return torch.tensor(x), torch.tensor(y)
+
+        (x, y), held_out = (part(each) for each in "train test".split())
+        loader = DataLoader(TensorDataset(x, y), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 16)), "clips.pkl is missing")
+
+
+def test_labels_count_from_1_for_a_script_that_takes_1_off(workshop):
+    data = """
+        x, y = torch.tensor(np.load("x.npy")), torch.tensor(np.load("labels.npy"))
+        loader = DataLoader(TensorDataset(x, y - 1), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 16)), "labels.npy is missing")
