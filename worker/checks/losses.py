@@ -98,7 +98,7 @@ def _how_it_falls(
 ) -> str | None:
     """The runs are made only if the tests before them fail."""
     if falls(values):
-        return f"falls from {_start(values):.4g} to {_end(values):.4g}"
+        return described_fall(values)
     if stays_below(values, untrained := objective.values(frozen())):
         return f"ends at {_end(values):.4g}, against {_end(untrained):.4g} without updates"
     if _goes_downhill(objective, trained()):
@@ -137,20 +137,31 @@ def _on_one_batch(
     in_smaller_steps: bool = True,
 ) -> str | None:
     """How the loss falls. The first rounds are left out: their draws were not yet repeated."""
-    said = "falls from {:.4g} to {:.4g} on one repeated batch"
     values = objective.values(rerun(others, one_batch=True))[UNREPEATED_ROUNDS:]
     if descends(values):
-        return said.format(values[0], values[-1])
+        return _described_descent(values)
     still = objective.values(rerun(everyone, one_batch=True, updates=UPDATES_TO_SEE_NOISE))[UNREPEATED_ROUNDS:]
     if ends_below(values, still):
-        return said.format(still[-1], values[-1])
+        return f"falls from {still[-1]:.4g} to {values[-1]:.4g} on one repeated batch"
     if not still or len(values) < FEWEST_VALUES or np.ptp(still) > np.ptp(values) / NOISE_MARGIN:
         return None  # the batch could not be repeated
     if not in_smaller_steps:
         return None
     # Steps that suit a real batch can overshoot on a few samples.
     values = objective.values(rerun(others, one_batch=True, step_share=SMALL_STEPS))[UNREPEATED_ROUNDS:]
-    return f"{said.format(values[0], values[-1])}, in smaller steps" if descends(values) else None
+    return f"{_described_descent(values)}, in smaller steps" if descends(values) else None
+
+
+def described_fall(values: Sequence[float]) -> str:
+    """From the stretch that `falls` found it below: the first quarter may hold the fall and a low point too."""
+    is_gradual = _is_below(values[-_window(values) :], values[: _window(values)])
+    start = _start(values) if is_gradual else float(np.mean(values[:OPENING_VALUES]))
+    return f"falls from {start:.4g} to {_end(values):.4g}"
+
+
+def _described_descent(values: Sequence[float]) -> str:
+    fall = f"falls from {values[0]:.4g} to {values[-1]:.4g}" if values[-1] < values[0] else described_fall(values)
+    return f"{fall} on one repeated batch"
 
 
 def _objectives(traced: Trace) -> list[Objective]:

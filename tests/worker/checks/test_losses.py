@@ -2,7 +2,16 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from worker.checks.losses import Objective, _goes_downhill, descends, ends_below, falls, leads_downhill, stays_below
+from worker.checks.losses import (
+    Objective,
+    _goes_downhill,
+    descends,
+    described_fall,
+    ends_below,
+    falls,
+    leads_downhill,
+    stays_below,
+)
 
 
 def test_noise_rarely_passes_for_a_falling_loss():
@@ -66,3 +75,8 @@ def test_noise_does_not_pass_for_a_fall_on_one_batch():
     assert sum(descends(values) or ends_below(values, untrained) for values, untrained in draws) <= 6
     assert ends_below([5, 9, 3, 8] * 3 + [4.9] * 3, [5] * 5)
     assert descends(np.linspace(0.69315, 0.69314, 15))
+
+
+def test_a_loss_that_falls_at_once_and_then_creeps_up_is_described_by_its_fall():
+    values = [5.0] * 10 + [1.0] * 90 + [2.0] * 300
+    assert falls(values) and described_fall(values) == "falls from 5 to 2"
