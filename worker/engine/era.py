@@ -50,7 +50,7 @@ class Era:
         return replace(
             self,
             sign_of_age=self.sign_of_age or f"it needs the rule {rule.id}",
-            may_be_python2=self.may_be_python2 or rule.changed_in.startswith("Python"),
+            may_be_python2=self.may_be_python2 or rule.changed_in == "Python 3",
             may_predate_1_0=self.may_predate_1_0 or bool(changed_in and changed_in < (1, 0)),
         )
 

@@ -147,3 +147,14 @@ def test_three_equal_means_from_another_module_are_cut_to_one_for_grey_images(wo
     assert "T.Normalize(settings.middle[:1], std=settings.spread[:1])" in report.patch
     report = mend(workshop, files | {"settings.py": "middle = spread = (0.4, 0.5, 0.6)\n"})
     assert report.verdict == "failed" and "broadcast shape" in report.reason
+
+
+def test_a_change_within_python_3_is_no_sign_of_python_2(workshop):
+    setup = """
+        import re
+        words = [each.strip() for each in re.split(r"(\\W+)?", "Where is Mary?")]
+        share = len(words) / 4
+    """
+    report = mend(workshop, with_own_data(setup, batch="x = x * share"))
+    assert report.verdict == "verified", report.reason
+    assert r'(\W+)"' in report.patch and "//" not in report.patch

@@ -52,7 +52,7 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
 
 def is_overdue(now: StandIns, given: tuple[Data, ...]) -> bool:
     """A dataset may want folder after folder, and each costs two runs."""
-    return sum(data not in given and data.kind not in _KEPT for data in now.data) >= MANY_GUESSES
+    return sum(data not in given and data.kind not in (*_KEPT, "public") for data in now.data) >= MANY_GUESSES
 
 
 def _with_masks_for_labels(now: StandIns, guessed: list[Data], trace: Trace) -> Iterator[Guess]:
