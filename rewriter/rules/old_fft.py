@@ -50,10 +50,8 @@ def _transform(file: SourceFile, call: ast.Call, name: str, given: dict[str, ast
         return None
     if not isinstance(call.func, ast.Attribute):
         return None
-    if name == "irfft" and not onesided and rank == 1 and variable(given["input"]):
-        return partial(_of_the_first_half, file, call, given["input"], normalized)
     if name == "irfft" and not (onesided and "signal_sizes" in given):
-        return None  # the old default length, and the use made of a two-sided image, have no plain equivalent
+        return partial(_sized_by_its_spectrum, file, call, given["input"], int(rank), normalized, onesided)
     function = (name if onesided else "fft") + _SUFFIXES[int(rank)]
 
     def edit(editor: Editor) -> None:
@@ -70,10 +68,17 @@ def _transform(file: SourceFile, call: ast.Call, name: str, given: dict[str, ast
     return edit
 
 
-def _of_the_first_half(file: SourceFile, call: ast.Call, spectrum: ast.expr, normalized: bool, editor: Editor) -> None:
-    torch, norm = editor.name("torch", call), f", norm={file.quoted('ortho', call)}" * normalized
-    code = f"{torch}.fft.irfft({torch}.view_as_complex({{0}}.contiguous()), n={{0}}.size(-2){norm})"
-    editor.replace(call, code, spectrum)
+def _sized_by_its_spectrum(
+    file: SourceFile, call: ast.Call, spectrum: ast.expr, rank: int, normalized: bool, onesided: bool, editor: Editor
+) -> None:
+    """A one-sided spectrum used to give an odd length. Of a two-sided one, the first half was read."""
+    torch, name = editor.name("torch", call), "{0}" if variable(spectrum) else "spectrum"
+    last = f"2 * {name}.size(-2) - 1" if onesided else f"{name}.size(-2)"
+    sides = ", ".join([*(f"{name}.size({-axis})" for axis in range(rank + 1, 2, -1)), last])
+    size = f"n={last}" if rank == 1 else f"s=({sides})"
+    norm = f", norm={file.quoted('ortho', call)}" * normalized
+    code = f"{torch}.fft.irfft{_SUFFIXES[rank]}({torch}.view_as_complex({name}.contiguous()), {size}{norm})"
+    editor.replace(call, code if variable(spectrum) else f"(lambda spectrum: {code})({{0}})", spectrum)
 
 
 def _keeps_a_window_on_the_cpu(file: SourceFile) -> bool:
@@ -116,7 +121,15 @@ def examples() -> Iterator[Example]:
         "self.window = torch.hann_window(512)\n"
         "y = torch.view_as_real(torch.stft(x, 512, window=self.window.to(x.device), return_complex=True))",
     )
-    yield reported("y = torch.irfft(x, 1)")
+    yield fixed(
+        "y = torch.irfft(x, 1)", "y = torch.fft.irfft(torch.view_as_complex(x.contiguous()), n=2 * x.size(-2) - 1)"
+    )
+    yield fixed(
+        "y = torch.irfft(2 * torch.rfft(x, 2, onesided=False), 2, onesided=False)",
+        "y = (lambda spectrum: torch.fft.irfft2(torch.view_as_complex(spectrum.contiguous()), "
+        "s=(spectrum.size(-3), spectrum.size(-2))))(2 * torch.view_as_real(torch.fft.fft2(x)))",
+    )
+    yield reported("y = torch.irfft(x, rank)")
     yield left_alone("y = torch.fft.rfft(x)")
 
 
@@ -126,7 +139,8 @@ RULE = Rule(
     why="The old functions held a complex number as a last dimension of size 2. The `torch.fft` module uses complex "
     "tensors, so the edit converts on the way in and out, and the code around it sees the shapes that it always "
     "did. With `onesided=False`, `irfft` read only the first half of a signal's spectrum. The edit keeps those "
-    "values, and gives their true gradient, which the old function gave only for a symmetric spectrum.",
+    "values, and gives their true gradient, which the old function gave only for a symmetric spectrum. "
+    "For an image, its values too were defined only for such a spectrum.",
     changed_in="torch 1.8, 2.0",
     effect="error",
     fix="safe",
