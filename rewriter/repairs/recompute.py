@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterator
 
 import libcst as cst
+import libcst.matchers as m
 
 from rewriter.dataflow import can_run_at, flow
 from rewriter.document import Document, Spot, spot_at
@@ -33,6 +34,19 @@ def propose(sources: Sources, fault: Outdated) -> Iterator[Proposal]:
             if made and (used := _in_frame(sources, consumers, consumers[0], used_depth)):
                 callers = [spot for span in consumers[0][:used_depth] if (spot := spot_at(sources, span))]
                 yield from _repeating(made, min(used, key=lambda spot: spot.span), used, callers)
+    for producer in producers[::-1]:
+        if len(producer) > (outer := parting_depth(producer, consumers[0]) + 1):
+            yield from _before_returning(_in_frame(sources, producers, producer, outer))
+            break
+
+
+def _before_returning(made: list[Spot]) -> Iterator[Proposal]:
+    """For a helper that computes a loss, steps a network in it, and leaves the loss to its caller."""
+    written = {name for spot in made for name in flow(spot.statement).writes}
+    for statement in made[0].document.statements_in(made[0].scope) if made else ():
+        is_return = isinstance(statement, cst.SimpleStatementLine) and isinstance(statement.body[-1], cst.Return)
+        if is_return and flow(statement).reads & written:
+            yield from _repeating(made, made[0].at(statement), [made[0].at(statement)], [])
 
 
 def _in_frame(sources: Sources, stacks: list[Stack], like: Stack, depth: int) -> list[Spot]:
@@ -54,6 +68,7 @@ def _repeating(made: list[Spot], first_use: Spot, uses: list[Spot], callers: lis
         if (
             statements in seen
             or first_use.statement in statements
+            or any(m.findall(each, m.Yield()) for each in statements)
             or not (same_scope or can_run_at(statements, first_use))
             or any(document.contains(each, call.node) for each in statements for call in callers)
         ):

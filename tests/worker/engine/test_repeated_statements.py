@@ -47,3 +47,33 @@ def test_a_reused_variable_keeps_its_later_value(workshop):
 
 def test_a_reused_variable_that_nothing_reads_keeps_its_name(workshop):
     assert "score = critic(fake)" in recomputed(workshop, game(between="score = critic(y).mean().item()"))
+
+
+def test_a_loss_that_a_helper_returns_after_its_step_is_computed_again_there(workshop):
+    source = script("""
+        critic = nn.Linear(1, 1)
+        critic_optimizer = torch.optim.Adam(critic.parameters(), 0.02)
+
+        def judged(fake, real, rival, rivals_optimizer):
+            score = rival(fake)
+            fooling = 0.01 * (score - 1).pow(2).mean()
+            telling = score.pow(2).mean() + (rival(real) - 1).pow(2).mean()
+            rivals_optimizer.zero_grad()
+            telling.backward(retain_graph=True)
+            rivals_optimizer.step()
+            return fooling, telling
+
+        def losses(x, y, **players):
+            fake = second(first(x).tanh())
+            found = {"total": (fake - y).pow(2).mean()}
+            found["fooling"], found["telling"] = judged(fake, y + 3, **players)
+            found["total"] += found["fooling"]
+            return found
+
+        for step in range(60):
+            found = losses(*batch(), rival=critic, rivals_optimizer=critic_optimizer)
+            optimizer.zero_grad()
+            found["total"].backward()
+            optimizer.step()
+    """)
+    assert recomputed(workshop, source) == ["score = rival(fake)", "fooling = 0.01 * (score - 1).pow(2).mean()"]
