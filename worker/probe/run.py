@@ -92,7 +92,10 @@ class Run:
 
     def _prepare(self) -> None:
         script = self._project / self._options.entry
-        sys.argv = [os.path.relpath(script), *self._options.args]
+        args = (
+            os.path.expanduser(each) if each.startswith("~/") else each for each in self._options.args
+        )  # as a shell does
+        sys.argv = [os.path.relpath(script), *args]
         os.environ.update(self._options.variables)
         given = filter(None, self._options.variables.get("PYTHONPATH", "").split(os.pathsep))
         folders = [str(self._directory if self._options.module else script.parent), *map(os.path.abspath, given)]

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import copy
 import importlib.machinery
 import io
+import itertools
 import os
 import sys
 import termios
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from torch.utils.data import dataloader
@@ -19,6 +21,24 @@ from .patching import after, wrap
 from .tensors import Unwatched
 
 OWN_PACKAGES = ("rewriter", "service", "worker")
+
+_READ_AHEAD = "gradmend_read_ahead"  # batches
+
+
+def _start_epoch(start: Callable[..., None], batches: Any, loader: Any) -> None:
+    """Workers are given their indices early. A sampler of the script's own may use weights that then step."""
+    start(batches, loader)
+    samplers = (type(each).__module__ for each in (loader.sampler, loader.batch_sampler) if each is not None)
+    if (ahead := vars(loader).get(_READ_AHEAD)) and not all(each.startswith("torch.") for each in samplers):
+        batches._sampler_iter = _drawn_early(
+            batches._sampler_iter, collections.deque(itertools.islice(batches._sampler_iter, ahead))
+        )
+
+
+def _drawn_early(indices: Iterator[object], drawn: collections.deque[object]) -> Iterator[object]:
+    while drawn:
+        drawn.extend(itertools.islice(indices, 1))
+        yield drawn.popleft()
 
 
 class Loaders:
@@ -40,12 +60,14 @@ class Loaders:
 
     def install(self) -> None:
         after(dataloader.DataLoader, "__init__", self._drop_workers)
+        wrap(dataloader._SingleProcessDataLoaderIter, "__init__", _start_epoch)
         wrap(dataloader._BaseDataLoaderIter, "__next__", self._next)
 
     def _drop_workers(self, loader: Any) -> None:
         self.had_workers |= loader.num_workers > 0
         if loader.batch_size and type(loader.sampler).__name__.endswith("RandomSampler"):
             self.shuffled_batches.append(loader.batch_size)
+        vars(loader)[_READ_AHEAD] = loader.num_workers * (loader.prefetch_factor or 0)
         vars(loader).update(num_workers=0, persistent_workers=False, prefetch_factor=None, timeout=0)
 
     def _next(self, original: Callable[[Any], Any], batches: Any) -> Any:

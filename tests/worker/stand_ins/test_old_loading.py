@@ -1,7 +1,7 @@
 """Old code that loads its data in ways of its own."""
 
 from tests.scripts import added_lines, mend
-from tests.worker.stand_ins.repos import REPAIR, classifier, with_own_data
+from tests.worker.stand_ins.repos import REPAIR, assert_repaired, classifier, with_own_data
 
 OWN_LOADER = """\
 import multiprocessing, sys
@@ -85,3 +85,29 @@ def test_errors_of_old_python_numpy_and_torch_are_mended_in_one_job(workshop):
     assert report.verdict == "verified", report.reason
     assert "nn.functional.l1_loss(y[:, None].float().flatten(), y.float().flatten())" in added_lines(report.patch)
     assert not any("cannot be imported" in each for each in report.substitutions)
+
+
+LEARNED_SAMPLER = """
+    x, drawn, shares = torch.randn(640, 4), [], nn.Parameter(torch.ones(640))
+
+    class Learned:
+        def __iter__(self):
+            for batch in torch.randperm(640).split(32):
+                drawn.append(shares.pow(2)[batch])
+                yield batch.tolist()
+
+    loader = DataLoader(TensorDataset(x, (x[:, 0] > 0).long()), batch_sampler=Learned(), num_workers={})
+    chooser = torch.optim.SGD([shares], lr=0.1)
+"""
+
+
+def test_a_sampler_is_drawn_from_as_early_as_workers_would(workshop):
+    batch = "chooser.zero_grad()\ndrawn.pop(0).sum().backward()\nchooser.step()"
+    assert_repaired(mend(workshop, classifier(LEARNED_SAMPLER.format(0), 4, batch=batch)))
+    report = mend(workshop, classifier(LEARNED_SAMPLER.format(2), 4, batch=batch))
+    assert report.verdict != "verified" and "stale graph" in report.reason and "SyntaxError" not in report.reason
+
+
+def test_a_tilde_in_an_argument_is_the_home_folder(workshop):
+    source = with_own_data('import sys\nassert sys.argv[1:] == [os.environ["HOME"] + "/runs", "a~/b"]')
+    assert_repaired(mend(workshop, source, args=("~/runs", "a~/b")))
