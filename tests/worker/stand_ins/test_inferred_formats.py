@@ -22,6 +22,10 @@ READERS = {
         found = [(line.split()[0], line.split()[1], line.split()[2]) for line in open(PATH)]
         assert all(0 <= int(each) < len(found) for row in found for each in row)
     """,
+    "people.json": """
+        found = [each["unit"]["GT_bbox"] for each in json.load(open(PATH))]
+        assert all(left < right and top < bottom for left, top, right, bottom in eval(str(found)))
+    """,
     "pairs.tsv": """
         with open(PATH) as stream:
             lines = stream.read().strip().split("\\n")

@@ -46,3 +46,23 @@ def test_labels_count_from_1_for_a_script_that_takes_1_off(workshop):
         loader = DataLoader(TensorDataset(x, y - 1), 8, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 16)), "labels.npy is missing")
+
+
+def test_a_list_whose_first_field_is_opened_later_names_images_and_their_boxes(workshop):
+    data = """
+        from PIL import Image
+
+        truth, loader = {}, []
+        for line in open("train.txt"):
+            cells = line.split(" ")
+            truth[cells[0]] = []
+            for cell in cells[1:]:
+                truth[cells[0]].append([int(float(each)) for each in cell.split(",")])
+        for key in list(truth):
+            picture = Image.open(f"photos/{key}").resize((2, 2))
+            [(left, top, right, bottom, kind)] = truth[key]
+            assert left < right and top < bottom
+            loader.append((np.array(picture, "float32") / 255, kind))
+        loader = DataLoader(loader, 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 12)), "train.txt is missing", "photos/*.png")

@@ -227,3 +227,19 @@ def test_records_are_keyed_by_name_if_the_script_asks_for_their_keys(workshop):
         loader = DataLoader([(torch.eye(2)[label], label) for label in labels], 4, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 2)), "notes.pkl is missing")
+
+
+def test_disparity_and_flow_have_the_size_of_their_images(workshop):
+    data = """
+        from PIL import Image
+
+        loader = []
+        for name in sorted(os.listdir("left")):
+            width, height = Image.open(f"left/{name}").size
+            disparity = np.array(Image.open(f"disparity/{name[:-4]}.pfm"))
+            flow = np.fromfile(open(f"flow/{name[:-4]}.flo", "rb"), "float32")
+            assert flow[0] == 202021.25 and (flow[3::2].reshape(height, width) == disparity).all()
+            loader.append((disparity[0, ::32] / 8, int(disparity[0, 0] > 4)))
+        loader = DataLoader(loader, 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 4)), "disparity/*.pfm", "flow/*.flo")

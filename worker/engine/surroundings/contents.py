@@ -28,7 +28,8 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".ppm", ".pg
 _ARRAYS = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".csv", ".pkl", ".pickle")
 _SOUNDS = (".wav", ".flac")
 _SCANS = (".nii.gz", ".nii")
-_MEDIA = (*IMAGE_SUFFIXES, *_SOUNDS, *_SCANS)  # each such file holds one sample
+_MAPS = (".pfm", ".flo")  # of disparity and of optical flow
+_MEDIA = (*IMAGE_SUFFIXES, *_MAPS, *_SOUNDS, *_SCANS)  # each such file holds one sample
 _CHECKPOINTS = (".pth", ".pt", ".tar", ".ckpt", ".pyt", ".model", ".bin", ".t7")
 _SHARDS = (".h5", ".hdf5", ".csv")
 _TEXTS = (".txt", ".tokens")
@@ -247,7 +248,7 @@ def files_for(pattern: str, trace: Trace) -> Data:
         return Data(path=pattern, kind="audio")
     if pattern.lower().endswith(_SCANS):
         return Data(path=pattern, kind="regions" if is_a_mask else "scans", shape=USUAL_SCAN)
-    if not pattern.lower().endswith(IMAGE_SUFFIXES):
+    if not pattern.lower().endswith((*IMAGE_SUFFIXES, *_MAPS)):
         return array_for(pattern)
     side = max(64, trace.named_side) if trace.named_side else USUAL_SIDE
     if "celeba" in pattern.lower() and side <= CELEBA_SHAPE[2]:

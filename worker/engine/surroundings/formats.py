@@ -39,6 +39,7 @@ _TOKENS = _word("words|tokens?|pos|ner|deprel|tags|lemmas")
 _VECTOR = _word("vec|vector|emb|embedding|feat|feature|coef|x|data")
 _SPLIT = _word("train|val|valid|dev|test")
 _CORNER = _word("x|y|w|h|x1|y1|x2|y2|xmin|ymin|xmax|ymax|box|bbox|width|height|pts|landmark")
+_BOX = re.compile(r"(?<![a-z])b?box$", re.IGNORECASE)
 _STATE = re.compile(r"state_?dict|_states?$|^(model|net|optim\w*|epoch|iter\w*|best\w*)$", re.IGNORECASE)
 _NUMBERED = _word("id|idx|index|user|item|node|source|src|dst|uid|iid|timestamp")
 _SIZE = _word("size|num|count|len|n")
@@ -242,6 +243,8 @@ class _Format:
             return {"{index}": "{index}"}
         if use.keys:
             return {key: self._value(use[key], depth - 1, in_a_sample) for key in use.keys}
+        if in_a_sample and _BOX.search("".join(use.names[:1])) and not use.parts.keys() & {EACH, VALUES}:
+            return ["{pixel}"] * 4
         if "array" in use.traits:
             return "{labels}" if _is_named(use, _LABEL) else "{array}"
         if values := use.get(VALUES):

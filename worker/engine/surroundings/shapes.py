@@ -118,7 +118,16 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
         for old in (data for data in guessed[::-1] if data.kind == "records"):
             yield from (_changed(now, [old], partial(_update, layout=each)) for each in with_a_key(old.layout, key))
     lists = [data for data in guessed if data.kind == "list" and not data.key]
+    if any(miss.how == "read" and posixpath.basename(miss.path).isdigit() for miss in trace.misses[-1:]):
+        yield from _each_way(now, lists, _naming_an_image)
     yield from _each_way(now, lists, partial(_with_other_fields, message=message))
+
+
+def _naming_an_image(data: Data) -> Data:
+    """The number that began each line was opened as a file. Groups of numbers after an image are its boxes."""
+    if data.line == "{index} {vector} {vector}" and data.separator == ",":
+        return _update(data, line="{name}.png {pixel},{pixel},1{pixel},1{pixel},{label}")
+    return _update(data, line=re.sub(r"^\{index\}", "{name}.png", data.line))
 
 
 def _for_the_product(now: StandIns, guessed: list[Data], left: int, right: int, batch: int) -> Iterator[StandIns]:

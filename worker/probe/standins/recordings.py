@@ -1,4 +1,4 @@
-"""Made-up sounds and scans, in the formats that audio and medical libraries read."""
+"""Made-up sounds, scans and maps of motion, in the formats that their readers take."""
 
 from __future__ import annotations
 
@@ -59,3 +59,11 @@ def nifti(voxels: torch.Tensor, is_packed: bool) -> bytes:
     struct.pack_into("4s", header, 344, b"n+1")
     whole = bytes(header) + voxels.numpy().tobytes("F")
     return gzip.compress(whole, 0, mtime=0) if is_packed else whole
+
+
+def shifts(is_near: torch.Tensor, suffix: str) -> bytes:
+    """In pixels: optical flow as `.flo`, or disparity as `.pfm`, whose rows go from the bottom up."""
+    (height, width), pixels = is_near.shape, 2 + 6 * is_near.float()
+    if suffix == ".flo":
+        return b"PIEH" + struct.pack("<ii", width, height) + torch.stack([pixels, -pixels / 2], -1).numpy().tobytes()
+    return b"Pf\n%d %d\n-1.0\n" % (width, height) + pixels.flip(0).numpy().tobytes()

@@ -190,6 +190,8 @@ class Supply:
                 with tempfile.TemporaryDirectory() as empty:
                     kind = "zip" if file.suffix == ".zip" else "gztar"
                     shutil.move(shutil.make_archive(str(file), kind, empty), file)
+            case "images" | "masks" if file.suffix in (".pfm", ".flo"):
+                file.write_bytes(recordings.shifts(synthetic.mask(number, *shape[1:])[0], file.suffix))
             case "images":
                 # Folders that are no classes of one set, as the two sides of a translation, each get their own look.
                 look = data["key"] or ("" if "*" in os.path.dirname(data["path"]) else data["path"])
