@@ -151,7 +151,8 @@ def test_old_gym_code_runs_on_the_real_simulator(workshop):
         import copy, gym
         env = copy.deepcopy(gym.make("Pendulum-v0"))
         env.seed(1)
-        assert env.reset().shape == (3,) and env._max_episode_steps == 200
+        assert env.reset().shape == (3,) and env._max_episode_steps == env.spec.max_episode_steps == 200
+        assert isinstance(env, gym.wrappers.TimeLimit)
     """
     batch = "state, reward, done, _ = env.step(env.action_space.sample())\nx[:, 1:] = torch.tensor(state)"
     assert_repaired(mend(workshop, with_own_data(setup, batch=batch)), "Pendulum-v1")

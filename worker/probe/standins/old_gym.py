@@ -101,8 +101,12 @@ def _make(gym: Any, note: Note, make: Callable[..., Any], name: str, *args: Any,
         name = max((each for each in registry if each.startswith(family)), default=name)
     note("removed:gym", f"The script uses Gym's interface from before 0.26. An adapter gave it {name} in that form.")
 
-    class Old(gym.Wrapper):  # type: ignore[misc]
+    made = _renewed(make(name, *args, **{**options, "disable_env_checker": True}))
+    base: Any = gym.wrappers.TimeLimit if isinstance(made, gym.wrappers.TimeLimit) else gym.Wrapper  # scripts ask
+
+    class Old(base):  # type: ignore[misc]
         first_seed: int | None = None
+        __init__, spec = gym.Wrapper.__init__, gym.Wrapper.spec
 
         def seed(self, seed: int | None = None) -> list[int | None]:
             self.first_seed = seed
@@ -130,4 +134,4 @@ def _make(gym: Any, note: Note, make: Callable[..., Any], name: str, *args: Any,
                 layer = layer.env
             return getattr(layer, attribute)
 
-    return Old(_renewed(make(name, *args, **{**options, "disable_env_checker": True})))
+    return Old(made)
