@@ -13,7 +13,7 @@ from rewriter.rulekit import Context, Example, Rule, SourceFile
 from rewriter.rulekit.applying import apply_rules
 from rewriter.rulekit.finding import findings_in
 from rewriter.rulekit.reference import page
-from rewriter.rules import all_rules, moved_imports, numpy_aliases, python2_names
+from rewriter.rules import all_rules, moved_imports, numpy_aliases, python2_names, scipy_aliases
 
 EXAMPLES = [
     pytest.param(rule, example, id=f"{rule.id}-{index}")
@@ -54,7 +54,9 @@ def test_a_positional_size_average_is_never_left_to_overrule_the_reduction(modul
             assert (finding.edit is not None) == (count == position), code
 
 
-@pytest.mark.parametrize("module", [moved_imports, numpy_aliases, python2_names], ids=lambda module: module.RULE.id)
+@pytest.mark.parametrize(
+    "module", [moved_imports, numpy_aliases, python2_names, scipy_aliases], ids=lambda module: module.RULE.id
+)
 def test_every_new_name_exists(module) -> None:
     for name in module._MOVES.values():
         pkgutil.resolve_name(name)
