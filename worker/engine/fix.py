@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from functools import partial
 
 from rewriter.diffs import make_diff
@@ -24,6 +25,7 @@ from worker.trace import Trace
 
 MOST_EDITS = 40
 TIME_FOR_ALTERNATIVES = 0.1  # of the job's: past it, nobody should wait as long again for a second patch
+TIME_FOR_A_BETTER_PATCH = 0.5  # past it, a second repair would not finish
 _REORDERINGS = ("defer-step", "take-gradients-early")  # exact repairs that recomputing could replace
 
 
@@ -31,6 +33,8 @@ def fix(runner: Runner, original: Sources) -> Outcome:
     repair = _Repair(runner, original, runner.spec.choose)
     outcome = repair.run()
     with contextlib.suppress(OutOfTime):
+        if not runner.spec.choose and (direct := _without_a_vain_reordering(runner, original, outcome)):
+            return direct
         for choice in repair.other_choices():
             runner.heading = f"With --choose {choice}: "
             other = _Repair(runner, original, choice).run()
@@ -44,6 +48,18 @@ def fix(runner: Runner, original: Sources) -> Outcome:
                 meaning = next(each.meaning for each in repair.open_question.approaches if each.choice == choice)
                 outcome.alternatives.append(Alternative(choose=choice, explanation=meaning, verified=False, patch=""))
     return outcome
+
+
+def _without_a_vain_reordering(runner: Runner, original: Sources, outcome: Outcome) -> Outcome | None:
+    """A reordering can trade one hazard for another. If that one is recomputed, the order need not have changed."""
+    rules = [step.proposal.rule for step in outcome.steps if step.kind == "step-order"]
+    is_suspect = "recompute" in itertools.dropwhile(lambda rule: rule not in _REORDERINGS, rules)
+    if not is_suspect or outcome.verdict != "verified" or runner.time_spent > TIME_FOR_A_BETTER_PATCH:
+        return None
+    runner.heading = "In the original order: "
+    direct = _Repair(runner, original, "recompute").run()
+    changes = [sum(step.fidelity == "intended" for step in each.steps) for each in (direct, outcome)]
+    return direct if direct.verdict == "verified" and changes[0] <= changes[1] else None
 
 
 class _Repair:

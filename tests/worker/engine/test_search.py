@@ -1,4 +1,6 @@
-"""How many edits are tried for one fault."""
+"""Which edits are tried for one fault, and how many."""
+
+import textwrap
 
 from tests.scripts import training
 from worker.engine import Workshop
@@ -26,3 +28,35 @@ def test_a_slow_script_takes_a_partial_edit_sooner(tmp_path):
         assert report.verdict == "verified", report.reason
         tries.append(sum(each.message.startswith("Trying") for each in said))
     assert tries[1] < tries[0]
+
+
+def test_updates_keep_their_order_where_swapping_them_only_moves_the_fault(tmp_path):
+    """Each loss reads both networks, and one helper makes both updates."""
+    script = """
+        import torch
+        from torch import nn
+
+        torch.manual_seed(0)
+        grid = torch.linspace(-1, 1, 64)[:, None]
+        wanted = torch.sin(3 * grid)
+        body = nn.Sequential(nn.Linear(1, 32), nn.Tanh(), nn.Linear(32, 1))
+        judge = nn.Sequential(nn.Linear(1, 16), nn.Tanh(), nn.Linear(16, 1))
+        for_body, for_judge = (torch.optim.Adam(each.parameters(), 1e-2) for each in (body, judge))
+
+        def descend(optimizer, loss, keep=False):
+            optimizer.zero_grad()
+            loss.backward(retain_graph=keep)
+            optimizer.step()
+
+        for turn in range(60):
+            made = body(grid)
+            score = judge(made)
+            descend(for_judge, (score - (made.detach() - wanted).abs()).pow(2).mean(), keep=True)
+            descend(for_body, (made - wanted).pow(2).mean() + 0.1 * score.mean())
+    """
+    (tmp_path / "train.py").write_text(textwrap.dedent(script))
+    with Workshop(Sandbox(Limits(), True)) as workshop:
+        report = workshop.mend(tmp_path, TaskSpec("train.py"))
+    assert report.verdict == "verified", report.reason
+    assert [edit.rule for edit in report.edits] == ["recompute"]
+    assert "after `for_judge` has stepped" in report.edits[0].explanation
