@@ -2,7 +2,7 @@
 
 import textwrap
 
-from tests.scripts import training
+from tests.scripts import mend, training
 from worker.engine import Workshop
 from worker.limits import Limits
 from worker.sandbox import Sandbox
@@ -30,7 +30,7 @@ def test_a_slow_script_takes_a_partial_edit_sooner(tmp_path):
     assert tries[1] < tries[0]
 
 
-def test_updates_keep_their_order_where_swapping_them_only_moves_the_fault(tmp_path):
+def test_updates_keep_their_order_where_swapping_them_only_moves_the_fault(workshop):
     """Each loss reads both networks, and one helper makes both updates."""
     script = """
         import torch
@@ -54,9 +54,7 @@ def test_updates_keep_their_order_where_swapping_them_only_moves_the_fault(tmp_p
             descend(for_judge, (score - (made.detach() - wanted).abs()).pow(2).mean(), keep=True)
             descend(for_body, (made - wanted).pow(2).mean() + 0.1 * score.mean())
     """
-    (tmp_path / "train.py").write_text(textwrap.dedent(script))
-    with Workshop(Sandbox(Limits(), True)) as workshop:
-        report = workshop.mend(tmp_path, TaskSpec("train.py"))
+    report = mend(workshop, textwrap.dedent(script))
     assert report.verdict == "verified", report.reason
     assert [edit.rule for edit in report.edits] == ["recompute"]
     assert "after `for_judge` has stepped" in report.edits[0].explanation
