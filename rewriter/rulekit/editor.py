@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -114,16 +115,19 @@ class Editor:
         self.rebuilt.append((spot.node, []))
         self._steps.append((0, lambda draft: draft.remove(spot)))
 
-    def replace_import(self, statement: ast.Import | ast.ImportFrom, alias: ast.alias, code: str) -> None:
-        """Take one name out of an import, and bind it by the statements in `code`."""
+    def replace_import(
+        self, statement: ast.Import | ast.ImportFrom, alias: ast.alias, code: str, also: Sequence[ast.alias] = ()
+    ) -> None:
+        """Take a name out of an import, and `also` those, and bind them by the statements in `code`."""
         spot, new = self._line(statement), cst.parse_module(code).body
-        if len(statement.names) > 1:
-            index = statement.names.index(alias)
-            self.change(statement, lambda twin: shaping.without_import(twin, index))
-            self.rebuilt.append((spot.node, []))  # one name a pass, or the statement could end up with none
+        indices = sorted({statement.names.index(each) for each in (alias, *also)}, reverse=True)
+        if len(statement.names) > len(indices):
+            self.change(statement, lambda twin: functools.reduce(shaping.without_import, indices, twin))
+            self.rebuilt.append((spot.node, []))  # one edit a pass, or the statement could end up with no name
             self._steps.append((0, lambda draft: draft.insert_after(spot, new)))
         elif isinstance(first := new[0], cst.SimpleStatementLine):
             self.change(statement, lambda _: first.body[0])
+            self.rebuilt += [(spot.node, [])] if also else []
             self._steps.append((0, lambda draft: draft.insert_after(spot, new[1:])))
         else:
             self._steps.append((0, lambda draft: draft.insert_before(spot, new).remove(spot)))

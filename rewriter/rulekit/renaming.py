@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit.rule import Hit
@@ -20,9 +21,10 @@ def moved_names(file: SourceFile, moves: Mapping[str, str], fate: str) -> Iterat
             if isinstance(node, ast.Attribute):
                 yield _attribute(node, old, new, fate)
     for statement in file.nodes(ast.ImportFrom):
-        for alias in statement.names:
-            if (old := file.names.imported(alias)) in moves:
-                yield _imported(statement, alias, old, moves[old], fate)
+        olds = {alias: name for alias in statement.names if (name := file.names.imported(alias)) in moves}
+        edit = partial(_import_anew, statement, {alias: moves[old] for alias, old in olds.items()})
+        for alias, old in olds.items():
+            yield Hit(alias, f"`{old}` {fate}.", f"Use `{moves[old]}`.", edit)
 
 
 def _attribute(node: ast.Attribute, old: str, new: str, fate: str) -> Hit:
@@ -37,8 +39,15 @@ def _attribute(node: ast.Attribute, old: str, new: str, fate: str) -> Hit:
     return Hit(node, f"`{old}` {fate}.", f"Use `{new.removeprefix('builtins.')}`.", edit)
 
 
-def _imported(statement: ast.ImportFrom, alias: ast.alias, old: str, new: str, fate: str) -> Hit:
-    module, _, name = new.rpartition(".")
-    local = alias.asname or alias.name
-    code = (f"from {module} " if module else "") + f"import {name}" + (f" as {local}" if local != name else "")
-    return Hit(alias, f"`{old}` {fate}.", f"Use `{new}`.", lambda editor: editor.replace_import(statement, alias, code))
+def _import_anew(statement: ast.ImportFrom, moved: Mapping[ast.alias, str], editor: Editor) -> None:
+    """All of a statement's names at once, so that they keep their order and share a line."""
+    by_module: dict[str, list[str]] = {}
+    for alias, new in moved.items():
+        module, _, name = new.rpartition(".")
+        local = alias.asname or alias.name
+        by_module.setdefault(module, []).append(name if local == name else f"{name} as {local}")
+    lines = [
+        (f"from {module} " if module else "") + f"import {', '.join(names)}" for module, names in by_module.items()
+    ]
+    first, *others = moved
+    editor.replace_import(statement, first, "\n".join(lines), also=others)

@@ -35,6 +35,11 @@ def examples() -> Iterator[Example]:
     yield fixed(usual + "tiny = scipy.finfo(float).eps", usual + "tiny = np.finfo(float).eps")
     yield fixed(usual + "root = scipy.sqrt(-1)", usual + "root = np.lib.scimath.sqrt(-1)")
     yield fixed("from scipy import interp", "from numpy import interp")
+    yield fixed("from scipy import ones, pi as PI", "from numpy import ones, pi as PI")
+    yield fixed(
+        "from scipy import ones, sparse, sqrt, zeros",
+        "from scipy import sparse\nfrom numpy import ones, zeros\nfrom numpy.lib.scimath import sqrt",
+    )
     yield left_alone("import scipy.sparse as sp\nloops = sp.eye(3)")
     yield left_alone("import scipy as sp\nimport scipy.sparse as sp\nloops = sp.eye(3)")
 
