@@ -224,3 +224,10 @@ def test_a_layer_keeps_its_class_if_another_file_picks_by_it(
     setup = "from starts import start\ngate = torch.nn.Conv1d(1, 1, (1, 2)).apply(start)"
     report = mend(workshop, tmp_path, script("gate(x[None, None])", setup), "1.4")
     assert report.verdict == verdict, report.reason
+
+
+def test_an_element_that_is_written_as_text_and_read_back_becomes_a_number(workshop: Workshop, tmp_path: Path) -> None:
+    setup = "order = torch.randperm(4)\nprint(str(order[0]))\ntext = ' '.join(str(each) for each in order)"
+    report = mend(workshop, tmp_path, script("x = x[:, [int(each) for each in text.split()]]", setup))
+    assert (report.verdict, [edit.rule for edit in report.edits]) == ("verified", ["scalar-text"])
+    assert "str(each.item()) for each in order" in report.patch

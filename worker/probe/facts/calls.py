@@ -108,6 +108,10 @@ def install(ledger: Ledger, sites: Sites) -> None:
         ledger.note("called-function", type(function).__name__)
         return refuse(function, *args, **kwargs)
 
+    def write_out(original: Callable[..., Any], tensor: torch.Tensor, /, **kwargs: Any) -> Any:
+        ledger.note("scalar-text", "array" if tensor.dim() else "scalar")
+        return original(tensor, **kwargs)
+
     if transforms := sys.modules.get("torchvision.transforms"):  # it is imported ahead of a script that names it
         after(transforms.Normalize, "__init__", check_means)
     for name in ("Conv", "ConvTranspose"):
@@ -125,6 +129,7 @@ def install(ledger: Ledger, sites: Sites) -> None:
     wrap(torch.utils.data, "random_split", shuffle)
     wrap(torch, "lstsq", least_squares)
     wrap(torch, "cat", concatenate)
+    wrap(torch.Tensor, "__repr__", write_out)
     for kind in (torch.nn.Upsample, torch.nn.modules.batchnorm._NormBase):
         after(kind, "__init__", lambda layer: vars(layer).update({_BUILT_AT: sites.here()}))
 
