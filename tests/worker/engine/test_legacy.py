@@ -231,3 +231,10 @@ def test_an_element_that_is_written_as_text_and_read_back_becomes_a_number(works
     report = mend(workshop, tmp_path, script("x = x[:, [int(each) for each in text.split()]]", setup))
     assert (report.verdict, [edit.rule for edit in report.edits]) == ("verified", ["scalar-text"])
     assert "str(each.item()) for each in order" in report.patch
+
+
+def test_a_number_assigned_through_a_byte_mask_gets_a_bool_one(workshop: Workshop, tmp_path: Path) -> None:
+    body = "row, hidden = step % 32, (x[0] > 0).type(torch.uint8)\nx[row, hidden] = 0"
+    report = mend(workshop, tmp_path, script(body))
+    assert (report.verdict, rules(report)) == ("verified", {"byte-mask"})
+    assert "x[row, hidden.bool()] = 0" in report.patch

@@ -44,6 +44,8 @@ class Facts:
             self._raised_at.add(place)
             site = self._sites.of_traceback(traceback)
             self.ledger.note("raised", f"{type(error).__name__}: {error}"[:500], site)
+            if "boolean masks" in str(error):
+                masks.note_byte_variables(self.ledger, traceback.tb_frame, site)
             if isinstance(error, ImportError) and _lies_beside(error.name or "", traceback.tb_frame):
                 self.ledger.note("sibling-module", error.name or "", site)
             if isinstance(error, ModuleNotFoundError) and self._is_of_the_project(error.name or ""):

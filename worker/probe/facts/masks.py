@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from types import FrameType
+
 import torch
 
 from ..watcher import Operation, Watcher
@@ -29,6 +31,15 @@ def install(ledger: Ledger, watcher: Watcher) -> None:
     watcher.observe(("add", "add_"), on_sum)
     watcher.observe(("sub", "sub_", "rsub", "neg"), on_difference)
     watcher.observe(("bitwise_not",), on_inversion)
+
+
+def note_byte_variables(ledger: Ledger, frame: FrameType, site: int) -> None:
+    """The error does not say which part of an index is the mask."""
+    variables = {**frame.f_globals, **frame.f_locals}
+    attributes = {f"self.{name}": value for name, value in getattr(variables.get("self"), "__dict__", {}).items()}
+    for name, value in (variables | attributes).items():
+        if isinstance(value, torch.Tensor) and value.dtype == torch.uint8:
+            ledger.note("byte-variable", name, site)
 
 
 def _is_bool(value: object) -> bool:
