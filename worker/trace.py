@@ -143,6 +143,7 @@ class Crossing(BaseModel):
     new_data: bool
     served_fresh: bool  # it is part of a loss before any update
     mixed_ages: bool  # one pass reads such tensors from before different updates
+    pooled: bool = False  # each is drawn once, at no fixed age, by an update that also learns through a fresh one
     anchor: bool  # the loss compares a fresh value with an old one that equals it at first, as PPO does
 
 

@@ -36,3 +36,4 @@ class Fault:
     tensors: int = 0  # how many saved tensors the write hits, if the fault is one write
     question: str | None = None  # set if only the author can choose among the approaches
     doubt: str | None = None  # why the reference may not be what the author meant, and what to do
+    other_reading: str | None = None  # a right patch may follow it, and no reference does

@@ -86,6 +86,7 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
     outcome.match = found
     remaining = _remaining_hazard(outcome, trace, any(fault.kind == "stale-graph" for fault in faults))
     question = next((fault.question for fault in faults if fault.question), None)
+    other_reading = next((fault.other_reading for fault in faults if fault.other_reading), None)
     outcome.meaning = " ".join(dict.fromkeys(approach.meaning for approach in reading.approaches if approach.meaning))
     if found.status != "passed":
         outcome.checks.append(Check(name="gradients", status=found.status, detail=found.detail))
@@ -96,6 +97,8 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         outcome.fall_short(
             Problem(ReasonCode.NO_REFERENCE, f"The original is no sure guide for judging this patch. {doubt}")
         )
+    elif found.status == "failed" and not remaining and other_reading:
+        outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, f"{found.detail} {other_reading}"))
     elif found.status == "failed" and _is_reproducible(runner, baseline):
         outcome.end(
             "rejected", Problem(ReasonCode.GRADIENTS_DIFFER, f"{found.detail} `gradmend fix` looks for a right patch.")

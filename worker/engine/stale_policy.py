@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from rewriter import carriers
 from rewriter.draft import Proposal
 from rewriter.faults import Carried, Edge, Outdated, Variable
-from rewriter.repairs import carried_by_framework, carried_state, detach, recompute, skip_batch
+from rewriter.repairs import carried_by_framework, carried_state, detach, detach_pooled, recompute, skip_batch
 from rewriter.sources import Sources
 from worker.engine.fault import Approach, Fault
 from worker.run_plan import Adjustment, Cut, Rewind
@@ -15,6 +15,7 @@ from worker.task_spec import Choice
 from worker.trace import Crossing, Trace
 
 OLD = "its graph belongs to an earlier update"
+CUTS_FRESH_TOO = "A patch that also detaches the fresh samples that pass through the pool may still be what you mean."
 
 
 def stale_faults(sources: Sources, trace: Trace, choose: Choice | None) -> list[Fault]:
@@ -22,7 +23,8 @@ def stale_faults(sources: Sources, trace: Trace, choose: Choice | None) -> list[
     groups: dict[object, list[Crossing]] = {}
     for crossing in trace.crossings:
         together = crossing.caught or (crossing.chained and (crossing.scalar, *crossing.needed))
-        groups.setdefault(together or crossing.producer, []).append(crossing)
+        pool = crossing.pooled and "pooled"  # one class may serve several pools
+        groups.setdefault(together or pool or crossing.producer, []).append(crossing)
     return [_Stale(sources, trace, group).fault(choose) for group in groups.values()]
 
 
@@ -45,7 +47,9 @@ class _Stale:
                 "The repairs for that train differently, and only the author knows which was meant."
             )
         first_at = min(crossing.first_at for crossing in self._crossings)
-        return Fault("stale-graph", f"the stale graph from {self._where}", first_at, approaches, question=question)
+        description = f"the stale graph from {self._where}"
+        other = CUTS_FRESH_TOO if self._first.pooled else None
+        return Fault("stale-graph", description, first_at, approaches, question=question, other_reading=other)
 
     def _decide(self) -> tuple[list[Approach], list[Approach]]:
         """What the evidence picks, if anything; and what the user may pick."""
@@ -59,6 +63,8 @@ class _Stale:
         emptying = self._rewinds(empty=True)
         if first.scalar and emptying:  # a list of losses
             return emptying, [*emptying, self._cut_at_update()]
+        if first.pooled and not first.scalar:
+            return [self._cut_in_the_pool()], []
         lethal = any(crossing.dead or crossing.kills_term for crossing in self._crossings)
         if first.chained:
             is_recurrence = not lethal and all(crossing.new_data for crossing in self._crossings)
@@ -137,6 +143,16 @@ class _Stale:
         if reset:
             meaning = f"Each update takes only the losses that {self._where} has added up since the last one."
         return Approach(proposals, self._cuts("stale"), "cut", meaning)
+
+    def _cut_in_the_pool(self) -> Approach:
+        others = self._cut_at_update()
+
+        def proposals(sources: Sources) -> Iterator[Proposal]:
+            yield from detach_pooled.propose(sources, self._trace.lines)
+            yield from others.proposals(sources)
+
+        meaning = f"An old tensor from {self._where} is a constant when it is drawn again. A fresh one keeps its graph."
+        return Approach(proposals, others.adjustment, "cut", meaning)
 
     def _rewinds(self, empty: bool = False) -> list[Approach]:
         """One for each set of variables that may be the carrier."""

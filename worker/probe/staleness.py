@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 COMPARISONS = ("sub", "div", "mse_loss", "smooth_l1_loss")
 COMPARISONS_TRIED = 2
 
+Update = tuple[Learner, int]  # with the time of its last step
+
 
 @dataclass
 class Crossing:
@@ -43,6 +45,8 @@ class Crossing:
     used_fresh: bool = False
     mixed_ages: bool = False
     data: set[int] = field(default_factory=set)
+    ages: set[int] = field(default_factory=set)  # in passes
+    updates: set[Update] = field(default_factory=set)
 
     @property
     def has_new_data(self) -> bool:
@@ -55,6 +59,9 @@ class Staleness:
         self.old_nodes_walked = 0
         self._foreign: dict[int, Crossing] = {}
         self._pass_times: dict[int, list[int]] = defaultdict(list)
+        self._all_pass_times: dict[int, list[int]] = defaultdict(list)
+        self._fresh_sites: dict[Update, list[frozenset[int]]] = defaultdict(list)
+        self._site_sets: dict[frozenset[int], frozenset[int]] = {}  # passes repeat, so each set is kept once
         self._anchored: set[int] = set()
         self._caught: Counter[tuple[str, int] | None] = Counter()
         self._node_sites = node_sites
@@ -112,12 +119,29 @@ class Staleness:
         self._caught[done.caught] += 1
         old = old_nodes(graph, [(done.stepped_at.get(owner, -1), owner.mask) for owner in done.owners])
         self._note_early_edges(done, old)
+        self._note_fresh_sites(done, old)
         if old:
             stale = graph.behind(self._note_crossings(done, old, done.owners, self.crossings))
             self.old_nodes_walked += len(stale)
             return stale
         self._note_foreign(done)
         return set()
+
+    def _note_fresh_sites(self, done: Pass, old: set[int]) -> None:
+        self._all_pass_times[done.site].append(done.time)
+        graph = done.graph
+        sites = frozenset(graph.site(node) for node, at in enumerate(graph.sequence) if at >= 0 and node not in old)
+        for owner in done.owners:
+            self._fresh_sites[owner, done.stepped_at.get(owner, -1)].append(self._site_sets.setdefault(sites, sites))
+
+    def _is_pooled(self, crossing: Crossing) -> bool:
+        """Each is drawn once, at no fixed age, by an update that also learns through a fresh one."""
+        if len(crossing.ages) < 2 or crossing.reused or crossing.chained or crossing.kills_term or crossing.foreign:
+            return False
+        return all(
+            any(not sites.isdisjoint(crossing.old_sites) for sites in self._fresh_sites[update])
+            for update in crossing.updates
+        )
 
     def _note_foreign(self, done: Pass) -> None:
         """A tensor that this pass has used before, made from weights that another learner has changed since."""
@@ -181,7 +205,11 @@ class Staleness:
             crossing.chained |= any(self._frontier.get(graph.sequence[n], (None,))[0] == site for n in earlier)
             for node in sorted((earlier | set(nodes)) & old, key=graph.sequence.__getitem__):
                 crossing.old_sites[graph.site(node)] = None
+        times = self._all_pass_times[done.site]
+        behind = functools.reduce(int.__or__, (graph.reach[node] for node in nodes))
+        crossing.updates.update((each, done.stepped_at.get(each, -1)) for each in learners if each.mask & behind)
         for node in nodes:
+            crossing.ages.add(len(times) - bisect.bisect(times, graph.sequence[node]))
             crossing.reused |= self._frontier.setdefault(graph.sequence[node], (site, update))[1] != update
         crossing.mixed_ages |= len({self._frontier[graph.sequence[node]][1] for node in nodes}) > 1
         crossing.used_fresh |= bool(self._early_edges[site] & crossing.consumers)
@@ -220,6 +248,7 @@ class Staleness:
                 "anchor": bool(each.needed & self._anchored),
                 "served_fresh": bool(self._early_edges[site]),
                 "mixed_ages": each.mixed_ages,
+                "pooled": self._is_pooled(each),
             }
             for site, each in (self._frozen_in_time() | self.crossings).items()
         ]
