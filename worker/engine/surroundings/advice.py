@@ -21,6 +21,7 @@ _ENDED = (ReasonCode.SCRIPT_ERROR, ReasonCode.EXITED_EARLY, ReasonCode.NEVER_TRA
 _MAY_LIE_IN_THE_DATA = (ReasonCode.LOSS_NOT_FINITE, ReasonCode.LOSS_UNDECIDED, ReasonCode.OUT_OF_MEMORY)
 _WANTS_ARGUMENTS = re.compile(r"^usage:|^Usage:|Missing (option|argument)|sys\.argv\[", re.MULTILINE)
 _WRONG_CALL = re.compile(r"(\w+)(\.__init__)?\(\) (missing \d+ required|got an unexpected keyword|takes \w+ )")
+_OF_THE_HUB = re.compile(r"huggingface\.co|^Unrecognized model in|^Repo id must")
 _RAISES = re.compile(r"(^|:)\s*raise \w+\(")
 _LACKS_A_SIMULATOR = ("DependencyNotInstalled", "NameNotFound", "NamespaceNotFound")  # Gym's errors
 _BRING_DATA = "Put a few real files in the project, or mount them with `--dataset`"
@@ -61,6 +62,12 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
     if trace.ending.error in _LACKS_A_SIMULATOR:
         advice = "Install its simulator, name an environment that has it (`--python`), or give the script another task."
         return Problem(ReasonCode.MISSING_PACKAGE, f"{cause} {advice}")
+    if _OF_THE_HUB.search(trace.ending.message):
+        advice = (
+            "Runs have no network, and gradmend has no stand-in for this model. Put its folder in the project, or "
+            "have it in the cache at `huggingface/hub` under GRADMEND_WEIGHTS_DIR."
+        )
+        return problem._replace(reason=f"{cause} {advice}")
     if missing_files.lacks_a_network(trace):
         advice = "Runs have no network. Put what it downloads in the project, or mount it with `--dataset`."
         return problem._replace(reason=f"{cause} {advice}")

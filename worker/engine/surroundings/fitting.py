@@ -93,6 +93,7 @@ def _much_lighter(runner: Runner, sources: Sources, trace: Trace) -> StandIns:
     """For a run that could not be timed. A killed one sends no findings, so the source has to say what could help."""
     now, was_killed = runner.stand_ins, not trace.lines
     cap = max(trace.batch // 8, SMALLEST_BATCH) if trace.batch else UNTIMED_BATCH
+    cap = SMALLEST_BATCH if was_killed and now.batch == UNTIMED_BATCH and now.shrink > 1 else cap
     can_cap = trace.batch > cap if trace.batch else _mentions(runner, sources, b"batch_size")
     has_images = _mentions(runner, sources, b"conv2d") if was_killed else trace.side > SMALLEST_SIDE
     if can_cap and not (now.batch and now.batch <= cap):
@@ -220,7 +221,7 @@ def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
         yield now.changed(thin=False)
     if "resize" in kinds:
         yield now.changed(resize=1)
-    if "fewer" in kinds:
+    if "fewer" in kinds and trace.ending.error != "TypeError":  # with the true counts, a run may take all its time
         yield now.changed(fewer=False)
     if "epoch" in kinds:
         yield now.changed(short_epochs=False)

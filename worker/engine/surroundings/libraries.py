@@ -11,14 +11,19 @@ from rewriter.rulekit import SourceFile
 _SLOW = (
     *("torchvision", "PIL", "scipy", "sklearn", "skimage", "pandas", "matplotlib", "seaborn", "imageio", "h5py"),
     *("lightning", "pytorch_lightning", "torchmetrics", "accelerate", "nltk", "networkx", "librosa"),
+    "transformers",
 )
-# It loads these at their first use, and compiles them anew each time, since its cache is read-only here.
-_OF_LIBROSA = ("librosa.core.audio", "librosa.core.spectrum", "librosa.filters", "librosa.feature.spectral")
+# These load at their first use. Librosa's are compiled anew each time, since its cache is read-only here.
+_LAZY = {
+    "librosa": ("core.audio", "core.spectrum", "filters", "feature.spectral"),
+    "transformers": ("modeling_utils", "models.auto.modeling_auto", "models.auto.tokenization_auto"),
+}
 
 
 def slow_imports(files: Iterable[SourceFile]) -> list[str]:
     names = [name for file in files for name in _imports(file) if name.partition(".")[0] in _SLOW]
-    return list(dict.fromkeys([*names, *_OF_LIBROSA * any(name.startswith("librosa") for name in names)]))
+    packages = [name.partition(".")[0] for name in names]
+    return list(dict.fromkeys([*names, *(f"{each}.{part}" for each in packages for part in _LAZY.get(each, ()))]))
 
 
 def _imports(file: SourceFile) -> Iterator[str]:

@@ -24,6 +24,7 @@ from .checkpoints import Checkpoints
 from .datasets import VisionDatasets
 from .helpers import Helpers
 from .hooks import ImportHooks, called_by_script
+from .hub_models import HubModels
 from .hurrying import Hurrying
 from .inert import Inert
 from .misses import Misses
@@ -96,6 +97,7 @@ class StandIns:
         removed.install(self._hooks, self.note)
         old_arguments.install(self._hooks, self._sites, self.note)
         Weights(self._options.weights_folder, self.note).install(self._hooks)
+        HubModels(self.note).install(self._hooks)
         VisionDatasets(wanted["samples"], wanted["held_out"], self.note).install(self._hooks)
         stacks.install(self.note, self._hooks.when_imported)
         wrap(torch.cuda, "is_available", self._ask_for_cuda)

@@ -14,8 +14,8 @@ from .hooks import Note
 from .thinning import groups_for
 
 FEWEST_IN_A_BLOCK = 64  # features
-WIDE = 1 << 20  # weights of one layer
-WORTH_SPLITTING = 4 * WIDE
+WIDE = 1 << 19  # weights of one layer; those of BERT's attention have just more
+WORTH_SPLITTING = 8 * WIDE
 _BLOCKS = "gradmend_blocks"
 
 

@@ -108,6 +108,14 @@ def _argument_spec(function: Callable[..., Any]) -> Any:
     return collections.namedtuple("ArgSpec", "args varargs keywords defaults")(*full[:4])  # type: ignore[call-arg]
 
 
+def _adam_of_transformers(params: Any, lr: float = 1e-3, *, correct_bias: bool = True, **given: Any) -> Any:
+    """Torch's always corrects the bias. The setting is kept, so that a patch which changes it is noticed."""
+    optimizer = member("torch.optim", "AdamW")(params, lr, **{"eps": 1e-6, "weight_decay": 0.0, **given})
+    for group in optimizer.param_groups:
+        group["correct_bias"] = correct_bias
+    return optimizer
+
+
 def _text_size(font: Any, text: str, *_: object, **__: object) -> Any:
     return font.getbbox(text)[2:]
 
@@ -166,6 +174,7 @@ _GONE: dict[str, dict[str, Callable[[], Any]]] = {
     "sklearn.metrics": _from("sklearn.metrics", calinski_harabaz_score="calinski_harabasz_score"),
     "sklearn": {"cross_validation": partial(importlib.import_module, "sklearn.model_selection")},
     "sklearn.externals": {name: partial(importlib.import_module, name) for name in ("joblib", "six")},
+    **{name: {"AdamW": lambda: _adam_of_transformers} for name in ("transformers", "transformers.optimization")},
 }
 _OF_PANDAS: dict[str, Callable[..., Any]] = {
     "append": _append,
