@@ -123,3 +123,14 @@ def test_a_job_that_runs_out_of_time_is_not_told_to_lengthen_its_runs(workshop):
     assert report.reason_code == "timed_out"
     assert "JOB_SECONDS" in report.reason
     assert "run-seconds" not in report.reason
+
+
+def test_arguments_that_the_script_does_not_take_bring_its_usage_and_not_the_readmes_command(workshop):
+    project = {"train.py": NEEDS_ARGUMENTS, "README.md": "    python train.py --name demo config.json\n"}
+    report = mend(workshop, project, args=("--name", "demo", "config.json"))
+    assert "It takes `[-h] --name NAME`" in report.reason and "README" not in report.reason
+
+
+def test_a_folder_in_place_of_a_file_is_not_blamed_on_the_data(workshop):
+    report = mend(workshop, {"train.py": with_own_data('torch.load("models")'), "models/net.py": ""})
+    assert "It wants a file there" in report.reason

@@ -20,6 +20,7 @@ from worker.trace import Miss, Trace
 _ENDED = (ReasonCode.SCRIPT_ERROR, ReasonCode.EXITED_EARLY, ReasonCode.NEVER_TRAINS)
 _MAY_LIE_IN_THE_DATA = (ReasonCode.LOSS_NOT_FINITE, ReasonCode.LOSS_UNDECIDED, ReasonCode.OUT_OF_MEMORY)
 _WANTS_ARGUMENTS = re.compile(r"^usage:|^Usage:|Missing (option|argument)|sys\.argv\[", re.MULTILINE)
+_USAGE = re.compile(r"^usage: \S+ (.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 _WRONG_CALL = re.compile(r"(\w+)(\.__init__)?\(\) (missing \d+ required|got an unexpected keyword|takes \w+ )")
 _OF_THE_HUB = re.compile(r"huggingface\.co|^Unrecognized model in|^Repo id must")
 _RAISES = re.compile(r"(^|:)\s*raise \w+\(")
@@ -59,6 +60,8 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
     if trace.ending.error == "KeyError" and (names := variables.lacking(trace, outcome.sources)):
         advice = f'It needs the environment variable {names[0]}. In gradmend.toml:\n\nenv = {{ {names[0]} = "VALUE" }}'
         return problem._replace(reason=f"{cause} {advice}")
+    if trace.ending.error == "IsADirectoryError" and not trace.clock:
+        return problem._replace(reason=f"{cause} It wants a file there. Name one with the script's arguments.")
     if trace.ending.error in _LACKS_A_SIMULATOR:
         advice = "Install its simulator, name an environment that has it (`--python`), or give the script another task."
         return Problem(ReasonCode.MISSING_PACKAGE, f"{cause} {advice}")
@@ -174,6 +177,9 @@ def _arguments_advice(runner: Runner, root: Path, trace: Trace) -> str:
     complaint = next((line for line in trace.output.splitlines()[::-1] if "error:" in line.lower()), "")
     said = f"It says: {complaint.partition('rror:')[2].strip()[:200].rstrip('.')}. " if complaint else ""
     suggested = readme.with_arguments(root, script)
+    if "unrecognized arguments" in complaint and (usage := _USAGE.search(trace.output)):
+        said += f"It takes `{' '.join(usage[1].split())[:400]}`. "
+        suggested = None  # the README may be where they came from
     source = f"The README runs it as `{suggested}`. " if suggested else ""
     line = json.dumps(suggested or f"python {shlex.quote(script)} ARGUMENTS", ensure_ascii=False)
     return f"{said}{source}Give its arguments after `--`, or in gradmend.toml:\n\nentry = {line}"
