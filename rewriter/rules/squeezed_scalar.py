@@ -32,7 +32,7 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
 
 
 def _is_mended(file: SourceFile, squeeze: ast.Call) -> bool:
-    return called_name(file.parent(squeeze)) == "atleast_1d"
+    return called_name(file.parent(squeeze) or squeeze) == "atleast_1d"
 
 
 def _keep_a_dimension(squeeze: ast.Call, editor: Editor) -> None:

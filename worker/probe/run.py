@@ -40,6 +40,7 @@ from .updates import Updates
 from .workspace import PROJECT, TAPES
 
 BACKWARDS_WITHOUT_UPDATE = 2000
+SLOW_START = 0.2  # of the time limit
 PROGRESS_SECONDS = 0.25
 
 
@@ -104,8 +105,8 @@ class Run:
         sys.meta_path.insert(0, OwnPackagesHidden)
         give_terminal()
         sys.stdin = NoKeyboard(lambda: self._finish("keyboard", site=self._sites.here()))
-        signal.signal(signal.SIGALRM, lambda *_: self._out_of_time())
-        signal.setitimer(signal.ITIMER_REAL, self._options.seconds)
+        signal.signal(signal.SIGALRM, lambda *_: self._look_at_the_start())
+        signal.setitimer(signal.ITIMER_REAL, SLOW_START * self._options.seconds)
         self._compiler.install()
         self._swallowed.install(self._compiler)
         self._coverage.install(self._compiler)
@@ -141,6 +142,13 @@ class Run:
             self._reported = now
             latest = next(value for site, value in reversed(losses) if site == losses[0][0])  # one curve, in a game too
             self._channel.send("progress", updates=self._clock(), loss=latest)
+
+    def _look_at_the_start(self) -> None:
+        """A script that is still making its many samples need not use up its time: the host can lower their count."""
+        if self._options.slowest_pace and self._stand_ins.has_large_counts and not self._backwards.losses:
+            self._finish("timeout", site=self._sites.here())
+        signal.signal(signal.SIGALRM, lambda *_: self._out_of_time())
+        signal.setitimer(signal.ITIMER_REAL, max(self._started + self._options.seconds - time.monotonic(), 0.001))
 
     def _out_of_time(self) -> NoReturn:
         still_training = time.monotonic() - self._reported < self._options.seconds / 4

@@ -243,3 +243,50 @@ def test_disparity_and_flow_have_the_size_of_their_images(workshop):
         loader = DataLoader(loader, 4, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 4)), "disparity/*.pfm", "flow/*.flo")
+
+
+def test_a_sampler_that_fills_each_batch_from_different_speakers_gets_enough_of_them(workshop):
+    data = """
+        import random
+        from scipy.io import wavfile
+
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--batch_size", type=int, default=200)
+        size = parser.parse_args().batch_size
+        rows = [line.split() for line in open("train_list.txt")]
+        clips = {}
+        for row in rows:
+            filename = os.path.join("clips", row[1])
+            clips.setdefault(row[0], []).append(filename)
+        speakers = sorted(clips)
+
+        class Clips(torch.utils.data.Dataset):
+            def __getitem__(self, speaker):
+                sound = wavfile.read(random.choice(clips[speaker]))[1][:512] / 32768
+                return torch.tensor(np.abs(np.fft.rfft(sound))).float() / 10, speakers.index(speaker)
+
+        class Rounds(torch.utils.data.Sampler):
+            def __iter__(self):
+                rich = [each for each in speakers if len(clips[each]) > 1]
+                return iter(sum((random.sample(rich, size) for _ in range(20 * (len(rich) >= size))), []))
+
+            def __len__(self):
+                return len(self.never_set)
+
+        loader = DataLoader(Clips(), size, sampler=Rounds())
+    """
+    source = classifier(data, 257, classes="len(speakers)", epoch_end="print(loss.item())")
+    assert_repaired(mend(workshop, source), "train_list.txt", "lowered from 200")
+
+
+def test_a_split_that_torch_loads_is_no_empty_checkpoint(workshop):
+    data = """
+        def batches():
+            while True:
+                yield from shards.values() if isinstance(shards, dict) else shards.split(8)
+
+        shards = [torch.load(name) for name in ["corpus.train.pt"]].pop()
+        stream = batches()
+        loader = [(x := next(stream), (x[:, 0] > x[:, 0].mean()).long()) for _ in range(20)]
+    """
+    assert_repaired(mend(workshop, classifier(data, 16)), "corpus.train.pt")

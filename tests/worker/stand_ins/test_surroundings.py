@@ -115,10 +115,10 @@ def test_a_missing_package_that_training_uses_is_named_and_never_faked(workshop,
     assert "'not_installed'" in report.reason
 
 
-@pytest.mark.parametrize("decorator", ["kernels.jit", "kernels.util.memoize(for_each_device=True)"])
+@pytest.mark.parametrize("decorator", ["own_gpu_code.jit", "own_gpu_code.util.memoize(for_each_device=True)"])
 def test_a_missing_package_may_decorate_what_is_never_called(workshop, decorator):
-    setup = f"import kernels\n@{decorator}\ndef faster(x):\n    return x"
-    assert_repaired(mend(workshop, with_own_data(setup)), "`kernels` cannot be imported")
+    setup = f"import own_gpu_code\n@{decorator}\ndef faster(x):\n    return x"
+    assert_repaired(mend(workshop, with_own_data(setup)), "`own_gpu_code` cannot be imported")
     report = mend(workshop, with_own_data(setup, batch="x = faster(x)"))
     assert (report.verdict, report.reason_code) == ("failed", "missing_package")
 

@@ -134,6 +134,8 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
             yield from (
                 (*whole, files_for(plain, trace)) if plain.endswith(_SHARDS) else (files_for(plain, trace), *whole)
             )
+        elif plain.endswith(_CHECKPOINTS) and _holds_samples(plain, miss, trace, sources):
+            yield array_for(plain.replace("*", "1"))
         elif plain.endswith(_CHECKPOINTS):  # the number of an epoch is often read from the name
             yield Data(path=plain.replace("*", "1"), kind="weights")
             yield from [array_for(plain)] if plain.endswith((".pt", ".pth")) else []
@@ -146,6 +148,8 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
             yield files_for(f"{posixpath.dirname(plain)}/*.png".lstrip("" if plain[0] == "/" else "/"), trace)
     elif miss.how == "write" or (miss.how == "check" and not suffix):
         yield Data(path=path, kind="folder")
+    elif miss.how == "checkpoint" and _holds_samples(path, miss, trace, sources):
+        yield array_for(path)
     elif miss.how == "checkpoint" or suffix in _CHECKPOINTS:
         yield Data(path=path, kind="weights")
         yield from [array_for(path)] if miss.how == "checkpoint" and suffix in (".pt", ".pth") else []
@@ -175,6 +179,14 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
             yield from _numbers_as_text(path, now, reader)
         text = Data(path=path, kind="text")
         yield from [*lists, text] if _READS_IMAGES.search(reader) else [text, *lists]
+
+
+def _holds_samples(path: str, miss: Miss, trace: Trace, sources: Sources) -> bool:
+    """An empty checkpoint would pass for a dataset with no samples, over which a script may loop for ever."""
+    name = posixpath.basename(path)
+    is_a_split = name.endswith(".pt") and re.search(rf"(?<![a-z])({'|'.join(formats.SPLITS)})(?![a-z])", name)
+    code = statement_at(miss.site, trace, sources)
+    return bool(is_a_split) and not _OF_A_MODEL.match(f"{path} {code}") and "state_dict" not in code
 
 
 def as_one_array(data: Data) -> Data:

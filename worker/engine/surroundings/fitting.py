@@ -41,6 +41,7 @@ _NEEDS_CUDA = re.compile(r"NVIDIA|CUDA|torch\.cuda|cuda_\w+|cuDNN|Invalid device
 _ASKS_GIT = re.compile(r"InvalidGitRepository|not a git repository|CalledProcessError Command '(\[')?git\b")
 _OF_OLD_GYM = re.compile(r"gym |gym\.wrappers:Monitor |.* 'env_specs'$")
 _OF_TOO_FEW = ("StopIteration", "IndexError", "ValueError", "ZeroDivisionError")
+_AFTER_AN_EMPTY_EPOCH = ("ZeroDivisionError", "StopIteration", "NameError", "UnboundLocalError")
 _CAN_BE_MENDED = ("error", "exit_error", "exit", "finished")
 
 
@@ -179,6 +180,9 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
     if has_trained and trace.has_made_up_data and now.samples and trace.ending.error in _OF_TOO_FEW:
         # It may cut its set for validation out at a fixed place. The epoch must still end within the trial.
         yield Guess(now.changed(samples=None, short_epochs=True), True, lookahead=MOST_BATCHES)
+    if _has_had_no_batch(trace) and (classed := shapes.with_many_classes(now, given)) != now:
+        cap = min(trace.batch, shapes.CLASSES_TO_SAMPLE // 2)
+        yield Guess(sized(classed.changed(batch=cap), cap), False, always)
     blind = [*_uncapped(runner, trace), *_with_more_held_out(now, trace)]
     if not has_trained or trace.seconds <= LONG_RUN * runner.limits.run_seconds:  # else the data has served so far
         blind += _other_settings(runner, sources, trace)
@@ -188,6 +192,11 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
 
 def _may_have_empty_epochs(trace: Trace) -> bool:
     return trace.ending.kind == "timeout" and not (trace.losses or trace.side or trace.has_made_up_data)
+
+
+def _has_had_no_batch(trace: Trace) -> bool:
+    """What follows an empty epoch divides by its length, or reads a variable that it would have set."""
+    return bool(trace.batch) and not (trace.losses or trace.side) and trace.ending.error in _AFTER_AN_EMPTY_EPOCH
 
 
 def _has_a_smaller_batch(trace: Trace) -> bool:

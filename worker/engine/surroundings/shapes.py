@@ -22,6 +22,7 @@ MOST_CHANNELS = 4
 MOST_COLUMNS = 32
 MOST_TARGETS = 1000
 SAMPLE_FOLDERS = 80
+CLASSES_TO_SAMPLE = 16
 
 _SIDES = (256, 64, 32, 512, 224, 128, 28)
 _EMBEDDINGS = (100, 200, 50)
@@ -187,6 +188,17 @@ def with_a_folder_for_each_sample(now: StandIns, given: tuple[Data, ...], trace:
     """As for patients or clips, where two folders make an epoch of one batch at most."""
     nested = [data for data in now.data if data not in given and "/*/" in data.path and not data.labels]
     return _changed(now, nested if trace.epoch <= 1 else [], partial(_update, folders=SAMPLE_FOLDERS))
+
+
+def with_many_classes(now: StandIns, given: tuple[Data, ...]) -> StandIns:
+    """For a sampler that fills each batch from different classes, and so gave none. A number by a file is its class."""
+
+    def change(data: Data) -> Data:
+        line = re.sub(r"^\{index\}(?=\W\{name\})", "{label}", data.line)
+        return _update(data, line=line, classes=CLASSES_TO_SAMPLE) if "{label}" in line or data.kind != "list" else data
+
+    classed = [data for data in now.data if data not in given and not data.labels]
+    return _changed(now, [data for data in classed if data.kind == "list" or "/*/" in data.path], change)
 
 
 def _keys_asked_for(trace: Trace) -> list[str]:

@@ -59,6 +59,10 @@ class StandIns:
     def has_made_up_data(self) -> bool:
         return any(key.startswith(("data:", "dataset:")) for key in self._used)
 
+    @property
+    def has_large_counts(self) -> bool:
+        return self._named.has_large_counts
+
     def note(self, key: str, text: str) -> None:
         """Records a stand-in that the script really used."""
         self._used.setdefault(key, text)
@@ -137,7 +141,7 @@ class StandIns:
             "batch": self.batches.largest,
             "can_thin": self._thinning.would_help,
             "has_wide_linears": self._blocks.would_help,
-            "has_large_counts": self._named.has_large_counts,
+            "has_large_counts": self.has_large_counts,
             "has_huge_batch": self._was_spared,
             "side": self.batches.side,
             "sizes": self._named.sides,
