@@ -12,6 +12,7 @@ import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
 from rewriter.depth import refuse_if_too_deep
+from rewriter.indentation import nested
 from rewriter.sources import Sources
 from rewriter.spans import Span, Stack
 from rewriter.translation import Unreadable, parse
@@ -26,7 +27,10 @@ class Document:
         self._tree = parse(data)
         refuse_if_too_deep(self._tree, data)
         self.path, self.data = path, data
-        self.module = cst.parse_module(data)
+        try:
+            self.module = cst.parse_module(data)
+        except cst.ParserSyntaxError:
+            self.module = cst.parse_module(nested(data))  # a draft puts back each line that it does not edit
 
     @property
     def nodes(self) -> Iterator[cst.CSTNode]:

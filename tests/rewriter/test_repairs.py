@@ -159,3 +159,10 @@ def test_recomputing_repeats_no_packing_that_is_not_needed(load):
     text = texts(recompute.propose(sources, fault))[0]
     assert (text.count("score = critic"), text.count("kw = ")) == (2, 2)
     assert text.rindex("score = critic") < text.rindex("kw = ")
+
+
+def test_a_file_whose_indents_mix_tabs_and_spaces_as_python_allows_is_edited_and_keeps_them(load):
+    odd = "def f(x):\n    if x:\n    \tx = 1\n    \tif x:\n\t        x = (1,\n\t  2)\n    x *= 2\n    return x\n"
+    sources = load(odd)
+    (text,) = texts(out_of_place.propose(sources, Write(at(sources, "x *= 2"))))
+    assert text == odd.replace("x *= 2", "x = x * 2")
