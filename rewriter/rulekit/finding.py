@@ -19,7 +19,7 @@ def findings_in(file: SourceFile, context: Context, rules: Iterable[Rule]) -> li
     for rule in rules:
         if rule.screen and not any(word in file.text for word in rule.screen):
             continue
-        for node, message, advice, edit in rule.find(file, context):
+        for node, message, advice, edit, holds_for_any_data in rule.find(file, context):
             span = file.span(node)
             # A fallback is no defence against a silent change, and what a run saw did happen.
             was_seen = rule.fix == "needs-fact" and context.facts and context.reached(span) is not False
@@ -27,7 +27,8 @@ def findings_in(file: SourceFile, context: Context, rules: Iterable[Rule]) -> li
                 continue
             last = span.line if hasattr(node, "orelse") or hasattr(node, "decorator_list") else span.end_line
             if not any(is_suppressed(rule.id, line) for line in file.lines[span.line - 1 : last]):
-                found.append(Finding(rule, span, message, advice, edit, context.reached(span)))
+                relies_on = () if holds_for_any_data else rule.relies_on
+                found.append(Finding(rule, span, message, advice, edit, context.reached(span), relies_on))
     return sorted(found, key=lambda finding: (finding.span, finding.rule.id))
 
 

@@ -42,6 +42,7 @@ class Hit(NamedTuple):
     message: str
     advice: str
     edit: Edit | None = None
+    holds_for_any_data: bool = False  # the source bears out what the rule `relies_on`
 
 
 class Rule(NamedTuple):
@@ -72,3 +73,4 @@ class Finding(NamedTuple):
     advice: str
     edit: Edit | None
     reached: bool | None  # None if nothing was run
+    relies_on: tuple[Evidence, ...] = ()

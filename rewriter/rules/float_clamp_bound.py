@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import is_constant, number
 from rewriter.rules._evidence import (
+    is_integer_tensor,
     operation,
     seen,
     tensor_calls,
@@ -36,7 +37,21 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
             "A bound used to be cast to the integer type of the tensor.",
             "Make the bound an integer.",
             partial(_cast, floats) if is_old or "in place" in ways else None,
+            holds_for_any_data=_was_cast(file, parts[0]),
         )
+
+
+def _was_cast(file: SourceFile, tensor: ast.expr, depth: int = 4) -> bool:
+    """To integers, by the script; or it is a part of such a tensor."""
+    if is_integer_tensor(file, tensor):
+        return True
+    whole: ast.AST | None = None
+    if isinstance(tensor, ast.Subscript) or (isinstance(tensor, ast.Attribute) and tensor.attr == "T"):
+        whole = tensor.value
+    elif isinstance(tensor, ast.Name) and len(bindings := file.names.bindings(tensor.id, tensor)) == 1:
+        statement = file.statement(bindings[0])
+        whole = statement.value if isinstance(statement, ast.Assign) else None
+    return isinstance(whole, ast.expr) and depth > 0 and _was_cast(file, whole, depth - 1)
 
 
 def _cast(bounds: list[ast.expr], editor: Editor) -> None:

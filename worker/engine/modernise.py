@@ -134,7 +134,7 @@ def _due(runner: Runner, outcome: Outcome, trace: Trace) -> list[Finding]:
     assert outcome.era is not None
     findings = outcome.era.findings(outcome.sources, outcome.era.context(trace))
     guessed = _guessed_evidence(runner, trace)
-    return [finding for finding in findings if guessed.isdisjoint(finding.rule.relies_on)]
+    return [finding for finding in findings if guessed.isdisjoint(finding.relies_on)]
 
 
 def _first_of(findings: list[Finding]) -> list[Finding]:
@@ -202,7 +202,7 @@ def _cure(runner: Runner, era: Era, reference: Reference) -> list[Finding]:
     by_line: dict[object, dict[object, Finding]] = {}
     for context in replace(era, may_be_python2=era.torch.at_most(1, 4) is not False).guesses(trace):
         for finding in era.findings(reference.sources, context):
-            is_trusted = guessed.isdisjoint(finding.rule.relies_on)
+            is_trusted = guessed.isdisjoint(finding.relies_on)
             if finding.edit and finding.reached and _is_silent_and_needs_run(finding) and is_trusted:
                 by_line.setdefault((finding.rule.id, *finding.span[:2]), {}).setdefault(finding.span, finding)
     # Facts come in the order in which the run first met them, and the cause is seldom far behind the error.

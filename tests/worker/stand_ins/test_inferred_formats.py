@@ -10,7 +10,7 @@ import pytest
 from rewriter.rulekit import SourceFile
 from rewriter.sources import Sources
 from tests.scripts import mend
-from tests.worker.stand_ins.repos import assert_repaired, classifier
+from tests.worker.stand_ins.repos import assert_repaired, classifier, with_own_data
 from worker.engine.surroundings import arrays, contents, file_names, formats, shapes
 from worker.probe.standins import synthetic
 from worker.probe.standins.supply import Supply
@@ -238,3 +238,22 @@ def test_a_record_gets_a_key_that_only_the_run_shows(workshop):
         loader = DataLoader([(torch.eye(4)[row[wanted] % 2], row["label"]) for row in rows], 4, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 4)), "rows.json is missing")
+
+
+def test_a_table_that_is_copied_into_an_embedding_gets_its_rows_and_a_checkpoint_its_name(workshop):
+    setup = """
+        nn.Embedding(38, 40).weight.data.copy_(torch.FloatTensor(np.load("table.npy")))
+        assert "resnet-50" == torch.load("pretrained.pth")["arch"]
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "table.npy", "pretrained.pth")
+
+
+def test_a_bound_is_cast_on_made_up_labels_only_where_the_script_makes_the_integers(workshop):
+    data = """
+        x, y = torch.tensor(np.load("x.npy")).float(), torch.tensor(np.load("labels.npy"))
+        loader = DataLoader(TensorDataset(x, y), 8, shuffle=True)
+    """
+    own = mend(workshop, classifier(data, 16, batch="row, _ = x[:, :2].long().T\nrow.clamp_(0, torch.tensor(3.0))"))
+    assert own.verdict == "verified" and "row.clamp_(0, int(torch.tensor(3.0)))" in own.patch
+    guessed = mend(workshop, classifier(data, 16, batch="y.clamp_(0, torch.tensor(3.0))"))
+    assert "int(" not in guessed.patch + (guessed.candidate or "")

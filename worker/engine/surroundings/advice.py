@@ -151,6 +151,9 @@ def _listed_in_vain(now: StandIns, trace: Trace) -> list[str]:
 
 def _about_others(problem: Problem, cause: str, trace: Trace) -> Problem:
     said = f"{trace.ending.message} {trace.ending.traceback[-400:]}"
+    if "the files that this would come from are missing" in said:
+        advice = f"gradmend could not make up what this dataset reads, so no edit was made for this. {_BRING_DATA}."
+        return Problem(ReasonCode.STAND_IN_SUSPECTED, f"{cause} {advice}")
     if re.search(r"Inert|NoWeights|stand-in for a logger", said):
         what = "a logger" if "NoWeights" not in said else "missing weights"
         advice = f"The stand-in for {what} is the likely cause, so no edit was made for this. Switch that part off."

@@ -21,6 +21,7 @@ LARGEST_PICTURE = 1 << 20
 MOST_CHANNELS = 4
 MOST_COLUMNS = 32
 MOST_TARGETS = 1000
+MOST_ROWS = 100_000
 SAMPLE_FOLDERS = 80
 CLASSES_TO_SAMPLE = 16
 
@@ -106,6 +107,9 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
         for had, wanted in ((first, second), (second, first)):
             holders = [data for data in guessed if data.has_rows and had in data.shape]
             yield from _each_way(now, holders, partial(_resized, had=had, wanted=wanted))
+        if message.endswith("dimension 0") and first <= MOST_ROWS:  # a table is copied into an embedding layer
+            tables = [data for data in guessed[::-1] if data.kind == "array" and "*" not in data.path]
+            yield from (_changed(now, [data], partial(_update, count=first)) for data in tables[:2])
     yield from _like_the_other_shape(now, guessed, message)
     if _TOO_SMALL_TO_CROP.search(message):
         yield from (_changed(now, guessed, partial(_with_room_to_crop, side=side)) for side in (96, 160, 288, 544))

@@ -38,6 +38,9 @@ _LOADERS = {
     "transformers.models.auto.modeling_auto": _WEIGHTS,
     "transformers.tokenization_utils_base": _VOCABULARY,
     "transformers.models.auto.tokenization_auto": _VOCABULARY,
+    "pytorch_transformers.configuration_utils": _SETTINGS,
+    "pytorch_transformers.modeling_utils": _WEIGHTS,
+    "pytorch_transformers.tokenization_utils": _VOCABULARY,
     "pytorch_pretrained_bert.modeling": _WEIGHTS,
     "pytorch_pretrained_bert.tokenization": _VOCABULARY,
 }
