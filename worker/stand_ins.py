@@ -99,6 +99,7 @@ class StandIns(BaseModel):
     held_out: int | None = None  # in each made-up set for validation or testing; None is a quarter as many
     is_enlarged: bool = False  # `samples` was raised, since the script ended too soon
     batch: int | None = None  # the largest batch size
+    uneven: tuple[tuple[int, int], ...] = ()  # batch sizes that are lowered to another size than `batch`
     step_share: float = 1  # of each optimizer's learning rate
     thin: bool = False  # wide convolutions are built in groups
     blocks: bool = False  # wide linear layers are built as blocks

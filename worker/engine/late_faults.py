@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from worker.engine import uneven_batches
 from worker.engine.matching import edit_missed
 from worker.engine.outcome import Outcome
 from worker.engine.runner import Reference, Runner
@@ -16,6 +17,8 @@ def bring_forward(runner: Runner, outcome: Outcome, original: Reference | None =
     `original` is what a given patch is held against: the patch may have taken the branch away.
     """
     trace, plain = outcome.trace, outcome.plain
+    if plain and plain.ending.well and uneven_batches.bring_out(runner, outcome):
+        return True
     if trace is None or plain is None or plain.ending.kind != "budget":
         return False
     versions = [

@@ -49,6 +49,7 @@ class Outcome:
     meaning: str = ""  # what a given patch changes on purpose
     checks: list[Check] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # each keeps the verdict at `unverified`
     alternatives: list[Alternative] = field(default_factory=list)
 
     def apply(self, step: Step) -> None:

@@ -91,7 +91,7 @@ def conclude(runner: Runner, outcome: Outcome, doubts: list[str], matches: list[
         matches = [step.match for step in outcome.steps if step.match]
     outcome.checks.append(_gradients_check(outcome, matches))
 
-    if problem := _shortfall(runner, outcome, doubts, falling, matches):
+    if problem := _shortfall(runner, outcome, [*doubts, *outcome.doubts], falling, matches):
         return outcome.end("unverified", problem)
     return outcome.end("verified" if outcome.sources.changed else "clean")
 

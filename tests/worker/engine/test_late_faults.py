@@ -120,3 +120,34 @@ def test_a_late_error_that_haste_may_cause_is_a_caveat(workshop):
 def test_a_branch_that_never_comes_or_holds_no_fault_changes_nothing(workshop, branch):
     report = mend(workshop, with_late_branch(branch))
     assert (report.verdict, report.substitutions) == ("clean", []), report.reason
+
+
+LEFT_OVER = script("""
+    batch_size = 24
+    effective_batch_size = 128
+    taken = 0
+    for step in range(400):
+        x, y = (each[:batch_size] for each in batch())
+        losses = (second(first(x).tanh()) - y).pow(2) / effective_batch_size
+        needed, rest = losses[: effective_batch_size - taken], losses[effective_batch_size - taken :]
+        needed.sum().backward(retain_graph=len(rest) > 0)
+        taken += len(needed)
+        if taken == effective_batch_size:
+            optimizer.step()
+            optimizer.zero_grad()
+            taken = len(rest)
+        if len(rest) > 0:
+            rest.sum().backward()
+""")
+CAPPED = {"gradmend.toml": "[budget]\nbatch-size = 4"}
+
+
+def test_a_fault_that_one_cap_on_two_batch_sizes_hides_is_found(workshop):
+    report = mend(workshop, {"train.py": LEFT_OVER, **CAPPED})
+    assert report.hazards and report.verdict != "clean"
+
+
+def test_a_hidden_backward_pass_that_cannot_be_tried_leaves_the_verdict_open(workshop):
+    source = LEFT_OVER.replace("taken = 0", "taken = 0\nassert effective_batch_size != 9")
+    report = mend(workshop, {"train.py": source, **CAPPED})
+    assert report.verdict == "unverified" and "24 and 128 were lowered alike" in report.reason

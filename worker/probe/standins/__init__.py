@@ -39,6 +39,7 @@ class StandIns:
     def __init__(self, options: Options, sites: Sites, scratch: Path, stop: Callable[..., NoReturn]) -> None:
         wanted = options.stand_ins
         self._named = NamedSizes(wanted["batch"], wanted["resize"], wanted["fewer"], sites, self.note)
+        self._named.uneven = dict(wanted["uneven"])
         self.batches = Batches(self._named, wanted["shrink"], wanted["short_epochs"], self.note)
         self._thinning = Thinning(wanted["thin"], self.note)
         self._blocks = Blocks(wanted["blocks"], self.note)

@@ -40,6 +40,7 @@ _COUNT = re.compile(
 class NamedSizes:
     def __init__(self, cap: int | None, divisor: int, lowers_counts: bool, sites: Sites, note: Note) -> None:
         self.sides: list[int] = []
+        self.uneven: dict[int, int] = {}
         self.lowers_sides = divisor > 1
         self.has_large_counts, self._lowers_counts = False, lowers_counts
         self._cap, self._divisor, self._sites, self._note = cap, divisor, sites, note
@@ -64,11 +65,12 @@ class NamedSizes:
             hooks.when_imported("yaml", lambda yaml, name=name: wrap(yaml, name, self._read))  # type: ignore[misc]
 
     def capped(self, size: int) -> int:
-        if self._cap is None or size <= self._cap:
+        if self._cap is None or size <= self._cap or size in self.uneven.values():  # a loader is given a lowered one
             return size
-        self._note(f"batch:{size}", f"The batch size was lowered from {size} to {self._cap}.")
+        lowered = min(size, self.uneven.get(size, self._cap))
+        self._note(f"batch:{size}", f"The batch size was lowered from {size} to {lowered}.")
         self._asked.add(size)
-        return self._cap
+        return lowered
 
     def _lowered(self, name: str, value: Any, is_setting: bool) -> Any:
         if type(value) is list and _SHAPE.search(name) and len(value) <= 3:

@@ -1,0 +1,51 @@
+"""One cap makes two batch sizes equal. That hides a backward pass for the samples that one leaves over of the other."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from rewriter.survey import survey
+from worker.engine.era import files_of
+from worker.engine.outcome import Outcome
+from worker.engine.runner import Runner
+from worker.engine.surroundings.rare_branches import HURRYING_ENDS_AT
+
+UPDATES_TRIED = 8
+
+_OF_A_SIZE = re.compile(r"\blen\(|\.size\(|\.shape\b|\.numel\(|batch|rest|remain|left", re.IGNORECASE)
+
+
+def bring_out(runner: Runner, outcome: Outcome) -> bool:
+    """Has every later run keep the sizes uneven, if that shows a fault. Returns whether to start again."""
+    now, trace = runner.stand_ins, outcome.trace
+    if trace is None or not now.batch or now.uneven:
+        return False
+    sizes = sorted(int(key[6:]) for key in trace.stand_ins if re.fullmatch(r"batch:\d{1,9}", key))
+    uneven = tuple((size, 2 * now.batch + 1) for size in sizes if size % sizes[0])
+    if not uneven or not (place := _backward_that_waits_for_a_size(outcome)):
+        return False
+    if runner.time_spent < HURRYING_ENDS_AT:
+        runner.announce("trace", "Tracing with batch sizes that leave samples over")
+        tried = runner.run(outcome.sources, runner.plan(updates=UPDATES_TRIED), now.changed(uneven=uneven))
+        if tried.faulty:
+            runner.stand_ins = now.changed(uneven=uneven)
+        if tried.faulty or tried.ending.well:
+            return tried.faulty
+    outcome.doubts.append(
+        f"The batch sizes {' and '.join(map(str, sizes))} were lowered alike, which may be why the backward pass at "
+        f"{place} never ran. Give the script small batch sizes that do not divide each other, such as 2 and 5."
+    )
+    return False
+
+
+def _backward_that_waits_for_a_size(outcome: Outcome) -> str | None:
+    lines_run = outcome.lines_run()
+    for file in files_of(outcome.sources, lines_run):
+        ran = lines_run[file.path]
+        missed = [each.line for each in survey(outcome.sources, file.path) if each.kind == "backward"]
+        forks = [each for each in file.nodes(ast.If) if each.lineno in ran and _OF_A_SIZE.search(file.code(each.test))]
+        for line in (each for each in missed if each not in ran):
+            if any(fork.lineno < line <= (fork.end_lineno or 0) for fork in forks):
+                return f"{file.path}:{line}"
+    return None
