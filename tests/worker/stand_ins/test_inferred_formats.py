@@ -257,3 +257,12 @@ def test_a_bound_is_cast_on_made_up_labels_only_where_the_script_makes_the_integ
     assert own.verdict == "verified" and "row.clamp_(0, int(torch.tensor(3.0)))" in own.patch
     guessed = mend(workshop, classifier(data, 16, batch="y.clamp_(0, torch.tensor(3.0))"))
     assert "int(" not in guessed.patch + (guessed.candidate or "")
+
+
+def test_an_array_that_goes_into_an_embedding_holds_integers(workshop):
+    data = """
+        x, y = torch.from_numpy(np.load("rows.npy")), torch.from_numpy(np.load("labels.npy"))
+        loader = DataLoader(TensorDataset(x, y), 8, shuffle=True)
+        embedding = nn.Embedding(100, 2)
+    """
+    assert_repaired(mend(workshop, classifier(data, 32, batch="x = embedding(x)")), "rows.npy")

@@ -81,6 +81,10 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
         if "channels" in message and wanted in (1, 3):
             yield from _each_way(now, guessed, partial(_with_channels, channels=wanted))
     yield from _for_the_convolution(now, guessed, message)
+    if "argument #1 'indices'" in message:  # of an embedding: they are a sentence's words
+        arrays = [data for data in guessed if data.kind == "array" and data.dtype != "int64"]
+        yield from _each_way(now, [each for each in arrays if len(each.shape) == 1], partial(_update, dtype="int64"))
+        yield from _each_way(now, arrays, partial(_update, dtype="int64"))
     if _WANTS_A_TABLE.search(message):
         yield from (_changed(now, [data], _keyed_by_name) for data in guessed[::-1] if data.kind == "records")
     if message == "list indices must be integers or slices, not str":
