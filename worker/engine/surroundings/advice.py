@@ -159,7 +159,8 @@ def _about_others(problem: Problem, cause: str, trace: Trace) -> Problem:
         advice = f"The stand-in for {what} is the likely cause, so no edit was made for this. Switch that part off."
         return Problem(ReasonCode.STAND_IN_SUSPECTED, f"{cause} {advice}")
     if used := dict.fromkeys(filter(None, (kind_of(key).suspect for key in trace.stand_ins))):
-        return problem._replace(reason=f"{problem.reason} A stand-in may be the cause: {', '.join(used)}.")
+        advice = f" Rule out the data first. {_BRING_DATA}." if trace.has_made_up_data else ""
+        return problem._replace(reason=f"{problem.reason} A stand-in may be the cause: {', '.join(used)}.{advice}")
     return problem
 
 
