@@ -106,6 +106,7 @@ class StandIns(BaseModel):
     shrink: int = 1  # of the images that loaders give, only every so many rows and columns are kept
     resize: int = 1  # what the image sizes that the script names are divided by
     fewer: bool = False  # the counts of samples and of warm-up steps that the script names are lowered
+    needs_its_counts: bool = False  # it failed with lower ones, so a slow start is waited for
     short_epochs: bool = False  # a loader gives a few batches, however long its dataset is
     # claimed: `is_available()` tells the script yes as well; several: and `device_count()` says two
     cuda: Literal["off", "mapped", "claimed", "several"] = "off"

@@ -145,7 +145,8 @@ class Run:
 
     def _look_at_the_start(self) -> None:
         """A script that is still making its many samples need not use up its time: the host can lower their count."""
-        if self._options.slowest_pace and self._stand_ins.has_large_counts and not self._backwards.losses:
+        can_lower = self._stand_ins.has_large_counts and not self._options.stand_ins["needs_its_counts"]
+        if can_lower and self._options.slowest_pace and not self._backwards.losses:
             self._finish("timeout", site=self._sites.here())
         signal.signal(signal.SIGALRM, lambda *_: self._out_of_time())
         signal.setitimer(signal.ITIMER_REAL, max(self._started + self._options.seconds - time.monotonic(), 0.001))

@@ -134,3 +134,10 @@ def test_arguments_that_the_script_does_not_take_bring_its_usage_and_not_the_rea
 def test_a_folder_in_place_of_a_file_is_not_blamed_on_the_data(workshop):
     report = mend(workshop, {"train.py": with_own_data('torch.load("models")'), "models/net.py": ""})
     assert "It wants a file there" in report.reason
+
+
+def test_a_slow_start_is_waited_for_if_the_script_fails_with_lower_counts(workshop):
+    setup = "import time\ntrain_size = 5000\ntime.sleep(3 * (train_size > 2000))\nprint(list(range(train_size))[4999])"
+    report = mend(workshop, {"train.py": with_own_data(setup), "gradmend.toml": "[budget]\nrun-seconds = 12"})
+    assert_repaired(report)
+    assert not [each for each in report.substitutions if "train_size" in each]

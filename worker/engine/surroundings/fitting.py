@@ -231,7 +231,7 @@ def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
     if "resize" in kinds:
         yield now.changed(resize=1)
     if "fewer" in kinds and trace.ending.error != "TypeError":  # with the true counts, a run may take all its time
-        yield now.changed(fewer=False)
+        yield now.changed(fewer=False, needs_its_counts=True)
     if "epoch" in kinds:
         yield now.changed(short_epochs=False)
     if "batch" in kinds and now.batch and trace.ending.error in ("RuntimeError", "ValueError", "IndexError"):
