@@ -242,6 +242,11 @@ class Trace(BaseModel):
         return bool(self.hazards or self.refusals)
 
     @property
+    def lowered_batches(self) -> list[int]:
+        """The batch sizes that the script asked for and did not get, smallest first."""
+        return sorted(int(key[6:]) for key in self.stand_ins if re.fullmatch(r"batch:\d{1,9}", key))
+
+    @property
     def has_made_up_data(self) -> bool:
         return any(key.startswith(("data:", "dataset:")) for key in self.stand_ins)
 

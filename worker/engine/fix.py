@@ -67,7 +67,6 @@ class _Repair:
         self.open_question: Fault | None = None
         self._runner, self._choose = runner, choose
         self._outcome = Outcome(original)
-        self._doubts: list[str] = []
         self._bundler = Bundler(choose)
 
     def run(self) -> Outcome:
@@ -77,7 +76,7 @@ class _Repair:
                 if again := smoke.plan_that_shows_more(self._runner, outcome, plan):
                     plan = again
                 elif not late_faults.bring_forward(self._runner, outcome):
-                    return smoke.conclude(self._runner, outcome, self._doubts)
+                    return smoke.conclude(self._runner, outcome)
         except OutOfTime:
             problem = smoke.out_of_time(self._runner)
         outcome.fall_short(problem)
@@ -134,7 +133,7 @@ class _Repair:
                 bundle = self._bundler.around(search, approach, promising)
                 foresight.from_screening(self._runner, bundle, baseline)
                 if steps := self._bundler.confirmed(search, bundle):
-                    self._doubts += [fault.doubt] if fault.doubt else []
+                    self._outcome.doubts += [fault.doubt] if fault.doubt else []
                     if fault.kind == "stale-graph":
                         self._bundler.stale.append((self._outcome.sources, trace))
                     for step in steps:

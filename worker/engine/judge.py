@@ -55,7 +55,7 @@ def judge(runner: Runner, original: Sources, patched: Sources) -> Outcome:
             if again := smoke.plan_that_shows_more(runner, outcome, plan):
                 plan = again
             elif not late_faults.bring_forward(runner, outcome, baseline):
-                return smoke.conclude(runner, outcome, [], [found])
+                return smoke.conclude(runner, outcome, [found])
     except OutOfTime:
         return outcome.fall_short(smoke.out_of_time(runner))
 

@@ -71,7 +71,7 @@ def _other_seed(runner: Runner, seed: int, traced_updates: int) -> RunPlan:
     return runner.plan(seed, min(UPDATES_ON_OTHER_SEEDS, traced_updates))
 
 
-def conclude(runner: Runner, outcome: Outcome, doubts: list[str], matches: list[Match] | None = None) -> Outcome:
+def conclude(runner: Runner, outcome: Outcome, matches: list[Match] | None = None) -> Outcome:
     """For sources whose trace is free of hazards, and whose gradients have matched."""
     trace, plain = outcome.trace, outcome.plain
     assert trace is not None and plain is not None
@@ -91,7 +91,7 @@ def conclude(runner: Runner, outcome: Outcome, doubts: list[str], matches: list[
         matches = [step.match for step in outcome.steps if step.match]
     outcome.checks.append(_gradients_check(outcome, matches))
 
-    if problem := _shortfall(runner, outcome, [*doubts, *outcome.doubts], falling, matches):
+    if problem := _shortfall(runner, outcome, falling, matches):
         return outcome.end("unverified", problem)
     return outcome.end("verified" if outcome.sources.changed else "clean")
 
@@ -104,9 +104,7 @@ def out_of_time(runner: Runner) -> Problem:
     )
 
 
-def _shortfall(
-    runner: Runner, outcome: Outcome, doubts: list[str], falling: Check, matches: list[Match]
-) -> Problem | None:
+def _shortfall(runner: Runner, outcome: Outcome, falling: Check, matches: list[Match]) -> Problem | None:
     assert outcome.trace is not None and outcome.plain is not None
     traces = [outcome.trace, *(each.reference.trace for each in matches)]
     if blind := next((trace.blind for trace in traces if trace.blind), None):
@@ -116,8 +114,8 @@ def _shortfall(
         )
     if any(trace.released for trace in traces):  # it ended there, and so did the runs that followed it
         return runs.OUT_OF_ROOM
-    if doubts:
-        return Problem(ReasonCode.GRADIENTS_UNDECIDED, doubts[0])
+    if outcome.doubts:
+        return Problem(ReasonCode.GRADIENTS_UNDECIDED, outcome.doubts[0])
     if not _starts_alike(outcome.trace, outcome.plain):
         return Problem(
             ReasonCode.GRADIENTS_UNDECIDED,

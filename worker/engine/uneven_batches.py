@@ -21,7 +21,7 @@ def bring_out(runner: Runner, outcome: Outcome) -> bool:
     now, trace = runner.stand_ins, outcome.trace
     if trace is None or not now.batch or now.uneven:
         return False
-    sizes = sorted(int(key[6:]) for key in trace.stand_ins if re.fullmatch(r"batch:\d{1,9}", key))
+    sizes = trace.lowered_batches
     uneven = tuple((size, 2 * now.batch + 1) for size in sizes if size % sizes[0])
     if not uneven or not (place := _backward_that_waits_for_a_size(outcome)):
         return False

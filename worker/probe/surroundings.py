@@ -74,9 +74,8 @@ class Loaders:
         trained = vars(batches).setdefault("gradmend_started", self._backward_count()) < self._backward_count()
         if trained and not self._feeds_training:
             self._feeds_training = True
-            with contextlib.suppress(
-                Exception
-            ):  # a stream has no length, and a sampler's may never have been asked for
+            # A stream has no length, and a sampler's may never have been asked for.
+            with contextlib.suppress(Exception):
                 self.epoch = len(batches)
         self.last_batch_at = time.monotonic()
         try:

@@ -75,7 +75,7 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         samples = now.samples * math.ceil(1.5 * WANTED_UPDATES / trace.clock)
         larger = shapes.with_a_folder_for_each_sample(now, given, trace)
         runner.stand_ins = larger.changed(samples=samples, is_enlarged=True)
-    elif ending.kind == "not_finite" and trace.clock and now.step_share == 1 and _has_a_smaller_batch(trace):
+    elif ending.kind == "not_finite" and trace.clock and now.step_share == 1 and trace.lowered_batches:
         runner.stand_ins = now.changed(step_share=SHARE_AFTER_DIVERGING)
     elif trace.clock and (with_a_folder := missing_files.with_its_output_folder(now, trace)) != now:
         runner.stand_ins = with_a_folder
@@ -199,10 +199,6 @@ def _has_had_no_batch(trace: Trace) -> bool:
     return bool(trace.batch) and not (trace.losses or trace.side) and trace.ending.error in _AFTER_AN_EMPTY_EPOCH
 
 
-def _has_a_smaller_batch(trace: Trace) -> bool:
-    return any(key.startswith("batch:") for key in trace.stand_ins)
-
-
 def _needs_cuda(trace: Trace) -> bool:
     return bool(_NEEDS_CUDA.search(trace.ending.message))
 
@@ -237,7 +233,7 @@ def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
     if "batch" in kinds and now.batch and trace.ending.error in ("RuntimeError", "ValueError", "IndexError"):
         thin = now.thin or trace.can_thin  # to make up for the time
         largest = runner.setup.settings.budget.batch_size
-        asked = max((int(key[6:]) for key in trace.stand_ins if re.fullmatch(r"batch:\d{1,9}", key)), default=1)
+        asked = max(trace.lowered_batches, default=1)
         for batch in sorted({min(each, asked, largest or asked) for each in (4 * now.batch, 16 * now.batch, asked)}):
             yield sized(now.changed(batch=batch, thin=thin), batch, trace.epoch or FEWEST_BATCHES)
 
