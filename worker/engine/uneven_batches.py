@@ -1,4 +1,4 @@
-"""One cap makes two batch sizes equal. That hides a backward pass for the samples that one leaves over of the other."""
+"""One cap makes two batch sizes equal. That hides what happens to the samples that one leaves over of the other."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from worker.engine.runner import Runner
 from worker.engine.surroundings.rare_branches import HURRYING_ENDS_AT
 
 UPDATES_TRIED = 8
+TRYING_WITHOUT_A_SIGN_ENDS_AT = 0.5  # of the job's time: mostly the other size is only the evaluation's
 
 _OF_A_SIZE = re.compile(r"\blen\(|\.size\(|\.shape\b|\.numel\(|batch|rest|remain|left", re.IGNORECASE)
 
@@ -23,19 +24,24 @@ def bring_out(runner: Runner, outcome: Outcome) -> bool:
         return False
     sizes = trace.lowered_batches
     uneven = tuple((size, 2 * now.batch + 1) for size in sizes if size % sizes[0])
-    if not uneven or not (place := _backward_that_waits_for_a_size(outcome)):
+    if not uneven:
         return False
-    if runner.time_spent < HURRYING_ENDS_AT:
+    place = _backward_that_waits_for_a_size(outcome)
+    if runner.time_spent < (HURRYING_ENDS_AT if place else TRYING_WITHOUT_A_SIGN_ENDS_AT):
         runner.announce("trace", "Tracing with batch sizes that leave samples over")
         tried = runner.run(outcome.sources, runner.plan(updates=UPDATES_TRIED), now.changed(uneven=uneven))
         if tried.faulty:
             runner.stand_ins = now.changed(uneven=uneven)
         if tried.faulty or tried.ending.well:
             return tried.faulty
-    outcome.doubts.append(
-        f"The batch sizes {' and '.join(map(str, sizes))} were lowered alike, which may be why the backward pass at "
-        f"{place} never ran. Give the script small batch sizes that do not divide each other, such as 2 and 5."
-    )
+    alike = f"The batch sizes {' and '.join(map(str, sizes))} were lowered alike"
+    if place:
+        outcome.doubts.append(
+            f"{alike}, which may be why the backward pass at {place} never ran. "
+            "Give the script small batch sizes that do not divide each other, such as 2 and 5."
+        )
+    else:
+        outcome.caveats.append(f"{alike}, so samples that one leaves over of the other were not checked.")
     return False
 
 

@@ -151,3 +151,20 @@ def test_a_hidden_backward_pass_that_cannot_be_tried_leaves_the_verdict_open(wor
     source = LEFT_OVER.replace("taken = 0", "taken = 0\nassert effective_batch_size != 9")
     report = mend(workshop, {"train.py": source, **CAPPED})
     assert report.verdict == "unverified" and "24 and 128 were lowered alike" in report.reason
+
+
+def test_losses_that_wait_in_a_queue_past_an_update_are_found_under_one_cap(workshop):
+    source = script("""
+        batch_size = 20
+        virtual_batch_size = 50
+        queue = []
+        for step in range(400):
+            x, y = (each[:batch_size] for each in batch())
+            queue += (second(first(x).tanh()) - y).pow(2).unbind()
+            while len(queue) >= virtual_batch_size:
+                torch.stack([queue.pop(0) for _ in range(virtual_batch_size)]).mean().backward(retain_graph=True)
+                optimizer.step()
+                optimizer.zero_grad()
+    """)
+    report = mend(workshop, {"train.py": source, **CAPPED})
+    assert report.hazards and report.verdict != "clean"
