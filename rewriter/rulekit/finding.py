@@ -35,3 +35,8 @@ def findings_in(file: SourceFile, context: Context, rules: Iterable[Rule]) -> li
 def is_suppressed(rule_id: str, line: str) -> bool:
     match = _SUPPRESSION.search(line)
     return match is not None and (match[1] is None or rule_id in re.split(r"[\s,]+", match[1]))
+
+
+def has_a_mark(line: str) -> bool:
+    """For any rule."""
+    return _SUPPRESSION.search(line) is not None

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
+from rewriter.rulekit.finding import has_a_mark
 from rewriter.rulekit.rule import Hit
 from rewriter.rulekit.source_file import SourceFile
 
@@ -22,9 +23,10 @@ def moved_names(file: SourceFile, moves: Mapping[str, str], fate: str) -> Iterat
                 yield _attribute(node, old, new, fate)
     for statement in file.nodes(ast.ImportFrom):
         olds = {alias: name for alias in statement.names if (name := file.names.imported(alias)) in moves}
-        edit = partial(_import_anew, statement, {alias: moves[old] for alias, old in olds.items()})
+        together = [alias for alias in olds if not has_a_mark(file.lines[alias.lineno - 1])]
         for alias, old in olds.items():
-            yield Hit(alias, f"`{old}` {fate}.", f"Use `{moves[old]}`.", edit)
+            moved = {each: moves[olds[each]] for each in (together if alias in together else [alias])}
+            yield Hit(alias, f"`{old}` {fate}.", f"Use `{moves[old]}`.", partial(_import_anew, statement, moved))
 
 
 def _attribute(node: ast.Attribute, old: str, new: str, fate: str) -> Hit:

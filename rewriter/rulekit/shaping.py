@@ -80,7 +80,7 @@ def without_marked(call: cst.Call) -> cst.Call:
 def without_import(statement: cst.ImportFrom, index: int) -> cst.ImportFrom:
     assert not isinstance(statement.names, cst.ImportStar)
     kept = [*statement.names[:index], *statement.names[index + 1 :]]
-    if index == len(kept):
+    if index == len(kept) and not comments_in(kept[-1]):  # a name's comment hangs on its comma
         kept[-1] = kept[-1].with_changes(comma=statement.names[-1].comma)
     return statement.with_changes(names=kept)
 

@@ -119,3 +119,15 @@ def test_a_fact_is_found_where_python_places_a_call_over_several_lines() -> None
     file = SourceFile("train.py", b"y = (x\n     .view(-1))\n")
     context = Context(facts={"strided": {Span("train.py", 2, 6, 2, 14): 7}})
     assert context.fact("strided", file, file.nodes(ast.Call)[0]) == 7
+
+
+@pytest.mark.parametrize(("mark", "stays"), [("ignore", True), ("ignore[volatile]", False)])
+def test_a_marked_name_does_not_move_with_the_others_of_its_import(mark, stays):
+    source = f"from collections import (\n    Iterable,\n    Mapping,  # gradmend: {mark}\n    Sized,\n)\n"
+    statements = ast.parse(fix(source.encode(), "moved-imports")).body
+    homes = {alias.name: statement.module for statement in statements for alias in statement.names}
+    assert homes == {
+        "Iterable": "collections.abc",
+        "Sized": "collections.abc",
+        "Mapping": "collections" if stays else "collections.abc",
+    }

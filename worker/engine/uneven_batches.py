@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
+from rewriter.rulekit.source_file import SourceFile
 from rewriter.survey import survey
 from worker.engine.era import files_of
 from worker.engine.outcome import Outcome
@@ -14,7 +15,7 @@ from worker.engine.surroundings.rare_branches import HURRYING_ENDS_AT
 UPDATES_TRIED = 8
 TRYING_WITHOUT_A_SIGN_ENDS_AT = 0.5  # of the job's time: mostly the other size is only the evaluation's
 
-_OF_A_SIZE = re.compile(r"\blen\(|\.size\(|\.shape\b|\.numel\(|batch|rest|remain|left", re.IGNORECASE)
+_OF_A_SIZE = re.compile(r"\blen\(|\.size\(|\.shape\b|\.numel\(")
 
 
 def bring_out(runner: Runner, outcome: Outcome) -> bool:
@@ -50,8 +51,23 @@ def _backward_that_waits_for_a_size(outcome: Outcome) -> str | None:
     for file in files_of(outcome.sources, lines_run):
         ran = lines_run[file.path]
         missed = [each.line for each in survey(outcome.sources, file.path) if each.kind == "backward"]
-        forks = [each for each in file.nodes(ast.If) if each.lineno in ran and _OF_A_SIZE.search(file.code(each.test))]
+        forks = [each for each in file.nodes(ast.If, ast.While) if each.lineno in ran and _may_count(file, each)]
         for line in (each for each in missed if each not in ran):
             if any(fork.lineno < line <= (fork.end_lineno or 0) for fork in forks):
                 return f"{file.path}:{line}"
     return None
+
+
+def _may_count(file: SourceFile, fork: ast.If | ast.While) -> bool:
+    """Whether its test takes a size, or reads what the loop around it changes. Else it reads only settings."""
+    around = next(
+        (each for each in file.ancestors(fork) if isinstance(each, ast.For | ast.While | ast.FunctionDef)), None
+    )
+    changed = set()
+    for node in ast.walk(around) if around else ():
+        if isinstance(getattr(node, "ctx", None), ast.Store):
+            changed.add(ast.unparse(node))
+        elif isinstance(node, ast.Attribute) and node.attr in ("append", "extend"):
+            changed.add(ast.unparse(node.value))
+    read = {ast.unparse(node) for node in ast.walk(fork.test) if isinstance(node, ast.Name | ast.Attribute)}
+    return bool(changed & read or _OF_A_SIZE.search(file.code(fork.test)))

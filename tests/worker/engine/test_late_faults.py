@@ -147,8 +147,10 @@ def test_a_fault_that_one_cap_on_two_batch_sizes_hides_is_found(workshop):
     assert report.hazards and report.verdict != "clean"
 
 
-def test_a_hidden_backward_pass_that_cannot_be_tried_leaves_the_verdict_open(workshop):
+@pytest.mark.parametrize("test", ["len(rest) > 0", "taken == surplus > 0"])
+def test_a_hidden_backward_pass_that_cannot_be_tried_leaves_the_verdict_open(workshop, test):
     source = LEFT_OVER.replace("taken = 0", "taken = 0\nassert effective_batch_size != 9")
+    source = source.replace("if len(rest) > 0", f"surplus = len(rest)\n    if {test}")
     report = mend(workshop, {"train.py": source, **CAPPED})
     assert report.verdict == "unverified" and "24 and 128 were lowered alike" in report.reason
 
