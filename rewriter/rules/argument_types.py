@@ -36,6 +36,16 @@ _CONVERSIONS = (
     _Conversion("rotate|affine", "angle should be int or float", 1, "angle", "<builtins.float>({0})"),
     _Conversion("Resize", "Got <class 'numpy.ndarray'>", 0, "size", "{0}.tolist()"),
     _Conversion(".*", "expected target dtype to be Long or Byte, but got Bool", 1, "target", "{0}.long()"),
+    *(
+        _Conversion(
+            "binary_cross_entropy_with_logits",
+            rf"argument '{name}' .*must be Tensor, not (int|float|numpy\.(float|int))",
+            position,
+            name,
+            "<torch.tensor>(<builtins.float>({0}))",
+        )
+        for name, position in (("weight", 2), ("pos_weight", 6))
+    ),
     _Conversion("round", "Tensor doesn't define __round__", 0, "number", "{0}.item()"),
     _Conversion(
         "LongTensor|IntTensor", r"'numpy\.(float|bool)\w*' object cannot be", 0, "data", "<numpy.int64>({0}).tolist()"
@@ -97,6 +107,11 @@ def examples() -> Iterator[Example]:
     yield fixed(start + "at = hit.argmax()", start + "at = hit.byte().argmax()", facts=facts)
     call, error = "F.nll_loss(scores, age > 30)", "expected target dtype to be Long or Byte, but got Bool"
     yield fixed(f"loss = {call}", "loss = F.nll_loss(scores, (age > 30).long())", facts={RAISED: {call: error}})
+    call = "F.binary_cross_entropy_with_logits(scores, edges, pos_weight=ratio)"
+    facts = {RAISED: {call: "argument 'pos_weight' (position 4) must be Tensor, not numpy.float64"}}
+    yield fixed(
+        f"loss = {call}", f"loss = {call.replace('=ratio', '=torch.tensor(float(ratio))')}", torch=(0, 4), facts=facts
+    )
     yield left_alone("y = torch.cat(x, 1)")
 
 

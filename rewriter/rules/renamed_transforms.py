@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
 from rewriter.rulekit.calls import argument, variable
 from rewriter.rulekit.renaming import moved_names
+from rewriter.rules._edits import written_as
+from rewriter.rules._evidence import raised
 
-_MOVES = {
-    f"{module}.{old}": f"{module}.{new}"
-    for module in ("torchvision.transforms", "torchvision.transforms.transforms")
-    for old, new in (("Scale", "Resize"), ("RandomSizedCrop", "RandomResizedCrop"))
-}
+_MODULES = ("torchvision.transforms", "torchvision.transforms.transforms")
+_NAMES = {"Scale": "Resize", "RandomSizedCrop": "RandomResizedCrop"}
+_MOVES = {f"{module}.{old}": f"{module}.{new}" for module in _MODULES for old, new in _NAMES.items()}
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
@@ -22,6 +22,25 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
             yield hit._replace(advice="Use `Resize`, and swap the pair: it used to be width, then height.", edit=None)
         else:
             yield hit
+    yield from _looked_up_by_name(file, context)
+
+
+def _looked_up_by_name(file: SourceFile, context: Context) -> Iterator[Hit]:
+    """The name is translated at the lookup, since the script may also compare it, or read it from its settings."""
+    texts = {each.value for each in file.nodes(ast.Constant)}
+    for call in file.calls("builtins.getattr"):
+        is_a_lookup = len(call.args) == 2 and file.resolve(call.args[0]) in _MODULES and variable(call.args[1])
+        if is_a_lookup and (texts & _NAMES.keys() or raised(context, file, call, *map(repr, _NAMES))):
+            table = ", ".join(f"{file.quoted(old, call)}: {file.quoted(new, call)}" for old, new in _NAMES.items())
+            yield Hit(
+                call,
+                "A transform that is looked up by its name may be one that was removed.",
+                "Use `Resize` for `Scale`, and `RandomResizedCrop` for `RandomSizedCrop`.",
+                # In the oldest code, a pair of sides may need swapping.
+                None
+                if context.old_torch.at_most(0, 2)
+                else written_as(call.args[1], "{{" + table + "}}.get({0}, {0})"),
+            )
 
 
 def _scale_calls(file: SourceFile, renamed: ast.AST) -> list[ast.Call]:
@@ -45,6 +64,12 @@ def examples() -> Iterator[Example]:
         "from torchvision.transforms import Compose, Scale",
         "from torchvision.transforms import Compose\nfrom torchvision.transforms import Resize as Scale",
     )
+    yield fixed(
+        head + "name = 'Scale'\nresize = getattr(T, name)(64)",
+        head + "name = 'Scale'\n"
+        "resize = getattr(T, {'Scale': 'Resize', 'RandomSizedCrop': 'RandomResizedCrop'}.get(name, name))(64)",
+    )
+    yield left_alone(head + "name = 'Resize'\nresize = getattr(T, name)(64)")
     yield reported(head + "resize = T.Scale((128, 64))", torch=(0, 2))
     yield reported("from torchvision.transforms import Scale\nresize = Scale((128, 64))", torch=(0, 2))
     yield left_alone("from . import transforms\nresize = transforms.Scale(64)")
@@ -58,7 +83,7 @@ RULE = Rule(
     changed_in="torchvision 0.12",
     effect="error",
     fix="safe",
-    screen=("Scale", "RandomSizedCrop"),
+    screen=("Scale", "RandomSizedCrop", "getattr"),
     find=find,
     examples=examples,
 )

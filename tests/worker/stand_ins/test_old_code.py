@@ -158,3 +158,15 @@ def test_a_change_within_python_3_is_no_sign_of_python_2(workshop):
     report = mend(workshop, with_own_data(setup, batch="x = x * share"))
     assert report.verdict == "verified", report.reason
     assert r'(\W+)"' in report.patch and "//" not in report.patch
+
+
+def test_a_removed_transform_that_a_setting_names_is_translated_at_its_lookup(workshop):
+    setup = """
+        from torchvision import transforms
+
+        name = open("transform.txt").read()
+        assert isinstance(getattr(transforms, name)(8), transforms.Resize)
+    """
+    report = mend(workshop, {"train.py": with_own_data(setup), "transform.txt": "Scale"})
+    assert report.verdict == "verified", report.reason
+    assert ".get(name, name))(8)" in report.patch
