@@ -22,6 +22,7 @@ UNREPEATED_ROUNDS = 2
 MOST_UPDATES_FOR_A_VALUE = 6
 UPDATES_TO_SEE_NOISE = 7
 SMALL_STEPS = 0.03  # of the usual ones
+OWN_STEPS = 1e6  # a share so large that no rate is lowered; none is ever raised
 NOISE_MARGIN = 20  # times the untrained loss's whole range
 
 
@@ -33,6 +34,9 @@ class Rerun(Protocol):
 
     def longer(self, frozen: tuple[str, ...]) -> Trace:
         """Several times as long, where time allows."""
+
+    def with_a_larger_batch(self) -> Rerun | None:
+        """If a stand-in has lowered the batch to very few samples, and time allows."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,9 @@ def check(traced: Trace, plain: Trace, rerun: Rerun) -> Check:
         if plain.has_made_up_data and is_flat and (fall := _on_one_batch(objective, others, everyone, rerun)):
             frozen = ", with the other players frozen" if others else ""
             findings.append(f"{name} {fall}{frozen}.")
+            continue
+        if not (others or falls(values)) and (fall := _closer_to_the_script(objective, everyone, plain, rerun)):
+            findings.append(f"{name} {fall}.")
             continue
         if not falls(values) and others:  # in a game, a player may lose ground and still learn
             values, setting = objective.values(rerun(others)), ", with the other players frozen"
@@ -150,6 +157,26 @@ def _on_one_batch(
     # Steps that suit a real batch can overshoot on a few samples.
     values = objective.values(rerun(others, one_batch=True, step_share=SMALL_STEPS))[UNREPEATED_ROUNDS:]
     return f"{_described_descent(values)}, in smaller steps" if descends(values) else None
+
+
+def _closer_to_the_script(objective: Objective, everyone: tuple[str, ...], plain: Trace, rerun: Rerun) -> str | None:
+    """What made the run lighter may be what keeps its loss from falling."""
+    if "rate" in plain.stand_ins and not _rises(objective.values(plain)):
+        values = objective.values(rerun((), step_share=OWN_STEPS))
+        if falls(values):
+            return f"{described_fall(values)}, at the script's own learning rates"
+    fall = _with_a_larger_batch(objective, everyone, plain, rerun)
+    return fall and f"{fall}, with a batch that is lowered less"
+
+
+def _with_a_larger_batch(objective: Objective, everyone: tuple[str, ...], plain: Trace, rerun: Rerun) -> str | None:
+    """On two samples, a norm over the batch makes the loss chaotic."""
+    if (larger := rerun.with_a_larger_batch()) is None:
+        return None
+    values = objective.values(larger(()))
+    if falls(values):
+        return described_fall(values)
+    return _on_one_batch(objective, (), everyone, larger) if plain.has_made_up_data and not _rises(values) else None
 
 
 def described_fall(values: Sequence[float]) -> str:

@@ -15,6 +15,7 @@ LONGER_SHARE = 0.12
 LONGER_LENGTH = 5  # times the traced budget, at most
 LATE = 0.7  # so much of it is gone
 FEWEST_RERUN_UPDATES = 24
+STEADY_BATCH = 8
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,20 @@ class Reruns:
     seed: int
     trace: Trace
     plain: Trace | None  # None while the runs are only guessed at
+    batch: int | None = None  # in place of the usual cap
 
     def __call__(
         self, frozen: tuple[str, ...], one_batch: bool = False, updates: int | None = None, step_share: float = 1
     ) -> Trace:
         stand_ins = self.runner.stand_ins.changed(step_share=step_share * self.runner.stand_ins.step_share)
+        stand_ins = stand_ins.changed(batch=self.batch or stand_ins.batch)
         return self.runner.run(self.sources, self._plan(frozen, one_batch, updates), stand_ins)
+
+    def with_a_larger_batch(self) -> Reruns | None:
+        cap = self.runner.stand_ins.batch
+        batch = min(STEADY_BATCH, self.runner.setup.settings.budget.batch_size or STEADY_BATCH)
+        has_time = self.runner.time_spent <= LATE
+        return replace(self, batch=batch) if cap and cap < batch and self.trace.lowered_batches and has_time else None
 
     def longer(self, frozen: tuple[str, ...]) -> Trace:
         """Some losses fall only slowly. If there is no time for more, this is the usual run."""
