@@ -103,6 +103,7 @@ class StandIns(BaseModel):
     step_share: float = 1  # of each optimizer's learning rate
     thin: bool = False  # wide convolutions are built in groups
     blocks: bool = False  # wide linear layers are built as blocks
+    narrow: bool = False  # the widths of layers that the script names are lowered
     shrink: int = 1  # of the images that loaders give, only every so many rows and columns are kept
     resize: int = 1  # what the image sizes that the script names are divided by
     fewer: bool = False  # the counts of samples and of warm-up steps that the script names are lowered

@@ -207,6 +207,7 @@ class Trace(BaseModel):
     has_huge_batch: bool = False  # it paused for that, before it was timed
     can_thin: bool = False  # it has wide convolutions
     has_wide_linears: bool = False
+    names_wide_layers: bool = False  # and they were not narrowed
     has_large_counts: bool = False  # of samples or warm-up steps, and they were not lowered
     side: int = 0  # the shorter one of the images that its loaders give
     sizes: list[Annotated[int, Field(gt=0, le=2048)]] = []  # options that may be the side of an image

@@ -71,3 +71,16 @@ def test_the_reason_offers_the_readmes_command_for_making_the_data(workshop):
         "README.md": "```\ncd data\npython generate_orbits.py --count 9\n```",
     }
     assert 'prepare = "cd data && python generate_orbits.py --count 9"' in mend(workshop, files).reason
+
+
+def test_a_folder_that_was_made_for_one_within_it_still_gets_its_own_classes(workshop):
+    data = """
+        from PIL import Image
+
+        noise = [Image.open(f"train/_noise/{name}") for name in os.listdir("train/_noise")]
+        kinds = sorted(each for each in os.listdir("train") if each[0] != "_" and os.path.isdir(f"train/{each}"))
+        files = [(f"train/{kind}/{name}", at) for at, kind in enumerate(kinds) for name in os.listdir(f"train/{kind}")]
+        samples = [(np.float32(Image.open(path).resize((2, 2))) / 255, label) for path, label in files]
+        loader = DataLoader(samples, 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 12)), "train/_noise/*", "train/*/*")

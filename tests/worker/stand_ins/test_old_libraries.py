@@ -70,3 +70,15 @@ def test_a_projects_own_simulator_keeps_the_old_form(workshop):
 def test_a_simulator_that_is_not_installed_is_a_missing_package(workshop):
     report = mend(workshop, with_own_data('import gym\ngym.make("HopperBulletEnv-v0")'))
     assert report.reason_code == "missing_package" and "Install its simulator" in report.reason
+
+
+def test_parameters_that_now_need_their_names_are_taken_in_their_old_order(workshop):
+    setup = """
+        import librosa.util
+        from sklearn.metrics import f1_score
+
+        assert librosa.util.fix_length(np.ones(2), 5).shape == (5,)
+        assert librosa.util.normalize(np.ones(4), 1).tolist() == [0.25] * 4
+        assert f1_score([0, 1, 2], [0, 1, 1], [0], 1, "macro") == 1
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "normalize(norm by position)", "f1_score(labels by position)")

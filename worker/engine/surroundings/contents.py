@@ -106,7 +106,7 @@ def listed_as_they_are_read(made: Data, site: int, trace: Trace, sources: Source
     if _READS_NUMBERS.search(code):
         found += (array_for(path).model_copy(update={"separator": each}) for each in _separators(code))
     yield from (data.model_copy(update={"whole": not is_a_sample}) for data in found)
-    yield Data(path=path, kind="list", line="{words}")
+    yield Data(path=path, kind="list", line="{sentence}")
 
 
 def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterator[Data]:
@@ -244,7 +244,7 @@ def array_for(path: str, key: str | None = None) -> Data:
     if key and path.endswith(_TABLES) and _FILE_NAMES.search(key):
         return Data(path=path, kind="list", key=key, line=LINES[1])
     if key and path.endswith((*_TABLES, ".tsv")) and formats.SENTENCE.search(key):
-        return Data(path=path, kind="list", key=key, line="{words}")
+        return Data(path=path, kind="list", key=key, line="{sentence}")
     if key and path.endswith(_TABLES) and re.search(r"(?i)(?<![a-z])(date|datetime|time)(?![a-z])", key):
         return Data(path=path, kind="list", key=key, line="{date}")
     if "*" in path and _OF_A_SPECTROGRAM.search(path):

@@ -115,6 +115,8 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         return _try(runner, sources, trace, (Guess(each, False) for each in lacking))
     if trace.ending.kind not in _CAN_BE_MENDED or (trace.ending.by_itself and trace.clock):
         return False
+    if shapes.comes_of_any_sentences(now, trace):
+        return False
     is_overdue = starving.is_overdue(now, given) and not any(layouts.known(miss, trace) for miss in trace.misses)
     ways = [_guesses(runner, sources, trace), starving.guesses(now, given, trace, sources)]
     return any(_try(runner, sources, trace, way) for way in (ways[::-1] if is_overdue else ways))
@@ -222,6 +224,8 @@ def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
         yield now.changed(shrink=1)
     if "blocks" in kinds and trace.ending.error in ("RuntimeError", "ValueError", "IndexError"):
         yield now.changed(blocks=False)
+    if "narrow" in kinds and trace.ending.error in ("RuntimeError", "ValueError", "IndexError", "AssertionError"):
+        yield now.changed(narrow=False)
     if "thin" in kinds and trace.ending.error == "RuntimeError":
         yield now.changed(thin=False)
     if "resize" in kinds:

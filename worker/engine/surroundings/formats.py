@@ -103,6 +103,11 @@ def _records_in(layout: object) -> Iterator[dict[str, Any]]:
         yield layout
 
 
+def _shows_its_form(line: Use) -> bool:
+    is_looked_up = "key" in line.traits and len(set(line.choices)) > 1
+    return bool(line.parts.keys() & {FIELDS, DECODED, COLUMNS} or line.traits & _OF_A_FIELD or is_looked_up)
+
+
 def _is_named(use: Use, pattern: re.Pattern[str]) -> bool:
     return any(pattern.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)) for name in use.names[:3])
 
@@ -116,14 +121,14 @@ class _Format:
         if decoded := use.get(DECODED):
             return self._records(decoded)
         line = use.get(EACH)
-        if line is None or not (line.parts.keys() & {FIELDS, DECODED, COLUMNS} or line.traits & _OF_A_FIELD):
+        if line is None or not _shows_its_form(line):
             is_a_vocabulary = line is not None and VOCABULARY.search(self._name)
             return {"kind": "list", "line": "{word}", "count": WORDS} if is_a_vocabulary else None
         text = self._line(line)
-        if text in ("{words}", ""):
+        if text in ("{sentence}", ""):
             return None  # a corpus
         has_header = FIRST in use.parts or use.skipped
-        if "{word}" in text and "{words}" not in text:
+        if "{word}" in text and "{sentence}" not in text:
             self._fields |= {"count": WORDS, "shape": (self._width(),)} if "{vector}" in text else {"count": WORDS}
         header = self._header(use.get(FIRST)) if has_header else ""
         return {"kind": "list", "line": text, "header": header, **self._fields}
@@ -175,7 +180,7 @@ class _Format:
             texts += [self._text(fields[at], use.separator, "{label}") for at in range(-trailing, 0)]
         if texts[:1] in (["{index}"], ["{token}"]) and texts[1:] in (["{vector}"], ["{index}"]):
             texts[0] = "{word}" if texts[0] == "{token}" or re.search("emb|vec|glove", self._name) else texts[0]
-        if len(texts) == 2 and texts[1] == "{other}" and (texts[0].startswith("{name}") or texts[0] == "{words}"):
+        if len(texts) == 2 and texts[1] == "{other}" and (texts[0].startswith("{name}") or texts[0] == "{sentence}"):
             texts[1] = "{label}"
         return use.separator.join(texts)
 
@@ -188,10 +193,10 @@ class _Format:
         if "int" in each.traits:
             return separator.join(["{pixel}" if _is_named(fields, _CORNER) else "{other}"] * SENTENCE_LENGTH)
         if separator == " " and (each.choices or _is_named(each, _LABEL) or _is_named(fields, _LABEL)):  # one a word
-            return " ".join([self._choice(each) if each.choices else "{label}"] * SENTENCE_LENGTH)
+            return (self._choice(each) if each.choices else "{label}") + " {more}"
         if each.parts or each.traits & {"path", "stem"} or separator != " ":
-            return separator.join([self._text(each, separator, "{words}")] * 2)
-        return "{words}"
+            return separator.join([self._text(each, separator, "{sentence}")] * 2)
+        return "{sentence}"
 
     def _field(self, use: Use, default: str) -> str:
         is_number = bool(use.traits & {"int", "float"})
@@ -208,10 +213,10 @@ class _Format:
         if is_number:
             return "{pixel}" if _is_named(use, _CORNER) else default if "int" in use.traits else "{real}"
         if _is_named(use, SENTENCE) or FIELDS in use.parts or EACH in use.parts:
-            return "{words}"
+            return "{sentence}"
         if _is_named(use, _TOKEN):
             return "{word}"
-        return "{words}" if "text" in use.traits and "key" not in use.traits and default != "{index}" else default
+        return "{sentence}" if "text" in use.traits and "key" not in use.traits and default != "{index}" else default
 
     def _choice(self, use: Use) -> str:
         """The first field with several choices gives the classes. Any other keeps to one."""

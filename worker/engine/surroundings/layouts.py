@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from worker.stand_ins import WORDS, Data
@@ -105,7 +105,7 @@ def _coco(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
     thing = {"id": "{number}", "image_id": "{number}", "category_id": "{class}", "iscrowd": 0, "area": 12_000}
     outline = {"bbox": [40, 60, 100, 120], "segmentation": [[40, 60, 140, 60, 140, 180, 40, 180]]}
     categories = [{"id": at, "name": name, "supercategory": name} for at, name in enumerate(("person", "bicycle"), 1)]
-    caption = {"id": "{number}", "image_id": "{number}", "caption": "{words}"}
+    caption = {"id": "{number}", "image_id": "{number}", "caption": "{sentence}"}
     shared = {"info": {}, "licenses": [], "images": [image, "..."]}
     layouts = {
         "instances": shared | {"annotations": [thing | outline, "..."], "categories": categories},
@@ -237,13 +237,16 @@ def _planetoid(root: str, found: re.Match[str], _: Trace) -> list[Data]:
 
 def _word_vectors(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     width = int(size[1]) if (size := re.search(r"(?<!\d)([1-9]\d{1,2})d", found[0])) else 300
-    header = f"{{count}} {width}" if found[0].endswith(".vec") else ""
-    return [_list(root + found[0], "{word} {vector}", count=WORDS, shape=(width,), separator=" ", header=header)]
+    marks = "<s> {vector}\n</s> {vector}" if "840B" in found[0] else ""
+    header = f"{2 * WORDS} {width}" if found[0].endswith(".vec") else marks
+    line = "{word} {vector}\n{rare} {vector}"
+    return [_list(root + found[0], line, count=WORDS, shape=(width,), separator=" ", header=header)]
 
 
-def _tagged_sentence(columns: str) -> Iterator[str]:
-    for tag in ("B-{label}", "I-{label}", "O", "O", "B-MISC", "O", "O", "O"):
-        yield f"{{token}} {columns}{tag}\n"
+def _tagged_sentences(columns: str) -> Layout:
+    """Scripts count on some words being too rare for their vocabulary."""
+    words = (("token", "B-{label}"), ("token", "I-{label}"), ("rare", "O"), ("token", "B-MISC"), ("token", "O"))
+    return _lines("".join(f"{{{word}}} {columns}{tag}\n" for word, tag in words) + "{more}\n", labels=_ENTITIES)
 
 
 _RATINGS: dict[str, Any] = {"classes": 40, "count": 1200}  # the classes are the users
@@ -279,8 +282,8 @@ _LAYOUTS: dict[str, Layout] = {
     r"identity_CelebA\.txt": _lines("{name}.jpg {class}"),
     r"(ratings|users|movies)\.dat|u\d?\.(data|base|test)": _movies,
     r"ratings\.csv": _lines(_RATING.replace(" ", ","), header="userId,movieId,rating,timestamp", **_RATINGS),
-    r"eng\.(train|test[ab])[\w.]*|(?i:conll)[\w-]*/(train|valid|dev|test)\.txt|[\w.-]+\.conll": _lines(
-        "".join(_tagged_sentence("NN I-NP ")), labels=_ENTITIES
+    r"eng\.(train|test[ab])[\w.]*|(?i:conll)[\w-]*/(train|valid|dev|test[ab]?)\.txt|[\w.-]+\.conll": _tagged_sentences(
+        "NN I-NP "
     ),
-    r"[\w.-]+\.(bio|iob)|(?i:ner)/(train|valid|dev|test)\.txt": _lines("".join(_tagged_sentence("")), labels=_ENTITIES),
+    r"[\w.-]+\.(bio|iob)|(?i:ner)/(train|valid|dev|test[ab]?)\.txt": _tagged_sentences(""),
 }

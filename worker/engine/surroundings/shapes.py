@@ -62,6 +62,7 @@ _COLUMNS = re.compile(
 _UNPACKING = re.compile(r"values to unpack \(expected (\d+)")
 _TARGETS = re.compile(r"[Tt]arget size \(torch.Size\(\[\d+, (\d+)\]\)\) .* input size \(torch.Size\(\[\d+, (\d+)\]")
 _NO_NUMBER = re.compile(r"(?:with base 10|string to float): '(.*)'")
+_WORDY = ("{word", "{sentence}")
 _TABLES = (".csv", ".tsv")
 _COLUMN = re.compile(r"'(?:DataFrame|Series|Pandas)' object has no attribute '(\w+)'")
 
@@ -130,6 +131,13 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
     if any(miss.how == "read" and posixpath.basename(miss.path).isdigit() for miss in trace.misses[-1:]):
         yield from _each_way(now, lists, _naming_an_image)
     yield from _each_way(now, lists, partial(_with_other_fields, message=message))
+    if lists and trace.ending.error in ("AssertionError", "IndexError", "ValueError"):  # it pairs their lines
+        corpora = [data for data in guessed if data.kind == "text"]
+        yield _changed(now, corpora, partial(_update, kind="list", line="{sentence}"))
+
+
+def _has_words(data: Data) -> bool:
+    return any(field in data.line for field in _WORDY)
 
 
 def _naming_an_image(data: Data) -> Data:
@@ -235,7 +243,7 @@ def _with_other_fields(data: Data, message: str) -> Data:
     elif counts := _UNPACKING.search(message):
         fields = [*fields, *["{label}"] * MOST_COLUMNS][: int(counts[1])]
     elif text := _NO_NUMBER.search(message):
-        culprit = "{name}." if re.search(r"\d\.[a-z]", text[1]) else "{word" if text[1][:1].isalpha() else "{real}"
+        culprit = ("{name}.",) if re.search(r"\d\.[a-z]", text[1]) else _WORDY if text[1][:1].isalpha() else ("{real}",)
         fields = ["{label}" if each.startswith(culprit) else each for each in fields]
     return _update(data, line=separator.join(fields)) if "\n" not in data.line and fields else data
 
@@ -281,6 +289,13 @@ def is_another_mismatch(before: Trace, after: Trace) -> bool:
     return gaps[0] != gaps[1] or not gaps[0][0]
 
 
+def comes_of_any_sentences(now: StandIns, trace: Trace) -> bool:
+    """Real ones differ in length too, so other data would only hide this error."""
+    read = [data for data in now.data if f"data:{data.path}" in trace.stand_ins]
+    has_sentences = any(data.kind == "text" or re.search(r"\{(sentence|more)\}", data.line) for data in read)
+    return has_sentences and "inhomogeneous shape after 1 dim" in trace.ending.message
+
+
 def has_wrong_rank(trace: Trace) -> bool:
     return bool(_RANK.search(trace.ending.message))
 
@@ -296,7 +311,7 @@ def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[Sta
     arrays = [data for data in guessed if data.has_rows and data.kind != "list" and data.count is None]
     # An error within torch comes after the data was read.
     lists = [data for data in guessed if data.kind == "list" and trace.ending.error != "RuntimeError"]
-    lists = [data for data in lists if not (data.count or data.header or "*" in data.path or "{word" in data.line)]
+    lists = [data for data in lists if not (data.count or data.header or "*" in data.path or _has_words(data))]
     yield from (_changed(now, lists, partial(_update, line=line)) for line in LINES)
     sounds = [data for data in guessed if data.kind == "audio"]
     yield from (_changed(now, sounds, partial(_update, rate=rate)) for rate in _RATES)

@@ -15,7 +15,7 @@ from ..options import Options
 from ..patching import wrap
 from ..sites import Sites
 from ..workspace import KEPT, PROJECT
-from . import cuda, downloads, history, loggers, old_arguments, old_gym, outputs, rates, removed
+from . import cuda, downloads, heavy_layers, history, loggers, old_arguments, old_gym, outputs, rates, removed
 from .absent import AbsentPackages
 from .batches import Batches
 from .blocks import Blocks
@@ -39,7 +39,7 @@ class StandIns:
     def __init__(self, options: Options, sites: Sites, scratch: Path, stop: Callable[..., NoReturn]) -> None:
         wanted = options.stand_ins
         self._named = NamedSizes(wanted["batch"], wanted["resize"], wanted["fewer"], sites, self.note)
-        self._named.uneven = dict(wanted["uneven"])
+        self._named.uneven, self._named.narrows = dict(wanted["uneven"]), wanted["narrow"]
         self.batches = Batches(self._named, wanted["shrink"], wanted["short_epochs"], self.note)
         self._thinning = Thinning(wanted["thin"], self.note)
         self._blocks = Blocks(wanted["blocks"], self.note)
@@ -48,6 +48,7 @@ class StandIns:
         self._logged: set[int] = set()
         self._options, self._sites, self._scratch = options, sites, scratch
         self._stop, self._was_spared = stop, False
+        self._has_trained, self._foreseen_pace = False, 0.0
         self._hooks = ImportHooks(sites)
         files = [each for each in wanted["data"] if not each["path"].startswith(PREFIX)]
         self._supply = Supply(files, wanted["samples"], wanted["held_out"], scratch / KEPT / "made", self.note)
@@ -69,7 +70,7 @@ class StandIns:
         self._used.setdefault(key, text)
 
     def on_backward(self) -> None:
-        self._misses.in_a_row = 0
+        self._misses.in_a_row, self._has_trained = 0, True
 
     def install(self, compiler: Compiler, coverage: Coverage, clock: Callable[[], int]) -> None:
         wanted = self._options.stand_ins
@@ -92,6 +93,8 @@ class StandIns:
         self._blocks.install()
         if self._options.slowest_pace and not wanted["batch"]:
             self.batches.on_huge_batch = self._spare_the_forward_pass
+        if self._options.slowest_pace:
+            heavy_layers.watch(self._spare_a_heavy_layer)
         self._named.install(self._hooks)
         if self._options.sandboxed:  # such branches save and upload, which only a sandbox contains
             compiler.add(Hurrying(wanted["hurried"], clock, self.note).change)
@@ -127,6 +130,11 @@ class StandIns:
             self._was_spared = True
             self._stop("paused")
 
+    def _spare_a_heavy_layer(self, seconds: float) -> None:
+        if not self._has_trained and torch.is_grad_enabled():
+            self._foreseen_pace = seconds
+            self._stop("paused")
+
     def _ask_for_cuda(self, ask: Callable[[], bool]) -> bool:
         self._asked_for_cuda |= called_by_script(self._sites)
         return ask()
@@ -142,8 +150,10 @@ class StandIns:
             "batch": self.batches.largest,
             "can_thin": self._thinning.would_help,
             "has_wide_linears": self._blocks.would_help,
+            "names_wide_layers": self._named.has_wide_layers,
             "has_large_counts": self.has_large_counts,
             "has_huge_batch": self._was_spared,
             "side": self.batches.side,
             "sizes": self._named.sides,
+            **({"pace": self._foreseen_pace} if self._foreseen_pace else {}),
         }

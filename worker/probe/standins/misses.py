@@ -97,7 +97,7 @@ class Misses:
             path = os.path.abspath(error.filename)
             if len(path) < LONGEST_PATH and {path, os.path.dirname(path)}.isdisjoint(each for _, each in self._found):
                 self._found["read", path] = self._sites.of_traceback(error.__traceback__)
-        lasting = [(how, path, site) for (how, path), site in self._found.items() if _is_lacking(how, path)]
+        lasting = [(how, path, site) for (how, path), site in self._found.items() if self._is_lacking(how, path)]
         return [
             {
                 "how": how,
@@ -108,6 +108,9 @@ class Misses:
             }
             for how, path, site in lasting
         ]
+
+    def _is_lacking(self, how: str, path: str) -> bool:
+        return _is_lacking(how, path) or (how in ("list", "classes") and self._supply.only_leads_through(path))
 
     def _spelled(self, path: str) -> str:
         for folder, spelling in ((self._start, ""), (os.path.expanduser("~"), "~/")):
@@ -140,7 +143,7 @@ class Misses:
                 self.readers[origin] = self._sites.here()
             if how == "list":  # what it lacks depends on who lists it
                 how = self._purpose(how)
-            if not (how and _is_lacking(how, path)):
+            if not (how and self._is_lacking(how, path)):
                 self.in_a_row = 0
             elif (how := self._purpose(how)) and not self.is_excused():
                 self.in_a_row += (how, path) != next(reversed(self._found), None)

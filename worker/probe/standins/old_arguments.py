@@ -10,6 +10,7 @@ from typing import Any
 
 from ..patching import wrap
 from ..sites import Sites
+from . import keyword_only
 from .hooks import ImportHooks, Note, called_by_script, member, when_asked_for
 from .old_images import as_bytes
 from .removed import reporter
@@ -77,6 +78,7 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
         report("PIL.ImageOps.posterize, with 0 bits")
         return image.point(lambda _: 0)
 
+    keyword_only.install(hooks, sites, report)
     hooks.when_imported("PIL.ImageOps", lambda module: wrap(module, "posterize", posterize))
     hooks.when_imported("cv2", lambda cv2: wrap(cv2, "findContours", contours))
     hooks.when_imported("pandas", lambda pandas: wrap(pandas.DataFrame, "sample", sample))
@@ -164,8 +166,6 @@ _ADAPTERS: dict[tuple[str, ...], Adapter] = {
     ("sklearn.linear_model", "LogisticRegression.__init__"): _multinomial,
     ("sklearn.preprocessing", "OneHotEncoder.__init__"): _keyword("sparse", lambda value: {"sparse_output": value}),
     ("sklearn.preprocessing", "label_binarize"): _by_name(1, "classes"),
-    ("sklearn.metrics", "confusion_matrix", "classification_report"): _by_name(2, "labels"),
-    ("sklearn.metrics", "roc_curve", "precision_recall_curve"): _by_name(2, "pos_label"),
     ("sklearn.utils.class_weight", "compute_class_weight"): _by_name(1, "classes", "y"),
     ("sklearn.manifold", "TSNE.__init__"): _keyword("n_iter", lambda value: {"max_iter": value}),
     ("skimage.metrics", "structural_similarity"): _MULTICHANNEL,
@@ -173,13 +173,6 @@ _ADAPTERS: dict[tuple[str, ...], Adapter] = {
     ("skimage.filters", "gaussian"): _MULTICHANNEL,
     ("skimage.io", "imsave"): _not_of_bytes,
     ("imageio", "imwrite", "imsave"): _not_of_bytes,
-    ("librosa", "load"): _by_name(1, "sr", "mono"),
-    ("librosa", "resample"): _by_name(1, "orig_sr", "target_sr"),
-    ("librosa", "stft"): _by_name(1, "n_fft", "hop_length", "win_length"),
-    ("librosa", "istft"): _by_name(1, "hop_length", "win_length"),
-    ("librosa.filters", "mel"): _by_name(0, "sr", "n_fft", "n_mels", "fmin", "fmax"),
-    ("librosa.feature", "melspectrogram", "mfcc"): _by_name(0, "y", "sr"),
-    ("librosa.util", "pad_center", "fix_length"): _by_name(1, "size"),
     ("matplotlib.pyplot", "hist"): _keyword("normed", lambda value: {"density": bool(value)}),
     ("matplotlib.style", "use"): _value(0, _style, "'seaborn'"),
     ("matplotlib.axes", "Axes.set_adjustable"): _value(

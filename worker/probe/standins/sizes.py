@@ -1,4 +1,4 @@
-"""Sizes of batches, images, sequences and datasets that the script names: in options, YAML and JSON, and in its code.
+"""Sizes of batches, images, layers and datasets that the script names: in options, YAML and JSON, and in its code.
 
 They are lowered along with the loaders, since scripts also size their labels, noise and layers by them.
 """
@@ -19,6 +19,7 @@ from .hooks import ImportHooks, Note, called_by_script
 SMALLEST_SIDE, LARGEST_SIDE = 16, 2048
 SIDES_KEPT = 20
 LARGE_COUNT, LOWERED_COUNT = 4096, 1024
+WIDE, NARROWING = 512, 4
 MOST_SETTINGS = 400  # a larger table is data, such as a vocabulary
 
 _BATCH = re.compile(r"batch_?(size|sz)|(^|_)(bs|bsz|mb_?size)$|^((train|val|test|eval)_)?batch$", re.IGNORECASE)
@@ -28,6 +29,11 @@ _SIDES_IN_A_TEXT = re.compile(r"\d{2,4}[,x] ?\d{2,4}")
 # In code, these words mostly mean something else.
 _SIDE_AS_A_SETTING = re.compile(r"^size$|input_?(size|width|[hw]$)|crop|height|resol|^scale$", re.IGNORECASE)
 _LENGTH = re.compile(r"(seq(uence)?|tgt|mem|context)_?len(gth)?$|^(bptt|block_size|n_ctx)$", re.IGNORECASE)
+_WIDTH = re.compile(
+    r"(hid(den)?|lstm|rnn|gru|enc(oder)?|dec(oder)?|ffn?|inner|feedforward)_?(size|dim|units|width)$"
+    r"|^n(um)?_?hid(den)?$|^d_?(model|ff|inner|hid)|^dim_?(hid|feedforward)|^hidden$",
+    re.IGNORECASE,
+)
 _COUNT = re.compile(
     r"^(train(ing)?|val(id)?|test|eval|data(set)?|epoch|graph_?set)_?(size|samples|num)$"
     r"|^n(um)?_?(train|val(id)?|test)?_?(samples|examples|instances)$|^n(um)?_?(train|val(id)?|test)$"
@@ -41,6 +47,7 @@ class NamedSizes:
     def __init__(self, cap: int | None, divisor: int, lowers_counts: bool, sites: Sites, note: Note) -> None:
         self.sides: list[int] = []
         self.uneven: dict[int, int] = {}
+        self.narrows = self.has_wide_layers = False
         self.lowers_sides = divisor > 1
         self.has_large_counts, self._lowers_counts = False, lowers_counts
         self._cap, self._divisor, self._sites, self._note = cap, divisor, sites, note
@@ -81,6 +88,8 @@ class NamedSizes:
             return value
         if value >= LARGE_COUNT and _COUNT.search(name):
             return self._count(name, value)
+        if value >= WIDE and value % NARROWING == 0 and _WIDTH.search(name):
+            return self._width(name, value)
         if _BATCH.search(name):
             self._asked |= {value} & {self._cap or 0}
             self._batches.append((is_setting, self.capped(value)))
@@ -94,6 +103,13 @@ class NamedSizes:
             return value
         self._note(f"fewer:{name}={value}", f"`{name}` was lowered from {value} to {LOWERED_COUNT}.")
         return LOWERED_COUNT
+
+    def _width(self, name: str, value: int) -> int:
+        if not self.narrows:
+            self.has_wide_layers = True
+            return value
+        self._note(f"narrow:{name}={value}", f"`{name}` was lowered from {value} to {value // NARROWING}.")
+        return value // NARROWING
 
     def _side(self, name: str, value: Any) -> Any:
         if type(value) is not int or not SMALLEST_SIDE <= value <= LARGEST_SIDE:

@@ -46,11 +46,15 @@ class Supply:
         self._has_true_sizes = samples is None
         self.project: Path | None = None  # set in a sandbox, where the project's other scripts may be run
         self._made: dict[str, Data] = {}
+        self._on_the_way: set[str] = set()
 
     def lay_out(self) -> None:
         os.register_at_fork(after_in_parent=self._note_all)
         for data in self._data:
             data["is_among_real_files"] = _has_files(data["place"])
+        fixed = [Path(data["place"].partition("*")[0] + "_").parent for data in self._data if "*" in data["place"]]
+        self._on_the_way = {str(above) for folder in fixed for above in folder.parents if not above.exists()}
+        self._on_the_way -= {*map(str, fixed), *(os.path.dirname(data["place"]) for data in self._data)}
         for data in (each for each in self._data if not each["is_among_real_files"]):
             with contextlib.suppress(OSError):  # the script then meets the lack itself
                 if data["kind"] == "folder":
@@ -81,6 +85,10 @@ class Supply:
             if _may_hold(data, f"{folder}/{name}", False) and not os.path.lexists(folder):
                 for number in range(data["count"]):
                     self._make_on_demand(data, f"{folder}/{name.replace('*', f'{number:05}')}")
+
+    def only_leads_through(self, folder: str) -> bool:
+        """Whether it was made only for the sake of a named folder within it. Its own contents are still missing."""
+        return folder in self._on_the_way
 
     def has_made(self, path: str) -> bool:
         return path in self._made

@@ -78,10 +78,23 @@ def word(number: int) -> str:
     return f"{'bdfgklmnprst'[number % 12]}{'aeiou'[number % 5]}{'xyz'[number % 3]}"
 
 
+def rare_word(number: int) -> str:
+    return "qu" + "".join("bcdfghjklm"[int(digit)] for digit in str(number))
+
+
+def words(first: int, count: int) -> str:
+    return " ".join(word(first + at) for at in range(count))
+
+
+def sentence_length(number: int) -> int:
+    """Equal lengths would hide what goes wrong with padding, and with arrays of sentences."""
+    return 12 - number % 5
+
+
 def text(lines: int, path: str) -> str:
     """Each word tells the next, but the last tells the file: two files may be two classes, as `pos` and `neg` are."""
     last = word(zlib.crc32(os.fsencode(_SPLIT.sub("", path))))
-    return "".join(" ".join([*(word(7 * line + at) for at in range(11)), last]) + "\n" for line in range(lines))
+    return "".join(f"{words(7 * line, sentence_length(line) - 1)} {last}\n" for line in range(lines))
 
 
 def celeba_attributes(count: int) -> str:

@@ -16,6 +16,8 @@ SENTENCE = 12
 CAMERAS = 6
 
 _FIELD = re.compile(r"\{([a-z]+)(?::(0\d))?\}")
+_REPEATED_LINE = re.compile(r"^(.*)\n\{more\}$", re.MULTILINE)
+_REPEATED_ITEM = re.compile(r"(\{[a-z]+\}|[\w-]+) \{more\}")
 
 
 class Sample:
@@ -29,6 +31,9 @@ class Sample:
             value = self._value(field[1])
             return field[0] if value is None else str(value).zfill(int(field[2] or 0))
 
+        length = synthetic.sentence_length(self.at)
+        template = _REPEATED_LINE.sub(lambda line: "\n".join([line[1]] * length), template)
+        template = _REPEATED_ITEM.sub(lambda item: " ".join([item[1]] * length), template)
         return _FIELD.sub(spelled, template)
 
     def value(self, template: str) -> Any:
@@ -58,7 +63,9 @@ class Sample:
             "word": lambda: synthetic.word(at + again),
             "token": lambda: synthetic.word(first_word + again),
             "id": lambda: 1 + (first_word + again) % (synthetic.WORDS - 1),
-            "words": lambda: " ".join(synthetic.word(first_word + again + each) for each in range(SENTENCE)),
+            "words": lambda: synthetic.words(first_word + again, SENTENCE),
+            "sentence": lambda: synthetic.words(first_word + again, synthetic.sentence_length(at)),
+            "rare": lambda: synthetic.rare_word(at),
             "vector": lambda: self._data["separator"].join(f"{each:.3f}" for each in self._vector()),
         }
         return values[field]() if field in values else None

@@ -1,0 +1,58 @@
+"""Models that are too heavy for a smaller batch to be enough."""
+
+import textwrap
+
+import pytest
+
+from tests.scripts import judge_edit, mend
+from tests.worker.stand_ins.repos import assert_repaired, with_own_data
+
+WIDE = with_own_data("import time\nhidden_size = 2048", batch="time.sleep(1.5 * (hidden_size > 512))")
+SMALL_BATCH = WIDE.replace("32, shuffle", "2, shuffle")
+
+
+def test_a_named_width_is_lowered_where_the_smallest_batch_is_still_too_slow(workshop):
+    assert_repaired(mend(workshop, SMALL_BATCH), "`hidden_size` was lowered from 2048 to 512")
+
+
+def test_a_patch_that_changes_a_lowered_width_is_not_verified(workshop):
+    report = judge_edit(workshop, SMALL_BATCH, ("h *= 2", "h = h * 2"), ("= 2048", "= 1024"))
+    assert report.verdict == "unverified" and "hidden_size" in report.reason, report.reason
+
+
+def test_a_convolution_that_is_too_heavy_to_be_timed_is_never_run_whole(workshop):
+    setup = "wide, picture = nn.Conv2d(1024, 1024, 3), torch.zeros(1, 1024, 1, 1)"
+    batch = """
+        side = 160 if wide.groups == 1 else 3
+        wide(picture.expand(-1, -1, side, side))
+        assert wide.groups > 1
+    """
+    assert_repaired(mend(workshop, with_own_data(setup, batch=batch)), "split into groups")
+
+
+@pytest.mark.parametrize(("with_eight", "verdict"), [("1", "verified"), ("-1", "unverified")])
+def test_a_loss_that_rises_on_two_samples_may_fall_on_a_few_more(workshop, with_eight, verdict):
+    batch = f"""
+        time.sleep(0.5 * (len(x) > 8) + 3 * (len(x) == 32))
+        optimizer.param_groups[0]["lr"] = 0.01 * (-1 if len(x) == 2 else {with_eight})
+    """
+    report = mend(
+        workshop, {"train.py": with_own_data("import time", batch=batch), "gradmend.toml": "budget.updates = 60"}
+    )
+    assert report.verdict == verdict, report.reason
+    assert ("lowered less" in report.checks[1].detail) == (verdict == "verified")
+
+
+def test_a_loss_that_a_lowered_rate_keeps_flat_may_fall_at_the_scripts_own(workshop):
+    source = textwrap.dedent("""
+        import torch
+        batch_size = 4096
+        weight = torch.tensor(5.0, requires_grad=True)
+        optimizer = torch.optim.SGD([weight], lr=10)
+        for step in range(100):
+            optimizer.zero_grad()
+            (1000 + weight * 0.1 + 0 * torch.zeros(batch_size).sum()).backward()
+            optimizer.step()
+    """)
+    report = mend(workshop, {"train.py": source, "gradmend.toml": "budget.batch-size = 2"})
+    assert report.verdict == "clean" and "own learning rates" in report.checks[1].detail, report.checks

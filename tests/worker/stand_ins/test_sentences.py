@@ -1,0 +1,46 @@
+"""Made-up text is as uneven as real text, since scripts count on that or fail on it."""
+
+from tests.scripts import added_lines, mend
+from tests.worker.stand_ins.repos import REPAIR, assert_repaired, classifier
+from worker.probe.standins import tables
+from worker.stand_ins import Data
+
+
+def test_a_tag_is_repeated_for_each_word_of_its_sentence():
+    data = Data(path="tagged.txt", kind="list", line="{sentence}\t{label} {more}\t{words}")
+    rows = [[len(field.split()) for field in line.split("\t")] for line in tables.lines(data.model_dump(), 20)]
+    assert all(words == tags and fixed == 12 for words, tags, fixed in rows)
+    assert len({words for words, *_ in rows}) > 3
+
+
+def test_sentences_pair_with_their_labels_and_make_a_ragged_array(workshop):
+    data = """
+        ANSWERS = {"yes": 0, "no": 1}
+        texts = [line.rstrip() for line in open("pairs/first.train")]
+        answers = [ANSWERS[line.rstrip()] for line in open("pairs/gold.train")]
+        assert len(texts) == len(answers)
+        sentences = np.array([text.split() for text in texts])
+        x = torch.tensor([[each.count("bax"), len(each) / 10] for each in sentences])
+        loader = DataLoader(TensorDataset(x, torch.tensor(answers)), 8, shuffle=True)
+    """
+    report = mend(workshop, classifier(data, 2))
+    assert report.verdict == "verified", report.reason
+    assert added_lines(report.patch) == [
+        "sentences = np.array([text.split() for text in texts], dtype=object)",
+        *REPAIR,
+    ]
+
+
+def test_tagged_sentences_have_rare_words_and_the_vectors_know_some(workshop):
+    data = """
+        import collections
+
+        sentences = [each.splitlines() for each in open("ner/testa.txt").read().strip().split("\\n\\n")]
+        counts = collections.Counter(line.split()[0] for each in sentences for line in each)
+        known = {line.split()[0] for line in open("glove.840B.300d.txt")}
+        assert len({len(each) for each in sentences}) > 3 and "<s>" in known and known - counts.keys()
+        assert any(counts[word] == 1 for word in known)
+        x = torch.randn(640, 4)
+        loader = DataLoader(TensorDataset(x, (x[:, 0] > 0).long()), 32, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 4)), "testa.txt", "glove")
