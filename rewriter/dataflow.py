@@ -9,6 +9,7 @@ import warnings
 from dataclasses import dataclass
 
 import libcst as cst
+import libcst.matchers as m
 
 from rewriter.document import Document, Spot
 
@@ -58,6 +59,18 @@ def local_names(document: Document, scope: cst.CSTNode) -> set[str]:
     return names
 
 
+def _global_names(document: Document) -> set[str]:
+    """What a function or class binds within itself is not among them."""
+    names: set[str] = set()
+    for each in document.statements_in(document.module):
+        names |= {each.name.value} if isinstance(each, cst.FunctionDef | cst.ClassDef) else flow(each).writes
+    return names | {
+        item.name.value
+        for node in m.findall(document.module, m.Global())
+        for item in cst.ensure_type(node, cst.Global).names
+    }
+
+
 def unused_name(name: str, taken: set[str]) -> str:
     while name in taken:
         name += "_"
@@ -67,6 +80,6 @@ def unused_name(name: str, taken: set[str]) -> str:
 def can_run_at(statements: list[cst.BaseStatement], spot: Spot) -> bool:
     """Whether every name that the statements read exists there. The run then shows if it means the same."""
     document = spot.document
-    known = local_names(document, spot.scope) | local_names(document, document.module) | set(document.imports)
+    known = local_names(document, spot.scope) | _global_names(document) | set(document.imports)
     known |= set(dir(builtins)) | {name for statement in statements for name in flow(statement).writes}
     return all(name in known for statement in statements for name in flow(statement).reads if "." not in name)

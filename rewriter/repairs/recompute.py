@@ -19,6 +19,8 @@ from rewriter.spans import Stack, parting_depth
 RULE = "recompute"
 DEPTHS_TRIED = 3
 
+_BACKWARD = m.Call(func=m.Attribute(attr=m.Name("backward")))
+
 Statements = list[cst.BaseStatement]
 
 
@@ -68,7 +70,7 @@ def _repeating(made: list[Spot], first_use: Spot, uses: list[Spot], callers: lis
         if (
             statements in seen
             or first_use.statement in statements
-            or any(m.findall(each, m.Yield()) for each in statements)
+            or any(m.findall(each, m.Yield() | m.Return()) for each in statements)
             or not (same_scope or can_run_at(statements, first_use))
             or any(document.contains(each, call.node) for each in statements for call in callers)
         ):
@@ -138,6 +140,8 @@ def _unit(spot: Spot, use: Spot, keep_conditions: bool) -> cst.BaseStatement:
     statement, *outer = spot.document.statements_around(spot.node)
     for each in outer:
         if spot.document.contains(each, use.node) or (isinstance(each, cst.If) and not keep_conditions):
+            break
+        if m.findall(each, _BACKWARD):  # another player's turn: only what its last round left behind is wanted
             break
         statement = each
     return statement

@@ -77,3 +77,25 @@ def test_a_loss_that_a_helper_returns_after_its_step_is_computed_again_there(wor
             optimizer.step()
     """)
     assert recomputed(workshop, source) == ["score = rival(fake)", "fooling = 0.01 * (score - 1).pow(2).mean()"]
+
+
+def test_only_the_forward_pass_of_the_other_players_loop_is_repeated(workshop):
+    source = script("""
+        critic = nn.Linear(1, 1)
+        critic_optimizer = torch.optim.Adam(critic.parameters(), 0.02)
+        for step in range(30):
+            x, y = batch()
+            for turn in range(2):
+                fake = second(first(x).tanh())
+                critic_optimizer.zero_grad()
+                ((critic(y + 3) - 1).pow(2).mean() + critic(fake.detach()).pow(2).mean()).backward()
+                critic_optimizer.step()
+            for turn in range(3):
+                optimizer.zero_grad()
+                loss = 0.01 * (critic(fake) - 1).pow(2).mean() + (fake - y).pow(2).mean()
+                loss.backward(retain_graph=True)
+                optimizer.step()
+    """)
+    report = mend(workshop, source)
+    assert report.verdict == "verified", report.reason
+    assert added_lines(report.patch) == ["fake = second(first(x).tanh())", "loss.backward()"]
