@@ -40,6 +40,8 @@ def review(runner: Runner, outcome: Outcome, is_given: bool = False) -> Problem 
             _caveat(outcome, f"Not reached, and not edited: {said} {first.advice}")
         elif not era.is_old or first.rule.fails_only_on_a_gpu or (first.rule.fix == "report" and not first.edit):
             _caveat(outcome, f"{said} {first.advice}")
+        elif not era.torch.at_most(1, 0) and all(_is_stepped_at_each_update(each, trace) for each in group):
+            _caveat(outcome, f"{said} Here that is one update, and the code may be for a later torch, so it stays.")
         elif first.edit and not trials.change_training([f for f in left if f.rule is first.rule and f.reached]):
             _caveat(outcome, f"{said} The losses of this run are the same either way, so it was not edited.")
         else:
@@ -109,6 +111,12 @@ def _left_over(era: Era, sources: Sources, trace: Trace, applied: set[str]) -> l
             elif finding.rule.effect == "error" and finding.rule.id in applied and not finding.reached:
                 found.setdefault(key, finding)  # what failed in one place is likely to in another
     return list(found.values())
+
+
+def _is_stepped_at_each_update(finding: Finding, trace: Trace) -> bool:
+    facts = (fact for fact in trace.facts if fact.name == "schedule-pace")
+    paces = {fact.detail for fact in facts for span in trace.stack(fact.site)[-1:] if span[:2] == finding.span[:2]}
+    return finding.rule.id == "scheduler-step-order" and paces == {"each update"}
 
 
 def _group_of(finding: Finding) -> tuple[str, str, bool, bool]:

@@ -238,3 +238,15 @@ def test_a_number_assigned_through_a_byte_mask_gets_a_bool_one(workshop: Worksho
     report = mend(workshop, tmp_path, script(body))
     assert (report.verdict, rules(report)) == ("verified", {"byte-mask"})
     assert "x[row, hidden.bool()] = 0" in report.patch
+
+
+@pytest.mark.parametrize(("period", "verdict"), [(1, "verified"), (10, "unverified")])
+def test_a_schedule_of_unknown_age_may_run_early_by_one_update_but_no_more(workshop, tmp_path, period, verdict):
+    start = (
+        "scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.99)\n"
+        f"for step in range(40):\n    if step % {period} == 0:\n        scheduler.step()\n"
+    )
+    source = script("print(torch.autograd.Variable(y).sum().data[0])").replace("for step in range(40):\n", start)
+    report = mend(workshop, tmp_path, source)
+    assert report.verdict == verdict, report.reason
+    assert any("Here that is one update" in each for each in report.caveats) == (period == 1)
