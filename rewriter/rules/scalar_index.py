@@ -34,9 +34,15 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         if raised(context, file, node, *_ERRORS) or (
             is_number and _is_scalar(file, tensor) and unreached(context, file, node)
         ):
-            yield Hit(node, _MESSAGE, _ADVICE, partial(_edit, node, tensor, is_number))
+            # A made-up sample with too few dimensions raises the same errors.
+            is_the_idiom = _is_scalar(file, tensor) or (is_number and not _is_in_a_dataset(file, node))
+            yield Hit(node, _MESSAGE, _ADVICE, partial(_edit, node, tensor, is_number), is_the_idiom)
         elif is_number and context.old_torch.at_most(0, 4) and unreached(context, file, node):
             yield Hit(node, "If this tensor is a loss or a sum, it can no longer be indexed.", "Then use `.item()`.")
+
+
+def _is_in_a_dataset(file: SourceFile, node: ast.AST) -> bool:
+    return any(getattr(each, "name", "") == "__getitem__" for each in file.ancestors(node))
 
 
 def _unwrapped(node: ast.expr) -> tuple[ast.expr, bool]:
@@ -104,4 +110,5 @@ RULE = Rule(
     screen=("[0]",),
     find=find,
     examples=examples,
+    relies_on=("ranks",),
 )

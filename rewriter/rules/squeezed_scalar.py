@@ -55,4 +55,5 @@ RULE = Rule(
     screen=("squeeze",),
     find=find,
     examples=examples,
+    relies_on=("ranks",),
 )

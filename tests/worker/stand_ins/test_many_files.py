@@ -1,5 +1,7 @@
 """Datasets of several files or splits, each with many samples."""
 
+import pytest
+
 from tests.scripts import mend
 from tests.worker.stand_ins.repos import assert_repaired, classifier
 
@@ -66,3 +68,37 @@ def test_a_list_whose_first_field_is_opened_later_names_images_and_their_boxes(w
         loader = DataLoader(loader, 4, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 12)), "train.txt is missing", "photos/*.png")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        'sorted(glob.glob("notes/*.json"))',
+        '[f"notes/{each[:-4]}.json" for each in os.listdir("photos") if os.path.getsize(f"photos/{each}")]',
+    ],
+    ids=["listed", "named after an image"],
+)
+def test_each_sample_has_a_record_of_its_own(workshop, names):
+    data = f"""
+        import json
+
+        samples = []
+        for name in {names}:
+            with open(name) as stream:
+                record = json.load(stream)
+            corners = [shape["bbox"] for shape in record["shapes"]]
+            samples.append((torch.tensor(record["features"]).float(), int(record["label"])))
+            assert len(corners[0]) == 4
+        assert len({{label for _, label in samples}}) == 2
+        loader = DataLoader(samples, 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 16)), "notes/*.json")
+
+
+def test_an_index_into_a_made_up_array_with_too_few_axes_is_not_edited(workshop):
+    data = """
+        rows = np.load("signals.npy")
+        x = torch.tensor(np.array([[channel[0] - channel[-1] for channel in row][:4] for row in rows]))
+        loader = DataLoader(TensorDataset(x, (x[:, 0] > x[:, 0].mean()).long()), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 4)), "signals.npy")

@@ -26,6 +26,7 @@ CELEBA_SHAPE = (3, 218, 178)
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".webp", ".gif")
 _ARRAYS = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".csv", ".pkl", ".pickle")
+_PICKLES = (".pkl", ".pickle")
 _SOUNDS = (".wav", ".flac")
 _SCANS = (".nii.gz", ".nii")
 _MAPS = (".pfm", ".flo")  # of disparity and of optical flow
@@ -78,13 +79,19 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
     is_known = miss.is_public or _CELEBA_ATTRIBUTES.search(path)
     if miss.how in ("read", "checkpoint") and not is_known and not is_one_of_many:
         yield from as_it_is_read(path, miss.site, trace, sources)
+    elif miss.how == "read" and is_one_of_many and path.endswith((".json", *_PICKLES)):
+        pattern = posixpath.join(posixpath.dirname(path), f"*{posixpath.splitext(path)[1]}")
+        yield from (each for each in as_it_is_read(pattern, miss.site, trace, sources) if "{" in each.layout[:2])
     yield from _by_name(path, miss, now, trace, sources)
 
 
-def as_it_is_read(path: str, site: int, trace: Trace, sources: Sources) -> Iterator[Data]:
+def as_it_is_read(path: str, site: int, trace: Trace, sources: Sources, whole: bool = False) -> Iterator[Data]:
     """A file whose format follows from the code, if it is of a type that can be written."""
+    is_one_sample = "*" in posixpath.basename(path) and not whole
     is_a_checkpoint = path.endswith(_CHECKPOINTS) and not _OF_DATA.search(_OF_A_MODEL.sub("", path))
-    for data in () if is_a_checkpoint or _SETTINGS.search(path) else formats.inferred(path, site, trace, sources):
+    for data in (
+        () if is_a_checkpoint or _SETTINGS.search(path) else formats.inferred(path, site, trace, sources, is_one_sample)
+    ):
         is_binary = path.lower().endswith((*_MEDIA, *_PACKED, *_ARRAYS[:5], ".gz", ".yml", ".yaml"))
         if data.kind == "list" and not is_binary:
             yield data
@@ -96,16 +103,20 @@ def as_it_is_read(path: str, site: int, trace: Trace, sources: Sources) -> Itera
 def listed_as_they_are_read(made: Data, site: int, trace: Trace, sources: Sources) -> Iterator[Data]:
     """For the files of a folder, which were taken for images or arrays before the script read one as text."""
     code, span = statement_at(site, trace, sources), trace.stack(site)[-1:]
+    if made.kind == "records":
+        for whole in (False, True):
+            found = as_it_is_read(made.path, site, trace, sources, whole)
+            yield from (data.model_copy(update={"whole": whole}) for data in found)
     if not _READS_TEXT.search(code) or _READS_BYTES.search(code) or made.kind not in ("images", "masks"):
         return
     suffix = ".json" if "json" in code else ".csv" if "csv" in code else ".txt"
     path = posixpath.splitext(made.path)[0] + suffix
     functions = (each for file in files_of(sources, [span[0].path]) for each in file.nodes(ast.FunctionDef))
     is_a_sample = any(x.name == "__getitem__" and x.lineno <= span[0].line <= (x.end_lineno or 0) for x in functions)
-    found = list(as_it_is_read(path, site, trace, sources))
+    guessed = list(as_it_is_read(path, site, trace, sources, whole=not is_a_sample))
     if _READS_NUMBERS.search(code):
-        found += (array_for(path).model_copy(update={"separator": each}) for each in _separators(code))
-    yield from (data.model_copy(update={"whole": not is_a_sample}) for data in found)
+        guessed += (array_for(path).model_copy(update={"separator": each}) for each in _separators(code))
+    yield from (data.model_copy(update={"whole": not is_a_sample}) for data in guessed)
     yield Data(path=path, kind="list", line="{sentence}")
 
 
@@ -139,6 +150,8 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
         elif plain.endswith(_CHECKPOINTS):  # the number of an epoch is often read from the name
             yield Data(path=plain.replace("*", "1"), kind="weights")
             yield from [array_for(plain)] if plain.endswith((".pt", ".pth")) else []
+        elif plain.endswith(".json") and not _SETTINGS.search(plain):  # its reader then shows what each holds
+            yield Data(path=plain, kind="records", layout="{}")
         elif plain.endswith(_TEXTS):
             yield Data(path=plain.replace("*", "0"), kind="celeba" if "celeba" in plain.lower() else "text")
         elif plain.endswith("*"):

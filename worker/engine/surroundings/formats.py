@@ -49,14 +49,14 @@ _SENTENCE_LIST = ", ".join(['"{token}"'] * SENTENCE_LENGTH)
 _NUMERIC = re.compile(r'"(\{(index|label|other|real|id|pixel)\})"')
 
 
-def inferred(path: str, site: int, trace: Trace, sources: Sources) -> Iterator[Data]:
+def inferred(path: str, site: int, trace: Trace, sources: Sources, is_one_sample: bool = False) -> Iterator[Data]:
     """Nothing, if the code from `site` on does not tell."""
     if line := _of_named_columns(path, site, trace, sources):
         yield Data(path=path, kind="list", line=line)
     use = use_at(site, trace, sources)
     code = "".join(sources.line(span.path, span.line)[span.column :] for span in trace.stack(site)[-1:])
     is_decoded = re.match(r"(torch|np|numpy|joblib)\.load\(", code)
-    if fields := _Format(path).of_file(Use({DECODED: use}) if is_decoded else use):
+    if fields := _Format(path, is_one_sample).of_file(Use({DECODED: use}) if is_decoded else use):
         yield Data.model_validate({"path": path, **fields})
 
 
@@ -113,8 +113,8 @@ def _is_named(use: Use, pattern: re.Pattern[str]) -> bool:
 
 
 class _Format:
-    def __init__(self, path: str) -> None:
-        self._name = posixpath.basename(path)
+    def __init__(self, path: str, is_one_sample: bool = False) -> None:
+        self._name, self._is_one_sample = posixpath.basename(path), is_one_sample
         self._fields: dict[str, Any] = {}
 
     def of_file(self, use: Use) -> dict[str, Any] | None:
@@ -231,7 +231,7 @@ class _Format:
         if is_checkpoint or any(map(_STATE.search, use.keys)):
             return None
         use.names.append(posixpath.splitext(self._name)[0])
-        layout = self._value(use, DEEPEST, False)
+        layout = self._value(use, DEEPEST, self._is_one_sample)
         if isinstance(layout, str):
             return None
         text = json.dumps(layout)

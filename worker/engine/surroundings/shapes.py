@@ -35,6 +35,9 @@ _CONVOLUTION = re.compile(r"input to conv(?:_transpose)?(\d)d|weight of size \[\
 _WANTS_AN_ARRAY = re.compile(
     r"'list' (object has no attribute|and ')|list indices must be|\(got list\)|'str' object has no"
 )
+_WANTS_AN_AXIS = re.compile(r"^tuple index out of range$|invalid index (to scalar variable|of a 0-dim tensor)")
+_JOINED = re.compile(r"must match except in dimension \d. Expected size \d+ but got size \d+")
+_SIGNAL_LENGTHS = (16_384, 16_000, 8192, 4096, 2048, 1024)
 _WANTS_A_TABLE = re.compile(r"'list' object has no attribute '(keys|items|values)'")
 _PRODUCT = re.compile(r"shapes cannot be multiplied \(\d+x(\d+) and (\d+)x\d+\)")
 _BELOW_ZERO = re.compile(r"(Target|index) -1 is out of bounds|[Cc]lass values must be non-negative")
@@ -91,7 +94,7 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
     if message == "list indices must be integers or slices, not str":
         records = [data for data in guessed if data.kind == "records"]
         yield from _each_way(now, records, lambda data: _update(data, layout=by_split(data.layout)))
-    if message == "tuple index out of range":  # of a shape
+    if _WANTS_AN_AXIS.search(message):
         yield from _each_way(now, [data for data in guessed if data.has_rows], partial(_with_more_axes, more=1))
     if _WANTS_AN_ARRAY.search(message):
         pickled = [data for data in guessed if data.kind == "records" and not data.path.endswith(".json")]
@@ -116,6 +119,9 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
             tables = [data for data in guessed[::-1] if data.kind == "array" and "*" not in data.path]
             yield from (_changed(now, [data], partial(_update, count=first)) for data in tables[:2])
     yield from _like_the_other_shape(now, guessed, message)
+    if _JOINED.search(message):  # a signal is halved again and again, and then meets something of a fixed length
+        signals = [data for data in guessed if data.kind == "array" and "*" in data.path and len(data.shape) in (1, 2)]
+        yield from (_changed(now, signals, partial(_with_length, length=length)) for length in _SIGNAL_LENGTHS)
     if _TOO_SMALL_TO_CROP.search(message):
         yield from (_changed(now, guessed, partial(_with_room_to_crop, side=side)) for side in (96, 160, 288, 544))
     if name := _LOOKED_UP.search(f"{trace.ending.error}: {message}"):
@@ -374,6 +380,10 @@ def _changed(now: StandIns, chosen: list[Data], change: Change) -> StandIns:
 
 def _update(data: Data, **fields: object) -> Data:
     return data.model_copy(update=fields)
+
+
+def _with_length(data: Data, length: int) -> Data:
+    return _update(data, shape=(*data.shape[:-1], length))
 
 
 def _with_side(data: Data, side: int) -> Data:

@@ -157,7 +157,7 @@ class Supply:
         if os.path.lexists(path):
             return
         label = number % data["classes"] if label is None else label
-        is_one_line = data["kind"] == "list" and not data["whole"]
+        is_one_line = data["kind"] in ("list", "records") and not data["whole"]
         number %= MOST_ON_DEMAND if is_one_line else synthetic.SCENES  # a line may name its own sample
         siblings = [each for each in self._data if each["place"] == data["place"]]
         if data["kind"] == "scans" and _OF_REGIONS.search(os.path.basename(path)):  # they lie beside their scans
@@ -191,7 +191,10 @@ class Supply:
             case "list" if not data["key"]:
                 tables.save_list(file, data, count, first=number if data["whole"] else 0)
             case "records":
-                tables.save_records(file, data, count)
+                is_one_sample = "*" in os.path.basename(data["path"]) and not data["whole"]
+                tables.save_records(
+                    file, data, count, templates.Sample(data, number, count, label) if is_one_sample else None
+                )
             case "public":
                 public_files.write(file, data["path"], count)
             case "archive":  # an empty one: what the script then misses is made up in turn

@@ -28,7 +28,7 @@ def save_list(file: Path, data: dict[str, Any], count: int, first: int) -> None:
     file.write_text(json.dumps(entries) if is_one_value else "".join(f"{line}\n" for line in header + entries))
 
 
-def save_records(file: Path, data: dict[str, Any], count: int) -> None:
+def save_records(file: Path, data: dict[str, Any], count: int, only: templates.Sample | None = None) -> None:
     is_torch = file.suffix in (".pt", ".pth", ".t7")
 
     @functools.cache
@@ -36,7 +36,7 @@ def save_records(file: Path, data: dict[str, Any], count: int) -> None:
         values = array(data | {"kind": kind} | ({"shape": (), "dtype": None} if kind == "labels" else {}), count)
         return torch.as_tensor(values) if is_torch else values
 
-    value = templates.records(data, count, rows)
+    value = templates.records(data, count, rows, only)
     if is_torch:
         torch.save(value, file)
     elif file.suffix == ".json":

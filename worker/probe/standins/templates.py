@@ -79,7 +79,7 @@ def class_name(data: dict[str, Any], label: int) -> int | str:
     return name
 
 
-def records(data: dict[str, Any], count: int, array: Callable[[str], Any]) -> Any:
+def records(data: dict[str, Any], count: int, array: Callable[[str], Any], only: Sample | None = None) -> Any:
     """What `layout` describes. Its outermost repetition is over the samples, and any within is over a sentence."""
 
     def samples(template: object, within: Sample | None) -> list[Sample]:
@@ -105,4 +105,4 @@ def records(data: dict[str, Any], count: int, array: Callable[[str], Any]) -> An
                 return (within or Sample(data, 0, count)).value(template)
         return template
 
-    return built(json.loads(data["layout"]), None)
+    return built(json.loads(data["layout"]), only)
