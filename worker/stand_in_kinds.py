@@ -40,6 +40,7 @@ KINDS = {
     "fewer": Kind("It ran with fewer samples or warm-up steps than yours.", "the lowered counts", masks=True),
     "epoch": Kind("Its epochs were cut short.", "the shorter epochs"),
     "hurried": Kind("A branch that waits for a later step was entered early.", "the branch entered early", masks=True),
+    "phase": Kind("The earlier phases of its training were cut short.", "the shortened phases"),
     "evicted": Kind(suspect="the emptied checkpoints"),
     "download": Kind("Its downloads were skipped, so they were not checked.", masks=True),
     "shrink": Kind(_SMALLER, "the smaller images"),

@@ -112,6 +112,7 @@ class StandIns(BaseModel):
     # claimed: `is_available()` tells the script yes as well; several: and `device_count()` says two
     cuda: Literal["off", "mapped", "claimed", "several"] = "off"
     hurried: tuple[tuple[str, str], ...] = ()  # tests that are decided as at a later step: path and code
+    short_loops: tuple[tuple[str, str], ...] = ()  # those that end after a few updates: path and name
     variables: tuple[tuple[str, str], ...] = ()  # of the environment, which the script needs and was not given
     old_gym: bool = False
     history: bool = False  # the project is a Git repository

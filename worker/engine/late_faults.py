@@ -1,12 +1,16 @@
-"""Before a verdict, looks for faults in the branches that no run was long enough to enter."""
+"""Before a verdict, looks for faults in the branches and phases that no run was long enough to enter."""
 
 from __future__ import annotations
 
-from worker.engine import uneven_batches
+from rewriter.sources import Sources
+from worker.engine import old_torch, uneven_batches
 from worker.engine.matching import edit_missed
+from worker.engine.modernise import has_a_legacy_edit
 from worker.engine.outcome import Outcome
 from worker.engine.runner import Reference, Runner
 from worker.engine.surroundings import rare_branches
+from worker.engine.surroundings.phases import later_phase
+from worker.trace import Trace
 
 _NO_TIME = "Some branches wait for a later step than the runs reached, and there was no time to enter them early."
 
@@ -40,4 +44,31 @@ def bring_forward(runner: Runner, outcome: Outcome, original: Reference | None =
             if is_final and hurried.ending.kind == "error":
                 caveats.append(rare_branches.caveat(hurried))
     outcome.caveats += dict.fromkeys(caveats)
+    return _enter_a_later_phase(runner, outcome, trace, original)
+
+
+def _enter_a_later_phase(runner: Runner, outcome: Outcome, trace: Trace, original: Reference | None) -> bool:
+    phase = later_phase(outcome.sources, outcome.plain or trace, outcome.lines_run())
+    if phase is None or phase.loops <= set(runner.stand_ins.short_loops):
+        return False
+    stand_ins, hurried = rare_branches.run_into(runner, outcome.sources, phase) or (runner.stand_ins, None)
+    if hurried and phase.was_reached(hurried):
+        has_a_given_edit = original and edit_missed(original.sources, outcome.sources, hurried, trace)
+        is_broken = rare_branches.is_the_codes_error(hurried) or has_a_legacy_edit(runner, outcome, hurried)
+        has_more_to_check = hurried.ending.well and (has_a_given_edit or old_torch.shows_more(outcome, hurried))
+        if hurried.faulty or is_broken or has_more_to_check:
+            runner.stand_ins = stand_ins
+            return True
+        if hurried.ending.well:
+            for path, lines in hurried.lines.items():
+                trace.lines.setdefault(path, set()).update(lines)
+            return False
+    line = outcome.sources.locate(phase.start, Sources(outcome.sources.root)).line
+    said = f"A later phase of training, from {phase.start.path}:{line} on, was not checked."
+    if hurried and hurried.ending.kind == "error":
+        said += f" With the phases before it cut short, the run stops with {rare_branches.error_of(hurried)}."
+    if outcome.sources.changed:
+        outcome.caveats.append(said)
+    else:  # the fault that brought the script here may well lie there
+        outcome.doubts.append(f"{said} Give the script arguments with which it gets there sooner.")
     return False

@@ -160,11 +160,21 @@ def late_error(runner: Runner, outcome: Outcome, trace: Trace) -> tuple[Trace, l
         return None
     waiting = rare_branches.still_waiting(runner, [(outcome.sources, trace.lines)])
     for _, hurried in rare_branches.hurried_runs(runner, outcome.sources, trace, waiting):
-        due = _due(runner, outcome, hurried) if hurried.ending.kind == "error" else []
-        findings = [each for each in due if each.edit and each.rule.effect == "error"]
-        if findings := [each for each in findings if each.rule.turn != "last" and each.reached]:
+        if findings := _edits_for_its_error(runner, outcome, hurried):
             return hurried, findings
     return None
+
+
+def has_a_legacy_edit(runner: Runner, outcome: Outcome, hurried: Trace) -> bool:
+    """For the error that the run ends in."""
+    return bool(outcome.era and _edits_for_its_error(runner, outcome, hurried))
+
+
+def _edits_for_its_error(runner: Runner, outcome: Outcome, hurried: Trace) -> list[Finding]:
+    due = _due(runner, outcome, hurried) if hurried.ending.kind == "error" else []
+    return [
+        each for each in due if each.edit and each.rule.effect == "error" and each.rule.turn != "last" and each.reached
+    ]
 
 
 def _guessed_evidence(runner: Runner, trace: Trace) -> set[Evidence]:

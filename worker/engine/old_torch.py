@@ -42,10 +42,14 @@ def review(runner: Runner, outcome: Outcome, is_given: bool = False) -> Problem 
             _caveat(outcome, f"{said} {first.advice}")
         elif not era.torch.at_most(1, 0) and all(_is_stepped_at_each_update(each, trace) for each in group):
             _caveat(outcome, f"{said} Here that is one update, and the code may be for a later torch, so it stays.")
+        elif trials.is_ruled_out(era, group, left):
+            continue
         elif first.edit and not trials.change_training([f for f in left if f.rule is first.rule and f.reached]):
             _caveat(outcome, f"{said} The losses of this run are the same either way, so it was not edited.")
         else:
-            problem = problem or Problem(ReasonCode.OLD_TORCH_UNCHECKED, f"{said} {_next_step(era, first)}")
+            problem = problem or Problem(
+                ReasonCode.OLD_TORCH_UNCHECKED, f"{said} {_next_step(era, first)}{_hint(era, outcome)}"
+            )
     if era.is_old:
         _caveat(outcome, "In code that the runs did not reach, silent changes were looked for in the source alone.")
     return problem
@@ -137,9 +141,33 @@ class _Trials:
         pairs = zip(now, then, strict=False)
         return len(now) != len(then) or not all(math.isclose(a, b, rel_tol=1e-6) for a, b in pairs)
 
+    def is_ruled_out(self, era: Era, group: list[Finding], left: list[Finding]) -> bool:
+        """Whether no version can have rounded these quotients."""
+        rule = group[0].rule.id
+        if rule == "python2-division" and not era.is_python2:  # the script cannot even start so, on its real data
+            restored = self._trace_of(
+                edited(self._sources, [each for each in left if each.rule.id == rule and each.reached])
+            )
+            is_real = all(data.kind in ("folder", "weights") for data in self._runner.stand_ins.data)
+            return is_real and restored.ending.kind == "error" and not (restored.clock or restored.has_made_up_data)
+        fills = [each for each in left if each.rule.id == "integer-full" and each.reached and each.edit]
+        if rule != "integer-division" or not fills:
+            return False
+        # While division rounded, `torch.full` gave floats.
+        trace = self._trace_of(with_floats := edited(self._sources, fills))
+        still = {
+            each.span[:2]
+            for each in _left_over(era, with_floats, trace, set())
+            if each.rule.id == rule and each.reached
+        }
+        return trace.ending.well and still.isdisjoint(each.span[:2] for each in group)
+
     def _losses_of(self, sources: Sources) -> list[float]:
+        return [loss for _, loss in self._trace_of(sources).losses]
+
+    def _trace_of(self, sources: Sources) -> Trace:
         self._runner.announce("verify", "Trying what old torch computed")
-        return [loss for _, loss in self._runner.run(sources, self._plan).losses]
+        return self._runner.run(sources, self._plan)
 
 
 def _rounds_floats(outcome: Outcome, trace: Trace) -> Problem | None:
@@ -163,6 +191,14 @@ def _next_step(era: Era, finding: Finding) -> str:
     if era.torch.highest and era.torch.lowest == era.torch.highest:
         return f"{effect} {finding.advice} Once the code says what you mean, pass `--from-torch` with today's version."
     return f"{effect} Say with `--from-torch` which version the code was written for, or edit it: {finding.advice}"
+
+
+def _hint(era: Era, outcome: Outcome) -> str:
+    """A modern author can step too early as well, so this is no bound."""
+    steps_too_early = any(step.kind == "step-order" for step in outcome.steps)
+    return (
+        " If this code ever ran, that was on torch 1.4 or earlier." if steps_too_early and not era.torch.highest else ""
+    )
 
 
 def _caveat(outcome: Outcome, text: str) -> None:

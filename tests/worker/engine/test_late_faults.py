@@ -170,3 +170,62 @@ def test_losses_that_wait_in_a_queue_past_an_update_are_found_under_one_cap(work
     """)
     report = mend(workshop, {"train.py": source, **CAPPED})
     assert report.hazards and report.verdict != "clean"
+
+
+def in_phases(fault=FAULT, first="for step in range(10**6):\n    update(plain)"):
+    return script(f"""
+def plain(h):
+    return h
+
+def update(change):
+    x, y = batch()
+    optimizer.zero_grad()
+    (second(change(first(x).tanh())) - y).pow(2).mean().backward()
+    optimizer.step()
+
+def fine_tune():
+    for step in range(10**6):
+        x, y = batch()
+        h = first(x).tanh()
+        {fault}
+        optimizer.zero_grad()
+        (second(h) - y).pow(2).mean().backward()
+        optimizer.step()
+
+{first}
+fine_tune()
+""")
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "for epoch in range(1000):\n    for step in range(1000):\n        update(plain)",
+        "done = 0\nwhile done < 10**6:\n    update(plain)\n    done += 1\nfor step in range(10**6):\n    update(plain)",
+    ],
+)
+def test_a_fault_in_a_later_phase_is_repaired(workshop, first):
+    report = mend(workshop, in_phases(first=first))
+    assert (report.verdict, added_lines(report.patch)) == ("verified", REPAIR), report.reason
+    assert any("to reach a later phase" in each for each in report.substitutions)
+
+
+def test_an_old_idiom_in_a_later_phase_is_mended(workshop):
+    report = mend(workshop, in_phases("h.masked_select(torch.ones(1).type(torch.ByteTensor))"))
+    assert report.verdict == "verified" and ".bool()" in report.patch, report.reason
+
+
+def test_a_healthy_later_phase_changes_nothing(workshop):
+    report = mend(workshop, in_phases("h = h * 2"))
+    assert (report.verdict, report.substitutions) == ("clean", []), report.reason
+
+
+def test_a_script_whose_later_phase_cannot_be_entered_is_not_called_clean(workshop):
+    report = mend(workshop, in_phases(first="for step in range(10**6):\n    update(plain)\nassert step > 10**5"))
+    assert report.verdict == "unverified" and "A later phase of training" in report.reason
+
+
+@pytest.mark.parametrize(("edit", "verdict"), [("h = h * 2", "verified"), ("h = h.detach() * 2", "rejected")])
+def test_a_given_edit_in_a_later_phase_is_judged_there(workshop, edit, verdict):
+    report = judge_edit(workshop, in_phases(), (FAULT, edit))
+    assert report.verdict == verdict, report.reason

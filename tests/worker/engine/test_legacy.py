@@ -250,3 +250,23 @@ def test_a_schedule_of_unknown_age_may_run_early_by_one_update_but_no_more(works
     report = mend(workshop, tmp_path, source)
     assert report.verdict == verdict, report.reason
     assert any("Here that is one update" in each for each in report.caveats) == (period == 1)
+
+
+def test_a_quotient_is_no_suspect_for_integers_that_only_a_new_full_gives(workshop, tmp_path):
+    setup = "def half(values):\n    return (values + 1) / 2"
+    source = script("half(x), half(torch.full([2], 0)).clamp_(0, 0.5), torch.autograd.Variable(y).sum().data[0]", setup)
+    report = mend(workshop, tmp_path, source)
+    assert report.verdict == "verified", report.reason
+
+
+@pytest.mark.parametrize(
+    ("use", "verdict"),
+    [("math.log(share)", "verified"), ("optimizer.param_groups[0]['lr'] = 0.01 + share * 0.1", "unverified")],
+)
+def test_a_script_that_cannot_start_with_rounded_quotients_is_not_python_2(workshop, tmp_path, use, verdict):
+    source = script("torch.autograd.Variable(y).sum().data[0]", "import math\nwidth = 4\nshare = 1 / width")
+    source = "from __future__ import print_function\n" + source.replace(
+        "for step in range(40):\n", "for step in range(40):\n    USE\n"
+    )
+    report = mend(workshop, tmp_path, source.replace("USE", use))
+    assert report.verdict == verdict, report.reason

@@ -141,19 +141,20 @@ def _try(runner: Runner, sources: Sources, trace: Trace, candidates: Iterable[Gu
             if after.ending.kind in ("paused", "memory"):
                 meet_plain_need(runner, sources, after)
             return True
-        corrected = [each for each in _corrected(runner, guess, trace, after) if each.stand_ins not in guesses]
+        corrected = [each for each in _corrected(runner, sources, guess, trace, after) if each.stand_ins not in guesses]
         pending[:0] = corrected = corrected[: min(corrections_left, CORRECTIONS_OF_ONE_GUESS)]
         guesses |= {each.stand_ins: each for each in corrected}
         corrections_left -= len(corrected)
     return False
 
 
-def _corrected(runner: Runner, guess: Guess, before: Trace, after: Trace) -> Iterable[Guess]:
+def _corrected(runner: Runner, sources: Sources, guess: Guess, before: Trace, after: Trace) -> Iterable[Guess]:
     """A new file may be read before the place that failed, and cause an error there that says what it lacks."""
     added = {data.path for data in guess.stand_ins.data} - {data.path for data in runner.stand_ins.data}
     if added and after.ending.kind == "error" and after.ending.message != before.ending.message:
         settled = (*runner.setup.settings.data, *runner.stand_ins.data)
-        others = shapes.from_the_error(guess.stand_ins, settled, after)
+        reread = missing_files.as_they_are_read(guess.stand_ins, settled, after, sources)
+        others = itertools.chain(itertools.islice(reread, 1), shapes.from_the_error(guess.stand_ins, settled, after))
         yield from (guess._replace(stand_ins=each) for each in others)
 
 

@@ -11,11 +11,14 @@ from dataclasses import replace
 
 from rewriter.sources import Sources
 from worker.engine.runner import Runner
+from worker.engine.surroundings.phases import LaterPhase
 from worker.engine.surroundings.waiting import Wait, waits
+from worker.run_plan import RunPlan
 from worker.stand_ins import Data, StandIns
 from worker.trace import Trace
 
 UPDATES_WITHOUT_EPOCHS = 20
+UPDATES_OF_ALL_PHASES = 24
 TIME_SHARE = 0.25  # of a run's time limit
 HURRYING_ENDS_AT = 0.85  # of the job's time
 FOLDERS_MADE = 3
@@ -48,6 +51,15 @@ def hurried_runs(
                 yield stand_ins, hurried
 
 
+def run_into(runner: Runner, sources: Sources, phase: LaterPhase) -> tuple[StandIns, Trace] | None:
+    """With the loops before it cut short. Nothing, if there is no time."""
+    if runner.time_spent >= HURRYING_ENDS_AT:
+        return None
+    runner.announce("trace", "Entering a later phase of training")
+    stand_ins = runner.stand_ins.changed(short_loops=tuple(sorted({*runner.stand_ins.short_loops, *phase.loops})))
+    return _with_its_folders(runner, sources, runner.plan(updates=UPDATES_OF_ALL_PHASES), stand_ins)
+
+
 def _worth_trying(runner: Runner, sources: Sources, trace: Trace, bounds: list[Wait]) -> Iterator[Wait]:
     """Most comparisons hold no count of steps. One run with all of them shows which do."""
     if len(bounds) > 1 and runner.time_spent < HURRYING_ENDS_AT:
@@ -68,6 +80,10 @@ def _hurried_run(runner: Runner, sources: Sources, trace: Trace, wait: Wait) -> 
     updates = min(trace.clock, 2 * trace.epoch + 3 if trace.epoch else without_epochs)
     plan = replace(runner.plan(updates=updates), seconds=TIME_SHARE * runner.limits.run_seconds)
     stand_ins = runner.stand_ins.changed(hurried=tuple(sorted({*runner.stand_ins.hurried, *wait.tests})))
+    return _with_its_folders(runner, sources, plan, stand_ins)
+
+
+def _with_its_folders(runner: Runner, sources: Sources, plan: RunPlan, stand_ins: StandIns) -> tuple[StandIns, Trace]:
     for _ in range(FOLDERS_MADE):
         hurried = runner.run(sources, plan, stand_ins)
         folders = [Data(path=miss.path, kind="folder") for miss in hurried.misses if miss.how == "write"]
@@ -83,11 +99,14 @@ def is_the_codes_error(hurried: Trace) -> bool:
 
 
 def caveat(hurried: Trace) -> str:
-    said = _error(hurried, f" at {hurried.where(hurried.ending.site)}: ")
     return (
-        f"Some branches wait for a later step than the runs reached. Entered early, one stops with {said}. "
-        "The haste or a stand-in may be the cause."
+        "Some branches wait for a later step than the runs reached. "
+        f"Entered early, one stops with {error_of(hurried)}. The haste or a stand-in may be the cause."
     )
+
+
+def error_of(hurried: Trace) -> str:
+    return _error(hurried, f" at {hurried.where(hurried.ending.site)}: ")
 
 
 def _error(hurried: Trace, between: str) -> str:

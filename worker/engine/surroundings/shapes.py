@@ -119,7 +119,7 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
             tables = [data for data in guessed[::-1] if data.kind == "array" and "*" not in data.path]
             yield from (_changed(now, [data], partial(_update, count=first)) for data in tables[:2])
     yield from _like_the_other_shape(now, guessed, message)
-    if _JOINED.search(message):  # a signal is halved again and again, and then meets something of a fixed length
+    if _JOINED.search(message) or _PRODUCT.search(message):  # a signal is halved until it meets a fixed length
         signals = [data for data in guessed if data.kind == "array" and "*" in data.path and len(data.shape) in (1, 2)]
         yield from (_changed(now, signals, partial(_with_length, length=length)) for length in _SIGNAL_LENGTHS)
     if _TOO_SMALL_TO_CROP.search(message):

@@ -28,6 +28,7 @@ from .hub_models import HubModels
 from .hurrying import Hurrying
 from .inert import Inert
 from .misses import Misses
+from .short_phases import ShortPhases
 from .sizes import NamedSizes
 from .starved import PREFIX, StarvedDatasets
 from .supply import Supply
@@ -98,6 +99,7 @@ class StandIns:
         self._named.install(self._hooks)
         if self._options.sandboxed:  # such branches save and upload, which only a sandbox contains
             compiler.add(Hurrying(wanted["hurried"], clock, self.note).change)
+            compiler.add(ShortPhases(wanted["short_loops"], clock, self.note).change)
         compiler.add(self._named.lower_constants)
         downloads.install(self._hooks, self._sites, self.note)
         Inert._on_call.append(lambda: self._logged.add(self._sites.here()))

@@ -1,0 +1,85 @@
+"""Finds the loops that keep a short run from a later phase of training, as pre-training does."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from rewriter.rulekit.calls import called_name
+from rewriter.rulekit.source_file import SourceFile
+from rewriter.sources import Sources
+from rewriter.spans import Span
+from rewriter.survey import BACKWARD_NAMES
+from worker.engine.era import files_of
+from worker.probe.loops import named_loops
+from worker.trace import Trace
+
+MOST_LOOPS = 200
+CALLS_DEEP = 4
+
+
+class LaterPhase(NamedTuple):
+    start: Span
+    loops: frozenset[tuple[str, str]]  # the others, by path and name; only one that makes updates is ever cut
+
+    def was_reached(self, trace: Trace) -> bool:
+        return self.start.line in trace.lines.get(self.start.path, ())
+
+
+def later_phase(sources: Sources, trace: Trace, ran: Mapping[str, set[int]]) -> LaterPhase | None:
+    """The last one, for a `trace` that was still training when it was stopped."""
+    project = _Project(files_of(sources, ran), ran)
+    stack = trace.stack(trace.losses[-1][0]) if trace.losses else ()
+    for file, last in list(project.still_to_come(stack))[-1:]:
+        own = {node for part in (last, *project.called_by(last)) for node in ast.walk(part)}
+        own |= set(file.ancestors(last))
+        files = sorted(project.files, key=lambda each: each.path not in {span.path for span in stack})
+        loops = [(x.path, name) for x in files for loop, name in named_loops(x.tree).items() if loop not in own]
+        return LaterPhase(file.span(last), frozenset(loops[:MOST_LOOPS]))
+    return None
+
+
+class _Project:
+    def __init__(self, files: list[SourceFile], ran: Mapping[str, set[int]]) -> None:
+        self.files, self._ran = files, ran
+        self._unused = [
+            function
+            for file in files
+            for function in file.nodes(ast.FunctionDef)
+            if not any(self._has_run(file, each) for each in function.body)
+        ]
+
+    def still_to_come(self, stack: tuple[Span, ...]) -> Iterator[tuple[SourceFile, ast.stmt]]:
+        """Statements that train, and follow a loop which the run never left. Innermost first."""
+        is_in_a_loop = False
+        for file, statement in (each for span in stack[::-1] for each in self._statements_around(span)):
+            is_in_a_loop |= isinstance(statement, ast.For | ast.While)
+            block = file.siblings(statement)
+            for later in block[block.index(statement) + 1 :] if is_in_a_loop else ():
+                if not (isinstance(later, ast.FunctionDef | ast.ClassDef) or self._has_run(file, later)):
+                    calls = {name for part in (later, *self.called_by(later)) for name in _calls(part)}
+                    yield from [] if calls.isdisjoint(BACKWARD_NAMES) else [(file, later)]
+
+    def called_by(self, statement: ast.stmt) -> list[ast.FunctionDef]:
+        """At any depth, by their names alone, and only those that never ran."""
+        found: list[ast.FunctionDef] = []
+        for _ in range(CALLS_DEEP):
+            names = {name for part in (statement, *found) for name in _calls(part)}
+            found = [function for function in self._unused if function.name in names]
+        return found
+
+    def _statements_around(self, span: Span) -> Iterator[tuple[SourceFile, ast.stmt]]:
+        for file in (each for each in self.files if each.path == span.path):
+            around = (each for each in file.nodes(ast.stmt) if each.lineno <= span.line <= (each.end_lineno or 0))
+            for statement in sorted(around, key=lambda each: (each.lineno, each.col_offset), reverse=True):
+                if isinstance(statement, ast.FunctionDef):
+                    return
+                yield file, statement
+
+    def _has_run(self, file: SourceFile, statement: ast.stmt) -> bool:
+        return not self._ran[file.path].isdisjoint(range(statement.lineno, (statement.end_lineno or 0) + 1))
+
+
+def _calls(node: ast.AST) -> set[str | None]:
+    return {called_name(each) for each in ast.walk(node) if isinstance(each, ast.Call)}

@@ -1,0 +1,25 @@
+"""Names for a file's loops that outlast an edit. The host and the probe must agree on them."""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter
+
+
+def named_loops(tree: ast.AST) -> dict[ast.For | ast.While, str]:
+    """Such as `main: for epoch, 2`, for the second such loop of that function."""
+    found = []
+    pending: list[tuple[ast.AST, str]] = [(tree, "")]
+    while pending:
+        node, function = pending.pop()
+        if isinstance(node, ast.For | ast.While):
+            found.append(
+                (node, f"{function}: " + (f"for {ast.unparse(node.target)}" if isinstance(node, ast.For) else "while"))
+            )
+        inner = node.name if isinstance(node, ast.FunctionDef) else function
+        pending += ((child, inner) for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
+    names, seen = {}, Counter[str]()
+    for loop, name in sorted(found, key=lambda each: each[0].lineno):
+        seen[name] += 1
+        names[loop] = f"{name[:200]}, {seen[name]}"
+    return names
