@@ -41,6 +41,9 @@ KINDS = {
     "epoch": Kind("Its epochs were cut short.", "the shorter epochs"),
     "hurried": Kind("A branch that waits for a later step was entered early.", "the branch entered early", masks=True),
     "phase": Kind("The earlier phases of its training were cut short.", "the shortened phases"),
+    "worker": Kind(
+        "One worker trained in place of many. What they do to each other was not checked.", "the lone worker"
+    ),
     "evicted": Kind(suspect="the emptied checkpoints"),
     "download": Kind("Its downloads were skipped, so they were not checked.", masks=True),
     "shrink": Kind(_SMALLER, "the smaller images"),

@@ -114,6 +114,7 @@ class StandIns(BaseModel):
     hurried: tuple[tuple[str, str], ...] = ()  # tests that are decided as at a later step: path and code
     short_loops: tuple[tuple[str, str], ...] = ()  # those that end after a few updates: path and name
     variables: tuple[tuple[str, str], ...] = ()  # of the environment, which the script needs and was not given
+    worker: str = ""  # what the processes run that train; one of them runs within the main one
     old_gym: bool = False
     history: bool = False  # the project is a Git repository
     absent: tuple[str, ...] = ()  # modules and names that may be imported, and end the run when they are used

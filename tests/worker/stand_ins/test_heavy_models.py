@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from tests.scripts import judge_edit, mend
-from tests.worker.stand_ins.repos import assert_repaired, with_own_data
+from tests.worker.stand_ins.repos import assert_repaired, classifier, with_own_data
 
 WIDE = with_own_data("import time\nhidden_size = 2048", batch="time.sleep(1.5 * (hidden_size > 512))")
 SMALL_BATCH = WIDE.replace("32, shuffle", "2, shuffle")
@@ -56,3 +56,14 @@ def test_a_loss_that_a_lowered_rate_keeps_flat_may_fall_at_the_scripts_own(works
     """)
     report = mend(workshop, {"train.py": source, "gradmend.toml": "budget.batch-size = 2"})
     assert report.verdict == "clean" and "own learning rates" in report.checks[1].detail, report.checks
+
+
+def test_an_epochs_size_that_is_named_like_a_batchs_is_not_left_at_one_batch(workshop):
+    data = """
+        rows = torch.tensor(np.load("x.npy"))
+        batchsz = 10_000
+        x = rows[torch.arange(batchsz) % len(rows)]
+        loader = DataLoader(TensorDataset(x, (x[:, 0] > 0.5).long()), 32, shuffle=True)
+    """
+    report = mend(workshop, {"train.py": classifier(data, 16), "gradmend.toml": "budget.batch-size = 2"})
+    assert_repaired(report, "lowered from 10000 to 49")

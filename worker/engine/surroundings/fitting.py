@@ -48,7 +48,9 @@ _CAN_BE_MENDED = ("error", "exit_error", "exit", "finished")
 def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     """Changes `runner.stand_ins` where the run leaves no doubt. Returns whether to run again."""
     ending, now, given = trace.ending, runner.stand_ins, runner.setup.settings.data
-    if trace.has_huge_batch and not now.batch:
+    if trace.worker and not (now.worker or trace.losses) and ending.kind in ("paused", "timeout", "finished", "exit"):
+        runner.stand_ins = now.changed(worker=trace.worker)
+    elif trace.has_huge_batch and not now.batch:
         is_in_the_images = 0 < trace.batch <= UNTIMED_BATCH
         runner.stand_ins = sized(now.changed(batch=UNTIMED_BATCH, thin=now.thin or is_in_the_images), UNTIMED_BATCH)
     elif ending.kind == "paused":
@@ -74,6 +76,8 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         # Its few epochs are over too soon. More data is tried once.
         samples = now.samples * math.ceil(1.5 * WANTED_UPDATES / trace.clock)
         larger = shapes.with_a_folder_for_each_sample(now, given, trace)
+        if now.batch and trace.epoch <= 1 and len(trace.lowered_batches) > 1:  # one may be the size of an epoch
+            larger = larger.changed(uneven=((trace.lowered_batches[-1], now.batch * MOST_BATCHES + 1),))
         runner.stand_ins = larger.changed(samples=samples, is_enlarged=True)
     elif ending.kind == "not_finite" and trace.clock and now.step_share == 1 and trace.lowered_batches:
         runner.stand_ins = now.changed(step_share=SHARE_AFTER_DIVERGING)

@@ -20,7 +20,8 @@ class Guess(NamedTuple):
     lookahead: int = 4  # updates that the trial makes beyond the failure
 
     def helped(self, before: Trace, after: Trace) -> bool:
-        if _ran_through_without_data(before, after):
+        got_to_train = after.worker and after.ending.kind == "paused"  # in another process, whose lines go unseen
+        if got_to_train or _ran_through_without_data(before, after):
             return True
         if self.may_evade and not _ran_the_failing_line(after, before):
             return False

@@ -34,6 +34,7 @@ from .starved import PREFIX, StarvedDatasets
 from .supply import Supply
 from .thinning import Thinning
 from .weights import Weights
+from .workers import Workers
 
 
 class StandIns:
@@ -56,6 +57,7 @@ class StandIns:
         self._starved = StarvedDatasets(wanted["data"], wanted["samples"], wanted["held_out"], sites, self.note)
         self._misses = Misses(sites, self._supply, stop)
         self._helpers = Helpers(sites, self._misses, scratch, stop)
+        self._workers = Workers(wanted["worker"], sites, scratch, self.note, stop)
         self._absent = AbsentPackages(wanted["absent"], sites, self.note, stop)
 
     @property
@@ -72,6 +74,7 @@ class StandIns:
 
     def on_backward(self) -> None:
         self._misses.in_a_row, self._has_trained = 0, True
+        self._workers.on_backward()
 
     def install(self, compiler: Compiler, coverage: Coverage, clock: Callable[[], int]) -> None:
         wanted = self._options.stand_ins
@@ -88,6 +91,7 @@ class StandIns:
         self._starved.install(compiler, coverage, self._misses)
         Checkpoints(self._scratch, self._options.sandboxed, self.note).install()
         self._helpers.install()
+        self._workers.install()
         self._absent.install(self._hooks)
         self.batches.install()
         self._thinning.install()
@@ -155,6 +159,7 @@ class StandIns:
             "names_wide_layers": self._named.has_wide_layers,
             "has_large_counts": self.has_large_counts,
             "has_huge_batch": self._was_spared,
+            "worker": self._workers.trainer,
             "side": self.batches.side,
             "sizes": self._named.sides,
             **({"pace": self._foreseen_pace} if self._foreseen_pace else {}),

@@ -28,6 +28,11 @@ _WAITING = ("queue", "threading", "multiprocessing", "selectors")
 _start_thread = threading.Thread.start
 
 
+def is_forked(process: object) -> bool:
+    method = getattr(process, "_start_method", None) or multiprocessing.get_start_method(allow_none=True)
+    return (method or multiprocessing.get_all_start_methods()[0]) == "fork"
+
+
 class Helpers:
     def __init__(self, sites: Sites, misses: Misses, scratch: Path, stop: Callable[..., NoReturn]) -> None:
         self._sites, self._misses, self._stop = sites, misses, stop
@@ -51,10 +56,7 @@ class Helpers:
                 raise
 
         # A helper that is started afresh, and not forked, is pickled and has none of the probe.
-        method = getattr(helper, "_start_method", None) or multiprocessing.get_start_method(allow_none=True)
-        if called_by_script(self._sites) and (
-            isinstance(helper, threading.Thread) or (method or multiprocessing.get_all_start_methods()[0]) == "fork"
-        ):
+        if called_by_script(self._sites) and (isinstance(helper, threading.Thread) or is_forked(helper)):
             helper.run = watched
         start(helper)
 
