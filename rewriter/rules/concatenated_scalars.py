@@ -8,9 +8,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
-from rewriter.rulekit.calls import argument, keyword, number
+from rewriter.rulekit.calls import argument, called_name, keyword, number
 from rewriter.rules._evidence import (
+    RAISED,
+    raised,
     seen,
+    sources_of,
 )
 
 if TYPE_CHECKING:
@@ -30,6 +33,21 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
                 "Use `torch.stack`.",
                 partial(_stack, call, kinds == {"only"}),
             )
+        elif dim and number(dim) == 1 and _joins_stacks_of_scalars(file, context, call):
+            message = "A stack of losses used to be a column. It now has one dimension, so there is no second to join."
+            yield Hit(call, message, "Use `torch.column_stack`.", partial(_side_by_side, call, dim))
+
+
+def _joins_stacks_of_scalars(file: SourceFile, context: Context, call: ast.Call) -> bool:
+    has_failed = raised(context, file, call, "expected to be in range of [-1, 0], but got 1")
+    parts = getattr(argument(call, 0, "tensors"), "elts", ())
+    are_stacks = bool(parts) and all("stack" in map(called_name, sources_of(file, each, 1)) for each in parts)
+    return has_failed and are_stacks and context.old_torch.at_most(0, 3) is not False
+
+
+def _side_by_side(call: ast.Call, dim: ast.expr, editor: Editor) -> None:
+    editor.replace(call.func, editor.name("torch.column_stack", call))
+    editor.drop_argument(keyword(call, "dim") or dim)
 
 
 def _stack(call: ast.Call, are_all_scalars: bool, editor: Editor) -> None:
@@ -39,6 +57,14 @@ def _stack(call: ast.Call, are_all_scalars: bool, editor: Editor) -> None:
 
 
 def examples() -> Iterator[Example]:
+    start = "curve = torch.stack(losses)\n"
+    facts = {RAISED: {"torch.cat([curve, curve], 1)": "expected to be in range of [-1, 0], but got 1"}}
+    yield fixed(
+        start + "both = torch.cat([curve, curve], 1)",
+        start + "both = torch.column_stack([curve, curve])",
+        torch=(0, 3),
+        facts=facts,
+    )
     yield fixed(
         "loss = torch.cat(losses).sum()",
         "loss = torch.stack(losses).sum()",
