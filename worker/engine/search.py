@@ -18,6 +18,9 @@ from worker.trace import Trace
 
 PROPOSALS_TRIED = 30  # for each approach
 SCREENING_UPDATES = 3  # past the fault's first showing: most wrong edits fail within them
+COPIES_TRIED_WHEN_SLOW = 2
+
+_STILL_THERE = "The hazard is still there."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,12 +35,15 @@ class Search:
         """Edits that pass a short run. One that mends the whole fault comes before one that mends a part."""
         fault, updates = self.fault, self.fault.first_at + SCREENING_UPDATES
         is_slow = self.runner.pace > self.runner.slowest_pace
+        dropped_before = len(self.outcome.dropped)
         for approach in fault.approaches:
             partial: list[tuple[Approach, Step]] = []
             proposals = itertools.islice(_distinct(approach, self.outcome.sources), PROPOSALS_TRIED)
             for proposal in proposals if approach.adjustment else self._two_at_a_time(proposals, updates):
                 if is_slow and any(step.proposal.rule == proposal.rule for _, step in partial):
                     continue  # a few edits in place of one cost less than the search for it
+                if is_slow and self._was_in_vain(proposal.rule, dropped_before):
+                    continue
                 if step := self.attempt(approach, proposal, updates):
                     assert step.match is not None
                     if not fault.tensors or sum(_relief(self.trace, step.match.trace)) >= fault.tensors:
@@ -45,6 +51,12 @@ class Search:
                     else:
                         partial.append((approach, step))
             yield from partial
+
+    def _was_in_vain(self, rule: str, since: int) -> bool:
+        """A copy may go in many places, and each try costs a slow script much."""
+        dropped = self.outcome.dropped[since:]
+        in_vain = sum(step.proposal.rule == rule and why == _STILL_THERE for step, why in dropped)
+        return self.fault.kind == "step-order" and rule == "clone-saved" and in_vain >= COPIES_TRIED_WHEN_SLOW
 
     def _two_at_a_time(self, proposals: Iterator[Proposal], updates: int) -> Iterator[Proposal]:
         """Once the first has failed, a spare lane is screening the next one meanwhile."""
@@ -87,7 +99,7 @@ def _objection(found: Match, fault: Fault, approach: Approach, before: Trace) ->
     if found.stops_short_of(fault.first_at):
         return "The gradients could not be compared as far as the fault."
     if next((fall for fall in _relief(before, found.trace) if fall), 0) <= 0:
-        return "The hazard is still there."
+        return _STILL_THERE
     return side_effects.other_values(found.reference.trace, found.trace) if approach.keeps_values else None
 
 

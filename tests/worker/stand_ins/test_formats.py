@@ -107,3 +107,16 @@ def test_a_real_list_gets_its_images_in_every_folder_and_a_short_epoch(workshop)
     report = mend(workshop, {"train.py": source, "list.txt": listed})
     assert_repaired(report, "/data/office/**/*.jpg", "cut short")
     assert not any("first epoch" in caveat for caveat in report.caveats)
+
+
+def test_a_target_array_takes_the_size_that_the_model_enlarges_its_input_to(workshop):
+    data = """
+        archive = np.load("pairs.npz")
+        low, high = torch.tensor(archive["low"]), torch.tensor(archive["high"])
+        count, channels, height, width = low.shape
+        count, channels, height, width = high.shape
+        error = nn.functional.interpolate(low, scale_factor=4) - high
+        x = low[:, :, 0, 0]
+        loader = DataLoader(TensorDataset(x, (x[:, 0] > x[:, 0].mean()).long()), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 3)), "pairs.npz")

@@ -113,6 +113,12 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
     if sizes := _MISMATCH.search(message):
         first, second = (int(each) for each in sizes.groups() if each)
         for had, wanted in ((first, second), (second, first)):
+            squares = [data for data in guessed if data.kind == "array" and data.shape[-2:] == (had, had)]
+            if wanted <= max(_SIDES):  # a target is larger than its input, or smaller
+                yield from (
+                    _changed(now, [x], partial(_update, shape=(*x.shape[:-2], wanted, wanted)))
+                    for x in squares[::-1][:2]
+                )
             holders = [data for data in guessed if data.has_rows and had in data.shape]
             yield from _each_way(now, holders, partial(_resized, had=had, wanted=wanted))
         if message.endswith("dimension 0") and first <= MOST_ROWS:  # a table is copied into an embedding layer
