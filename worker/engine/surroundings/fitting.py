@@ -76,7 +76,7 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         # Its few epochs are over too soon. More data is tried once.
         samples = now.samples * math.ceil(1.5 * WANTED_UPDATES / trace.clock)
         larger = shapes.with_a_folder_for_each_sample(now, given, trace)
-        if now.batch and trace.epoch <= 1 and len(trace.lowered_batches) > 1:  # one may be the size of an epoch
+        if now.batch and trace.epoch <= now.batch and len(trace.lowered_batches) > 1:  # one may be the size of an epoch
             larger = larger.changed(uneven=((trace.lowered_batches[-1], now.batch * MOST_BATCHES + 1),))
         runner.stand_ins = larger.changed(samples=samples, is_enlarged=True)
     elif ending.kind == "not_finite" and trace.clock and now.step_share == 1 and trace.lowered_batches:
