@@ -113,6 +113,7 @@ class StandIns(BaseModel):
     cuda: Literal["off", "mapped", "claimed", "several"] = "off"
     hurried: tuple[tuple[str, str], ...] = ()  # tests that are decided as at a later step: path and code
     short_loops: tuple[tuple[str, str], ...] = ()  # those that end after a few updates: path and name
+    short_lines: tuple[tuple[str, int], ...] = ()  # where those stand; filled in for each run
     variables: tuple[tuple[str, str], ...] = ()  # of the environment, which the script needs and was not given
     worker: str = ""  # what the processes run that train; one of them runs within the main one
     old_gym: bool = False

@@ -10,6 +10,7 @@ from rewriter.sources import Sources
 from worker.checks.runs import Problem
 from worker.engine import lockstep
 from worker.engine.setup import Setup
+from worker.engine.surroundings.loops import placed
 from worker.engine.tracing import Run, Tracing
 from worker.run_plan import Adjustment, RunPlan
 from worker.sandbox import Sandbox
@@ -158,7 +159,8 @@ class Runner:
     def _run(self, sources: Sources, plan: RunPlan, stand_ins: StandIns | None = None, may_pause: bool = False) -> Run:
         if plan.traced:
             plan = replace(plan, lenient=self.lenient, old_code=self.old_code, keeps_graphs=self.keeps_graphs)
-        return Run.of(sources, plan, stand_ins or self.stand_ins, self.slowest_pace if may_pause else None)
+        stand_ins = placed(stand_ins or self.stand_ins, sources)
+        return Run.of(sources, plan, stand_ins, self.slowest_pace if may_pause else None)
 
     def _setting(self, sources: Sources, stand_ins: StandIns) -> object:
         return frozenset(sources.changed.items()), stand_ins, self.old_code

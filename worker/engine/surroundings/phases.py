@@ -12,7 +12,7 @@ from rewriter.sources import Sources
 from rewriter.spans import Span
 from rewriter.survey import BACKWARD_NAMES
 from worker.engine.era import files_of
-from worker.probe.loops import named_loops
+from worker.engine.surroundings.loops import named_loops
 from worker.trace import Trace
 
 MOST_LOOPS = 200

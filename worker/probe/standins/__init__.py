@@ -103,7 +103,7 @@ class StandIns:
         self._named.install(self._hooks)
         if self._options.sandboxed:  # such branches save and upload, which only a sandbox contains
             compiler.add(Hurrying(wanted["hurried"], clock, self.note).change)
-            compiler.add(ShortPhases(wanted["short_loops"], clock, self.note).change)
+            compiler.add(ShortPhases(wanted["short_lines"], clock, self.note).change)
         compiler.add(self._named.lower_constants)
         downloads.install(self._hooks, self._sites, self.note)
         Inert._on_call.append(lambda: self._logged.add(self._sites.here()))

@@ -1,9 +1,13 @@
-"""Names for a file's loops that outlast an edit. The host and the probe must agree on them."""
+"""Names for a file's loops that outlast an edit."""
 
 from __future__ import annotations
 
 import ast
 from collections import Counter
+
+from rewriter.sources import Sources
+from worker.engine.era import files_of
+from worker.stand_ins import StandIns
 
 
 def named_loops(tree: ast.AST) -> dict[ast.For | ast.While, str]:
@@ -23,3 +27,15 @@ def named_loops(tree: ast.AST) -> dict[ast.For | ast.While, str]:
         seen[name] += 1
         names[loop] = f"{name[:200]}, {seen[name]}"
     return names
+
+
+def placed(stand_ins: StandIns, sources: Sources) -> StandIns:
+    """With the lines at which its short loops stand in this version of the project."""
+    wanted = set(stand_ins.short_loops)
+    if not wanted:
+        return stand_ins
+    files = files_of(sources, sorted({path for path, _ in wanted}))
+    loops = ((file.path, name, loop) for file in files for loop, name in named_loops(file.tree).items())
+    return stand_ins.changed(
+        short_lines=tuple((path, loop.lineno) for path, name, loop in loops if (path, name) in wanted)
+    )
