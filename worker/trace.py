@@ -243,6 +243,11 @@ class Trace(BaseModel):
     def faulty(self) -> bool:
         return bool(self.hazards or self.refusals)
 
+    def add_lines_of(self, other: Trace) -> None:
+        """Counts as reached what another trace of the same sources ran."""
+        for path, lines in other.lines.items():
+            self.lines.setdefault(path, set()).update(lines)
+
     @property
     def lowered_batches(self) -> list[int]:
         """The batch sizes that the script asked for and did not get, smallest first."""

@@ -27,10 +27,9 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
 
 def _looked_up_by_name(file: SourceFile, context: Context) -> Iterator[Hit]:
     """The name is translated at the lookup, since the script may also compare it, or read it from its settings."""
-    texts = {each.value for each in file.nodes(ast.Constant)}
     for call in file.calls("builtins.getattr"):
         is_a_lookup = len(call.args) == 2 and file.resolve(call.args[0]) in _MODULES and variable(call.args[1])
-        if is_a_lookup and (texts & _NAMES.keys() or raised(context, file, call, *map(repr, _NAMES))):
+        if is_a_lookup and (_spells_an_old_name(file) or raised(context, file, call, *map(repr, _NAMES))):
             table = ", ".join(f"{file.quoted(old, call)}: {file.quoted(new, call)}" for old, new in _NAMES.items())
             yield Hit(
                 call,
@@ -41,6 +40,10 @@ def _looked_up_by_name(file: SourceFile, context: Context) -> Iterator[Hit]:
                 if context.old_torch.at_most(0, 2)
                 else written_as(call.args[1], "{{" + table + "}}.get({0}, {0})"),
             )
+
+
+def _spells_an_old_name(file: SourceFile) -> bool:
+    return any(each.value in _NAMES for each in file.nodes(ast.Constant))
 
 
 def _scale_calls(file: SourceFile, renamed: ast.AST) -> list[ast.Call]:

@@ -60,8 +60,7 @@ def _enter_a_later_phase(runner: Runner, outcome: Outcome, trace: Trace, origina
             runner.stand_ins = stand_ins
             return True
         if hurried.ending.well:
-            for path, lines in hurried.lines.items():
-                trace.lines.setdefault(path, set()).update(lines)
+            trace.add_lines_of(hurried)
             return False
     line = outcome.sources.locate(phase.start, Sources(outcome.sources.root)).line
     said = f"A later phase of training, from {phase.start.path}:{line} on, was not checked."

@@ -47,8 +47,7 @@ def plan_that_shows_more(runner: Runner, outcome: Outcome, plan: RunPlan) -> Run
         other = runner.run(outcome.sources, short)
         if other.faulty or old_torch.shows_more(outcome, other) or other.ending.kind == "error":
             return runner.plan(short.seed)
-        for path, lines in other.lines.items():
-            outcome.trace.lines.setdefault(path, set()).update(lines)
+        outcome.trace.add_lines_of(other)
         if [value for _, value in other.losses] == [value for _, value in outcome.trace.losses[: len(other.losses)]]:
             break  # the script sets its own seed
     return None

@@ -17,18 +17,20 @@ _ADDED_LATER = {"istft": "n_fft"}  # in the midst of the old ones
 
 
 def install(hooks: ImportHooks, sites: Sites, report: Callable[[str], None]) -> None:
-    def call(module: str, original: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
-        parameters = inspect.signature(original).parameters.values()
-        kept = sum(each.kind <= each.POSITIONAL_OR_KEYWORD for each in parameters)
-        names = _names_needed(original)
+    def call(
+        module: str, kept: int, names: list[str], original: Callable[..., Any], /, *args: Any, **options: Any
+    ) -> Any:
         if kept < len(args) <= kept + len(names) and called_by_script(sites):
             report(f"{module}.{original.__name__}({names[0]} by position)")
             return original(*args[:kept], **dict(zip(names, args[kept:], strict=False)), **options)
         return original(*args, **options)
 
     def adapt(module: Any, name: str) -> None:
-        if inspect.isfunction(function := getattr(module, name, None)) and _names_needed(function):
-            wrap(module, name, partial(call, module.__name__))
+        if inspect.isfunction(function := getattr(module, name, None)) and (names := _names_needed(function)):
+            kept = sum(
+                each.kind <= each.POSITIONAL_OR_KEYWORD for each in inspect.signature(function).parameters.values()
+            )
+            wrap(module, name, partial(call, module.__name__, kept, names))
 
     def adapt_all(module: Any) -> None:
         own, names = vars(module).get("__getattr__"), set(getattr(module, "__all__", ()))

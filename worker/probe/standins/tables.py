@@ -22,8 +22,8 @@ def lines(data: dict[str, Any], count: int) -> list[str]:
 def save_list(file: Path, data: dict[str, Any], count: int, first: int) -> None:
     entries = lines(data, count)
     entries = entries[first:] + entries[:first]
-    header = [templates.Sample(data, 0, count).text(data["header"].replace("{count}", str(count)))]
-    header = header if data["header"] else []
+    heading = data["header"].replace("{count}", str(count))
+    header = [templates.Sample(data, 0, count).text(heading)] if heading else []
     is_one_value = file.suffix == ".json" and not data["line"].startswith('{"')
     file.write_text(json.dumps(entries) if is_one_value else "".join(f"{line}\n" for line in header + entries))
 
