@@ -11,7 +11,7 @@ from rewriter.rulekit import SourceFile
 from rewriter.sources import Sources
 from tests.scripts import mend
 from tests.worker.stand_ins.repos import assert_repaired, classifier, with_own_data
-from worker.engine.surroundings import arrays, contents, file_names, formats, shapes
+from worker.engine.surroundings import arrays, contents, error_shapes, file_names, formats
 from worker.probe.standins import synthetic
 from worker.probe.standins.supply import Supply
 from worker.stand_ins import WORDS, Data, StandIns
@@ -178,7 +178,7 @@ def test_an_error_corrects_the_columns(tmp_path, monkeypatch, made, error, first
     monkeypatch.chdir(tmp_path)
     trace = Trace(ending=Ending(kind="error", message=error), stand_ins={f"data:{made.path}": ""})
     now = StandIns(data=(made,))
-    lay_out(tmp_path, *next(each for each in shapes.from_the_error(now, (), trace) if each != now).data)
+    lay_out(tmp_path, *next(each for each in error_shapes.from_the_error(now, (), trace) if each != now).data)
     assert (tmp_path / made.path).read_text().splitlines()[0] == first_line
 
 
@@ -266,3 +266,16 @@ def test_an_array_that_goes_into_an_embedding_holds_integers(workshop):
         embedding = nn.Embedding(100, 2)
     """
     assert_repaired(mend(workshop, classifier(data, 32, batch="x = embedding(x)")), "rows.npy")
+
+
+def test_a_signal_that_is_halved_to_a_fixed_length_gets_a_length_that_fits():
+    error = "Sizes of tensors must match except in dimension 1. Expected size 1 but got size 8 for tensor number 1"
+    signals = Data(path="clips/*.npy", kind="array", shape=(2, 1024))
+    table = Data(path="speakers.npy", kind="array", shape=(4,))
+    trace = Trace(
+        ending=Ending(kind="error", message=error), stand_ins={"data:clips/*.npy": "", "data:speakers.npy": ""}
+    )
+    now = StandIns(data=(signals, table))
+    guesses = [each.data for each in error_shapes.from_the_error(now, (), trace) if each != now]
+    assert [data[0].shape for data in guesses[:2]] == [(2, 16_384), (2, 16_000)]
+    assert all(data[1] == table for data in guesses)

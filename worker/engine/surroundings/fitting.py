@@ -11,7 +11,7 @@ from functools import partial
 from rewriter.sources import Sources
 from worker.checks.runs import WANTED_UPDATES
 from worker.engine.runner import Runner
-from worker.engine.surroundings import layouts, missing_files, readers, shapes, starving, variables
+from worker.engine.surroundings import error_shapes, layouts, missing_files, readers, shapes, starving, variables
 from worker.engine.surroundings.guess import Guess, always
 from worker.engine.surroundings.pacing import (
     FEWEST_BATCHES,
@@ -119,7 +119,7 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         return _try(runner, sources, trace, (Guess(each, False) for each in lacking))
     if trace.ending.kind not in _CAN_BE_MENDED or (trace.ending.by_itself and trace.clock):
         return False
-    if shapes.comes_of_any_sentences(now, trace):
+    if error_shapes.comes_of_any_sentences(now, trace):
         return False
     is_overdue = starving.is_overdue(now, given) and not any(layouts.known(miss, trace) for miss in trace.misses)
     ways = [_guesses(runner, sources, trace), starving.guesses(now, given, trace, sources)]
@@ -158,7 +158,9 @@ def _corrected(runner: Runner, sources: Sources, guess: Guess, before: Trace, af
     if added and after.ending.kind == "error" and after.ending.message != before.ending.message:
         settled = (*runner.setup.settings.data, *runner.stand_ins.data)
         reread = missing_files.as_they_are_read(guess.stand_ins, settled, after, sources)
-        others = itertools.chain(itertools.islice(reread, 1), shapes.from_the_error(guess.stand_ins, settled, after))
+        others = itertools.chain(
+            itertools.islice(reread, 1), error_shapes.from_the_error(guess.stand_ins, settled, after)
+        )
         yield from (guess._replace(stand_ins=each) for each in others)
 
 
@@ -177,8 +179,8 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
     yield from (Guess(each, False, always) for each in variables.guesses(now, trace, sources, directory))
     reread = missing_files.as_they_are_read(now, given, trace, sources) if not is_named else ()
     yield from (Guess(each, False) for each in reread)
-    is_news = partial(shapes.is_another_mismatch, trace)
-    yield from (Guess(each, has_trained, is_news) for each in shapes.from_the_error(now, given, trace))
+    is_news = partial(error_shapes.is_another_mismatch, trace)
+    yield from (Guess(each, has_trained, is_news) for each in error_shapes.from_the_error(now, given, trace))
     for at, files in enumerate(missing_files.guesses(now, given, trace, sources)):
         # Data is often loaded and sent to the GPU on one line.
         yield Guess(files, not is_about_a_file, always if is_named and at < NAMED_FILE_GUESSES else _needs_cuda)
@@ -194,7 +196,7 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
     if not has_trained or trace.seconds <= LONG_RUN * runner.limits.run_seconds:  # else the data has served so far
         blind += _other_settings(runner, sources, trace)
         blind += () if trace.ending.is_about_an_interface else shapes.others(now, given, trace)
-    yield from (Guess(each, has_trained, partial(shapes.has_right_rank_now, trace)) for each in blind)
+    yield from (Guess(each, has_trained, partial(error_shapes.has_right_rank_now, trace)) for each in blind)
 
 
 def _may_have_empty_epochs(trace: Trace) -> bool:
@@ -254,7 +256,7 @@ def _other_settings(runner: Runner, sources: Sources, trace: Trace) -> Iterable[
     if trace.asked_for_cuda and now.cuda in ("off", "mapped"):
         yield now.changed(cuda="claimed")
     has_files = any(data.kind not in ("folder", "weights") for data in now.data)  # perhaps too few to read any
-    if (has_files or trace.has_made_up_data) and not trace.clock and not shapes.has_wrong_rank(trace):
+    if (has_files or trace.has_made_up_data) and not trace.clock and not error_shapes.has_wrong_rank(trace):
         yield sized(now, trace.batch)
         yield shapes.with_a_folder_for_each_sample(now, runner.setup.settings.data, trace)
         yield now.changed(samples=None)  # it may count on the true size
