@@ -15,8 +15,7 @@ def test_a_lazy_member_is_loaded_and_changed_only_at_its_first_use():
         return name
 
     package.__getattr__ = load
-    for name in ("load", "stft"):
-        when_asked_for(package, name, lambda name=name: setattr(package, name, getattr(package, name).upper()))
+    when_asked_for(package, ["load", "stft"], lambda name: setattr(package, name, getattr(package, name).upper()))
 
     assert loaded == []
     assert (package.load, package.load, loaded) == ("LOAD", "LOAD", ["load"])
@@ -28,5 +27,5 @@ def test_a_lazy_member_is_loaded_and_changed_only_at_its_first_use():
 def test_a_member_that_is_there_is_changed_at_once():
     package = ModuleType("package")
     package.load, package.__getattr__ = "load", lambda name: name
-    when_asked_for(package, "load", lambda: setattr(package, "load", "LOAD"))
+    when_asked_for(package, ["load"], lambda name: setattr(package, name, "LOAD"))
     assert package.load == "LOAD"

@@ -50,7 +50,7 @@ class StandIns:
         self._logged: set[int] = set()
         self._options, self._sites, self._scratch = options, sites, scratch
         self._stop, self._was_spared = stop, False
-        self._has_trained, self._foreseen_pace = False, 0.0
+        self._foreseen_pace = 0.0
         self._hooks = ImportHooks(sites)
         files = [each for each in wanted["data"] if not each["path"].startswith(PREFIX)]
         self._supply = Supply(files, wanted["samples"], wanted["held_out"], scratch / KEPT / "made", self.note)
@@ -73,7 +73,7 @@ class StandIns:
         self._used.setdefault(key, text)
 
     def on_backward(self) -> None:
-        self._misses.in_a_row, self._has_trained = 0, True
+        self._misses.in_a_row = 0
         self._workers.on_backward()
 
     def install(self, compiler: Compiler, coverage: Coverage, clock: Callable[[], int]) -> None:
@@ -137,7 +137,7 @@ class StandIns:
             self._stop("paused")
 
     def _spare_a_heavy_layer(self, seconds: float) -> None:
-        if not self._has_trained and torch.is_grad_enabled():
+        if not self._workers.has_trained and torch.is_grad_enabled():
             self._foreseen_pace = seconds
             self._stop("paused")
 

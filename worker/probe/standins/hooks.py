@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.util
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -54,20 +54,22 @@ class ImportHooks:
         return spec
 
 
-def when_asked_for(module: Any, name: str, change: Callable[[], None]) -> None:
+def when_asked_for(module: Any, names: Collection[str], change: Callable[[str], None]) -> None:
     """A lazy package loads a member at its first use. That can take a minute, so the change waits for it."""
     load = vars(module).get("__getattr__")
-    if load is None or name in vars(module):
-        change()
+    lazy = set(names) - vars(module).keys() if load else set()
+    for name in (each for each in names if each not in lazy):
+        change(name)
+    if load is None or not lazy:
         return
 
     def load_and_change(asked: str) -> Any:
         found = load(asked)
-        if asked != name:
+        if asked not in lazy:
             return found
-        setattr(module, name, found)
-        change()
-        return getattr(module, name)
+        setattr(module, asked, found)
+        change(asked)
+        return getattr(module, asked)
 
     module.__getattr__ = load_and_change
 

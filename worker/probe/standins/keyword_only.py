@@ -9,7 +9,7 @@ from typing import Any
 
 from ..patching import wrap
 from ..sites import Sites
-from .hooks import ImportHooks, called_by_script
+from .hooks import ImportHooks, called_by_script, when_asked_for
 
 _OF_LIBROSA = ("", ".core", ".effects", ".filters", ".feature", ".feature.inverse", ".util", ".onset", ".beat")
 _MODULES = (*(f"librosa{part}" for part in _OF_LIBROSA), "sklearn.metrics")
@@ -33,22 +33,7 @@ def install(hooks: ImportHooks, sites: Sites, report: Callable[[str], None]) -> 
             wrap(module, name, partial(call, module.__name__, kept, names))
 
     def adapt_all(module: Any) -> None:
-        own, names = vars(module).get("__getattr__"), set(getattr(module, "__all__", ()))
-        for name in names & vars(module).keys():
-            adapt(module, name)
-
-        def look_up(name: str) -> Any:
-            """A lazy package loads each member at its first use."""
-            assert own is not None
-            found = own(name)
-            if name not in names:
-                return found
-            setattr(module, name, found)
-            adapt(module, name)
-            return getattr(module, name)
-
-        if own is not None:
-            module.__getattr__ = look_up
+        when_asked_for(module, set(getattr(module, "__all__", ())), partial(adapt, module))
 
     for name in _MODULES:
         hooks.when_imported(name, adapt_all)

@@ -32,7 +32,7 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
             return original(*args, **options)
 
         kind, _, name = dotted.rpartition(".")
-        when_asked_for(module, kind or name, lambda: wrap(getattr(module, kind) if kind else module, name, call))
+        when_asked_for(module, [kind or name], lambda _: wrap(getattr(module, kind) if kind else module, name, call))
 
     def contours(find: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
         """OpenCV 3 gave the image too. Only the calling line shows which form the script expects."""

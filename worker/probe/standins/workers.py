@@ -24,7 +24,7 @@ class Workers:
         self.trainer = ""  # the kind that was seen to train; else the last one that cannot be seen into
         self._taken_in, self._sites, self._note, self._stop = taken_in, sites, note, stop
         self._word, self._process = scratch / "trainer.txt", os.getpid()
-        self._starting, self._has_trained = "", False
+        self._starting, self.has_trained = "", False
         self._never_started: list[object] = []
 
     def install(self) -> None:
@@ -33,12 +33,12 @@ class Workers:
             wrap(_Process, name, self._unless_never_started(answer))
 
     def on_backward(self) -> None:
-        if os.getpid() != self._process and self._starting and not self._has_trained:
+        if os.getpid() != self._process and self._starting and not self.has_trained:
             draft = self._word.with_suffix(f".{os.getpid()}")
             draft.write_text(self._starting)
             draft.rename(self._word)
             os.kill(self._process, signal.SIGURG)
-        self._has_trained = True
+        self.has_trained = True
 
     def _start(self, start: Callable[[Any], None], process: Any) -> None:
         if os.getpid() != self._process or not called_by_script(self._sites):
@@ -60,7 +60,7 @@ class Workers:
         return start(process)
 
     def _hear(self, *_: object) -> None:
-        if os.getpid() == self._process and not self._has_trained and self._word.exists():
+        if os.getpid() == self._process and not self.has_trained and self._word.exists():
             self.trainer = self._word.read_text()
             self._stop("paused")
 
