@@ -106,6 +106,7 @@ class StandIns(BaseModel):
     narrow: bool = False  # the widths of layers that the script names are lowered
     shrink: int = 1  # of the images that loaders give, only every so many rows and columns are kept
     resize: int = 1  # what the image sizes that the script names are divided by
+    whole_widths: tuple[int, ...] = ()  # of the linear layers that ran before the images got smaller
     fewer: bool = False  # the counts of samples and of warm-up steps that the script names are lowered
     needs_its_counts: bool = False  # it failed with lower ones, so a slow start is waited for
     short_epochs: bool = False  # a loader gives a few batches, however long its dataset is

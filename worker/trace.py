@@ -207,6 +207,7 @@ class Trace(BaseModel):
     has_huge_batch: bool = False  # it paused for that, before it was timed
     can_thin: bool = False  # it has wide convolutions
     has_wide_linears: bool = False
+    linear_widths: list[int] = []  # of the inputs that linear layers took
     names_wide_layers: bool = False  # and they were not narrowed
     has_large_counts: bool = False  # of samples or warm-up steps, and they were not lowered
     worker: str = ""  # what a process of the script's runs, if that may be where it trains

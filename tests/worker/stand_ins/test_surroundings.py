@@ -231,16 +231,6 @@ def test_a_width_and_a_height_are_lowered_together(workshop, setting):
     assert_repaired(mend(workshop, classifier(data, 4, batch=batch)), "`input_size` was lowered from 128")
 
 
-def test_a_pooling_window_for_the_whole_image_shrinks_with_it(workshop):
-    data = """
-        import time
-        images = torch.randn(80, 4, 1, 1).expand(-1, -1, 64, 64)
-        loader = DataLoader(TensorDataset(images, (images[:, 0, 0, 0] > 0).long()), 2, shuffle=True)
-    """
-    batch = "time.sleep(1.5 * (x.shape[-1] > 32))\nx = nn.AvgPool2d(64, stride=1)(x)"
-    assert_repaired(mend(workshop, classifier(data, 4, batch=batch)), "A pooling window of 64 was cut")
-
-
 def test_a_script_that_logs_its_commit_gets_one(workshop):
     setup = 'import subprocess\nassert len(subprocess.check_output(["git", "rev-parse", "HEAD"]).strip()) == 40'
     assert_repaired(

@@ -54,6 +54,8 @@ def _next_lighter(runner: Runner, sources: Sources, trace: Trace, refused: set[o
             continue
         refused.add((name, value))
         guess = sized(now.changed(batch=value), value) if name == "batch" else now.changed(**{name: value})
+        if name in ("shrink", "resize"):
+            guess = guess.changed(whole_widths=now.whole_widths or tuple(trace.linear_widths))
         runner.announce("trace", "Fitting the run to the time budget")
         after = runner.run(sources, runner.plan(updates=UPDATES_TO_TIME), guess, may_pause=True)
         if _breaks(after, trace):

@@ -30,6 +30,7 @@ from .inert import Inert
 from .misses import Misses
 from .short_phases import ShortPhases
 from .sizes import NamedSizes
+from .small_inputs import SmallInputs
 from .starved import PREFIX, StarvedDatasets
 from .supply import Supply
 from .thinning import Thinning
@@ -44,7 +45,9 @@ class StandIns:
         self._named.uneven, self._named.narrows = dict(wanted["uneven"]), wanted["narrow"]
         self.batches = Batches(self._named, wanted["shrink"], wanted["short_epochs"], self.note)
         self._thinning = Thinning(wanted["thin"], self.note)
-        self._blocks = Blocks(wanted["blocks"], self.note)
+        has_smaller_images = wanted["shrink"] > 1 or wanted["resize"] > 1
+        self._small_inputs = SmallInputs(has_smaller_images, wanted["whole_widths"], self.note)
+        self._blocks = Blocks(wanted["blocks"], self._small_inputs.cuts, self.note)
         self._used: dict[str, str] = {}
         self._asked_for_cuda = False
         self._logged: set[int] = set()
@@ -96,6 +99,7 @@ class StandIns:
         self.batches.install()
         self._thinning.install()
         self._blocks.install()
+        self._small_inputs.install()
         if self._options.slowest_pace and not wanted["batch"]:
             self.batches.on_huge_batch = self._spare_the_forward_pass
         if self._options.slowest_pace:
@@ -156,6 +160,7 @@ class StandIns:
             "batch": self.batches.largest,
             "can_thin": self._thinning.would_help,
             "has_wide_linears": self._blocks.would_help,
+            "linear_widths": sorted(self._small_inputs.widths_run)[-100:],
             "names_wide_layers": self._named.has_wide_layers,
             "has_large_counts": self.has_large_counts,
             "has_huge_batch": self._was_spared,

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.nn import functional
 from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 
 from ..patching import wrap
@@ -36,8 +35,6 @@ class Batches:
 
     def install(self) -> None:
         wrap(DataLoader, "__init__", self._build_loader)
-        if self._shrink > 1 or self._named.lowers_sides:
-            wrap(functional, "avg_pool2d", self._pool_what_there_is)
         wrap(_BaseDataLoaderIter, "__next__", lambda fetch, batches: self._shrunk(fetch(batches)))
 
     def _shrunk(self, batch: Any) -> Any:
@@ -57,17 +54,6 @@ class Batches:
         return _map_images(
             batch, lambda images: images[..., : rows : self._shrink, : columns : self._shrink].contiguous()
         )
-
-    def _pool_what_there_is(
-        self, pool: Callable[..., Any], input: Any, kernel_size: Any, *args: Any, **kwargs: Any
-    ) -> Any:
-        """Old networks end in a window that is as large as their last feature map."""
-        window = list(kernel_size) if isinstance(kernel_size, tuple | list) else [kernel_size] * 2
-        sides = list(input.shape[-2:])
-        if len(window) == 2 and all(each > side for each, side in zip(window, sides, strict=True)):
-            self._note(f"resize:pool={window}", f"A pooling window of {window[0]} was cut to the smaller images.")
-            kernel_size = sides
-        return pool(input, kernel_size, *args, **kwargs)
 
     def _kept(self, side: int) -> int:
         """So much of a side that it can be halved as often as before: a decoder must get back to the same size."""

@@ -20,8 +20,8 @@ _BLOCKS = "gradmend_blocks"
 
 
 class Blocks:
-    def __init__(self, is_on: bool, note: Note) -> None:
-        self._is_on, self._note = is_on, note
+    def __init__(self, is_on: bool, cuts: Callable[[int, int], bool], note: Note) -> None:
+        self._is_on, self._cuts, self._note = is_on, cuts, note
         self._saved = 0
         self._signature = inspect.signature(nn.Linear.__init__)
 
@@ -32,7 +32,7 @@ class Blocks:
     def install(self) -> None:
         wrap(nn.Linear, "__init__", self._build)
         if self._is_on:
-            wrap(nn.Linear, "forward", _forward)
+            wrap(nn.Linear, "forward", self._forward)
 
     def _build(self, build: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
         call = self._signature.bind(*args, **kwargs)
@@ -48,14 +48,16 @@ class Blocks:
         if is_split:
             vars(layer).update({"in_features": inputs, _BLOCKS: blocks})
 
-
-def _forward(forward: Callable[..., Any], layer: nn.Linear, /, input: torch.Tensor) -> Any:
-    """Backward needs views of the input and the weight, so a write to either is the fault that it would have been."""
-    if (blocks := vars(layer).get(_BLOCKS, 1)) == 1 or (weight := layer.weight).size(1) == layer.in_features:
-        return forward(layer, input)  # a tied weight is whole
-    if input.size(-1) != layer.in_features:
-        return nn.functional.linear(input, weight.repeat(1, blocks))  # for the error that the script would get
-    rows = input.reshape(-1, input.size(-1)).unflatten(1, (blocks, -1)).transpose(0, 1)
-    result = torch.bmm(rows, weight.unflatten(0, (blocks, -1)).transpose(1, 2)).transpose(0, 1)
-    result = result.reshape(*input.shape[:-1], weight.size(0))
-    return result.clone() if layer.bias is None else result + layer.bias.to(result.dtype)
+    def _forward(self, forward: Callable[..., Any], layer: nn.Linear, /, input: torch.Tensor) -> Any:
+        """Backward needs views of the input and the weight, so a write to either is the fault that it would be."""
+        if (blocks := vars(layer).get(_BLOCKS, 1)) == 1 or (weight := layer.weight).size(1) == layer.in_features:
+            return forward(layer, input)  # a tied weight is whole
+        width = input.size(-1)
+        if width % blocks == 0 and self._cuts(layer.in_features, width):
+            weight = weight[:, : width // blocks]
+        elif width != layer.in_features:
+            return input @ weight.repeat(1, blocks).T  # for the error that the script would get
+        rows = input.reshape(-1, width).unflatten(1, (blocks, -1)).transpose(0, 1)
+        result = torch.bmm(rows, weight.unflatten(0, (blocks, -1)).transpose(1, 2)).transpose(0, 1)
+        result = result.reshape(*input.shape[:-1], weight.size(0))
+        return result.clone() if layer.bias is None else result + layer.bias.to(result.dtype)

@@ -48,7 +48,6 @@ class NamedSizes:
         self.sides: list[int] = []
         self.uneven: dict[int, int] = {}
         self.narrows = self.has_wide_layers = False
-        self.lowers_sides = divisor > 1
         self.has_large_counts, self._lowers_counts = False, lowers_counts
         self._cap, self._divisor, self._sites, self._note = cap, divisor, sites, note
         self._batches: list[tuple[bool, int]] = []
