@@ -40,6 +40,7 @@ KINDS = {
     "fewer": Kind("It ran with fewer samples or warm-up steps than yours.", "the lowered counts", masks=True),
     "epoch": Kind("Its epochs were cut short.", "the shorter epochs"),
     "hurried": Kind("A branch that waits for a later step was entered early.", "the branch entered early", masks=True),
+    "limit": Kind("A limit was drawn in, to enter the branch behind it.", "the tighter limit", masks=True),
     "phase": Kind("The earlier phases of its training were cut short.", "the shortened phases"),
     "worker": Kind(
         "One worker trained in place of many. What they do to each other was not checked.", "the lone worker"

@@ -113,6 +113,7 @@ class StandIns(BaseModel):
     # claimed: `is_available()` tells the script yes as well; several: and `device_count()` says two
     cuda: Literal["off", "mapped", "claimed", "several"] = "off"
     hurried: tuple[tuple[str, str], ...] = ()  # tests that are decided as at a later step: path and code
+    limits: tuple[tuple[str, str, str], ...] = ()  # those that are drawn in: path, comparison and limit
     short_loops: tuple[tuple[str, str], ...] = ()  # those that end after a few updates: path and name
     short_lines: tuple[tuple[str, int], ...] = ()  # where those stand; filled in for each run
     variables: tuple[tuple[str, str], ...] = ()  # of the environment, which the script needs and was not given

@@ -211,6 +211,7 @@ class Trace(BaseModel):
     names_wide_layers: bool = False  # and they were not narrowed
     has_large_counts: bool = False  # of samples or warm-up steps, and they were not lowered
     worker: str = ""  # what a process of the script's runs, if that may be where it trains
+    launches: Annotated[list[str], Field(max_length=20)] = []  # the Python commands that it started
     side: int = 0  # the shorter one of the images that its loaders give
     sizes: list[Annotated[int, Field(gt=0, le=2048)]] = []  # options that may be the side of an image
     seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0

@@ -97,6 +97,9 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         outcome.fall_short(
             Problem(ReasonCode.NO_REFERENCE, f"The original is no sure guide for judging this patch. {doubt}")
         )
+    elif found.status == "failed" and not remaining and _limits(baseline.trace) != _limits(trace):
+        reason = "The patch rewords a limit that was drawn in for the run, so the two versions cannot be compared."
+        outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, f"{reason} Leave the limit where it was."))
     elif found.status == "failed" and not remaining and other_reading:
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, f"{found.detail} {other_reading}"))
     elif found.status == "failed" and _is_reproducible(runner, baseline):
@@ -175,6 +178,10 @@ def _hidden_by_stand_ins(original: Trace, patched: Trace) -> str | None:
     newly_needed = {key for key in patched.stand_ins.keys() - original.stand_ins.keys() if key.startswith("removed")}
     changed = sorted(newly_needed | (before.keys() ^ after.keys()))
     return next(({**original.stand_ins, **patched.stand_ins}[key] for key in changed), None)
+
+
+def _limits(trace: Trace) -> set[str]:
+    return {key for key in trace.stand_ins if key.startswith("limit:")}
 
 
 def _other_size(original: Reference, patched: Sources) -> str | None:

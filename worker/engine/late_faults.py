@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
+
 from rewriter.sources import Sources
 from worker.engine import old_torch, uneven_batches
 from worker.engine.matching import edit_missed
 from worker.engine.modernise import has_a_legacy_edit
 from worker.engine.outcome import Outcome
 from worker.engine.runner import Reference, Runner
-from worker.engine.surroundings import rare_branches
+from worker.engine.surroundings import limits, rare_branches
 from worker.engine.surroundings.phases import later_phase
 from worker.trace import Trace
 
@@ -30,12 +32,17 @@ def bring_forward(runner: Runner, outcome: Outcome, original: Reference | None =
         *([(original.sources, original.trace.lines)] if original else []),
     ]
     waiting = rare_branches.still_waiting(runner, versions)
-    if waiting and runner.time_spent >= rare_branches.HURRYING_ENDS_AT:
+    unpassed = [each for sources, lines in versions for each in limits.never_passed(sources, lines)]
+    if (waiting or unpassed) and runner.time_spent >= rare_branches.HURRYING_ENDS_AT:
         outcome.caveats.append(_NO_TIME)
     caveats = []
     for sources, _ in versions:
         is_final = sources is outcome.sources
-        for stand_ins, hurried in rare_branches.hurried_runs(runner, sources, trace, waiting):
+        early_runs = itertools.chain(
+            rare_branches.runs_past(runner, sources, list(dict.fromkeys(unpassed))),
+            rare_branches.hurried_runs(runner, sources, trace, waiting),
+        )
+        for stand_ins, hurried in early_runs:
             has_a_given_edit = original and is_final and edit_missed(original.sources, sources, hurried, trace)
             is_broken = is_final and rare_branches.is_the_codes_error(hurried)
             if hurried.faulty or is_broken or (has_a_given_edit and hurried.ending.well):

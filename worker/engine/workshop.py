@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
+from worker.engine import launchers
 from worker.engine.fix import fix
 from worker.engine.judge import judge
 from worker.engine.outcome import Outcome
@@ -52,6 +53,10 @@ class Workshop:
             outcome = _settle(runner, files)
         finally:
             runner.tracing.expect_nothing()
+        if trainer := launchers.launched_trainer(project, setup.spec, outcome):
+            report = self.mend(project, trainer, on_progress, cancelled)
+            report.caveats.append(launchers.caveat(setup.spec.entry, report.entry))
+            return report
         if outcome.problem:
             outcome.problem = advised(outcome.problem, outcome, runner)
         report = write_up(outcome, files.original, setup.spec)

@@ -59,6 +59,10 @@ class Survey:
         # A plotting script may import the trainer's module and never call into its loop.
         return [script for script in plausible if self._calls_training(script, modules[script])] or plausible
 
+    def may_train(self, script: str) -> bool:
+        """Also if it cannot be read as it stands."""
+        return script not in self._outlines or any(module.trains for module in self._with_imports(script))
+
     def _with_imports(self, script: str) -> list[Outline]:
         seen, pending = {script}, [script]
         while pending:

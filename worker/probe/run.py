@@ -131,7 +131,7 @@ class Run:
         batch_at = None if torch.cuda.is_initialized() else self._loaders.last_batch_at
         self._pace.mark(self._clock(), now, batch_at, self._sites.here)
         if self._pace.calls_for_a_pause(self._stand_ins.has_made_up_data):
-            self._finish("paused")
+            self._finish("paused", site=self._sites.here())
         self._training_since = self._training_since or now
         if self._spent(now - self._training_since):
             self._finish("budget")

@@ -236,3 +236,15 @@ def test_a_dataset_that_draws_until_it_finds_a_file_gets_files(workshop):
         loader = DataLoader([sample(at) for at in range(96)], 4, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 12)), "frames/*.jpg is missing")
+
+
+def test_a_script_that_takes_more_batches_than_a_small_set_has_gets_the_true_size(workshop):
+    data = """
+        from torchvision import datasets, transforms
+
+        whole = DataLoader(datasets.MNIST("data", transform=transforms.ToTensor()), 4, shuffle=True)
+        batches = iter(whole)
+        loader = range(300)
+    """
+    source = classifier(data, 784, 10, batch="x, y = next(batches)").replace("for x, y in loader", "for _ in loader")
+    assert_repaired(mend(workshop, source), "MNIST")

@@ -67,3 +67,11 @@ def test_an_epochs_size_that_is_named_like_a_batchs_is_not_left_at_one_batch(wor
     """
     report = mend(workshop, {"train.py": classifier(data, 16), "gradmend.toml": "budget.batch-size = 2"})
     assert_repaired(report, "lowered from 10000 to 49")
+
+
+def test_a_lighter_run_that_gets_to_an_old_error_has_not_caused_it(workshop):
+    slow = with_own_data("import time", batch="time.sleep(len(x) / 32)")
+    assert "loss.backward()" in slow
+    report = mend(workshop, slow.replace("loss.backward()", "loss.backward(torch.ones(1))"))
+    assert report.verdict == "verified", report.reason
+    assert any("batch size" in each for each in report.substitutions)

@@ -234,3 +234,20 @@ def test_a_variable_that_cannot_be_guessed_is_named(workshop):
 def test_a_folder_whose_files_cannot_be_made_up_is_named(workshop):
     report = mend(workshop, classifier('loader = glob.glob("speech/*.opus")[0]', 4))
     assert "speech/*.opus" in report.reason and "no repair" not in report.reason
+
+
+def test_squads_answers_lie_in_their_passages_in_both_forms(lay_out):
+    for name in ("SQuAD-v1.1-dev.json", "SQuAD-v1.1-dev-processed-spacy.txt"):
+        lay_out(name)
+    articles = json.loads(Path("SQuAD-v1.1-dev.json").read_text())["data"]
+    records = map(json.loads, Path("SQuAD-v1.1-dev-processed-spacy.txt").read_text().splitlines())
+    for article, record in zip(articles, records, strict=True):
+        passage, (question,) = (article["paragraphs"][0][key] for key in ("context", "qas"))
+        start, end = record["offsets"][record["answers"][0][0]]
+        assert question["id"] == record["id"]
+        assert question["answers"] == [{"text": passage[start:end], "answer_start": start}]
+
+
+def test_babis_tasks_are_found_by_a_pattern(lay_out):
+    lay_out("data/qa7_*")
+    assert {"qa7_task_train.txt", "qa7_task_test.txt"} <= {each.name for each in Path("data").glob("qa7_*")}

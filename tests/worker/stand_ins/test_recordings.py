@@ -290,3 +290,15 @@ def test_a_split_that_torch_loads_is_no_empty_checkpoint(workshop):
         loader = [(x := next(stream), (x[:, 0] > x[:, 0].mean()).long()) for _ in range(20)]
     """
     assert_repaired(mend(workshop, classifier(data, 16)), "corpus.train.pt")
+
+
+def test_dropped_audio_functions_are_supplied(workshop):
+    setup = """
+        import librosa, scipy.signal
+
+        window = scipy.signal.get_window("hanning", 8)
+        assert np.allclose(window, torch.hann_window(8), atol=1e-6)
+        librosa.output.write_wav("out.wav", np.stack([window, window]), 8000)
+        assert scipy.io.wavfile.read("out.wav")[1].shape == (8, 2)
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "librosa.output", "'hanning'")

@@ -189,6 +189,8 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
     if has_trained and trace.has_made_up_data and now.samples and trace.ending.error in _OF_TOO_FEW:
         # It may cut its set for validation out at a fixed place. The epoch must still end within the trial.
         yield Guess(now.changed(samples=None, short_epochs=True), True, lookahead=MOST_BATCHES)
+    if now.samples and trace.ending.error == "StopIteration" and _knows_true_sizes(trace):
+        yield Guess(now.changed(samples=None), True, lambda after: after.ending.kind == "paused")  # it counts on them
     if _has_had_no_batch(trace) and (classed := shapes.with_many_classes(now, given)) != now:
         cap = min(trace.batch, shapes.CLASSES_TO_SAMPLE // 2)
         yield Guess(sized(classed.changed(batch=cap), cap), False, always)
@@ -206,6 +208,10 @@ def _may_have_empty_epochs(trace: Trace) -> bool:
 def _has_had_no_batch(trace: Trace) -> bool:
     """What follows an empty epoch divides by its length, or reads a variable that it would have set."""
     return bool(trace.batch) and not (trace.losses or trace.side) and trace.ending.error in _AFTER_AN_EMPTY_EPOCH
+
+
+def _knows_true_sizes(trace: Trace) -> bool:
+    return {key.partition(":")[0] for key in trace.stand_ins} & {"data", "dataset"} == {"dataset"}
 
 
 def _needs_cuda(trace: Trace) -> bool:

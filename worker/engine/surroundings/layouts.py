@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import posixpath
 import re
@@ -213,9 +214,33 @@ def _motions(root: str, _found: re.Match[str], _: Trace) -> list[Data]:
 def _stories(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     """bAbI. A script may list the folder, and pick a task by its number."""
     line = "1 Mary went to the {label}.\n2 John took the {token}.\n3 Where is Mary? \t{label}\t1"
-    tasks = [found["task"]] if found["task"] else [f"{found['folder']}/qa{at}_task" for at in range(1, 21)]
+    folder = f"{found['folder']}/" if found["folder"] else ""
+    tasks = [found["task"]] if found["task"] else [f"{folder}qa{at}_task" for at in range(1, 21)]
     paths = (f"{root}{task}_{split}.txt" for task in tasks for split in ("train", "valid", "test"))
     return [_list(path, line, labels=("garden", "office")) for path in paths]
+
+
+def _questions(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """SQuAD as published, or as DrQA and the readers built on it keep it: tokenised, a question to a line."""
+    passage = ["the", "answer", "is", "{label}", "said", "the", "other", "one"]
+    alike: dict[str, Any] = {"labels": ("north", "south")}
+    if not found["tokens"]:
+        answer = {"text": "{label}", "answer_start": len("the answer is ")}
+        question = {"id": "q{index}", "question": "{sentence}?", "answers": [answer], "is_impossible": False}
+        article = {
+            "title": "{word}",
+            "paragraphs": [{"context": " ".join(passage) + " {sentence}.", "qas": [question]}],
+        }
+        layout = json.dumps({"version": "1.1", "data": [article, "..."]})
+        return [Data(path=root + found[0], kind="records", layout=layout, **alike)]
+    asked, starts = ["what", "is", "{token}"], [0, 4, 11, 14, 20, 25, 29, 35, 39]
+    record: dict[str, Any] = {"id": "q{index}", "answers": [[3, 3]]}
+    record["offsets"] = [[start, end - 1] for start, end in itertools.pairwise(starts)]
+    for name, prefixes, words in (("question", ["q"], asked), ("document", ["", "c"], passage)):
+        record |= {name: words, f"{name}_char": words}
+        for prefix in prefixes:
+            record |= {f"{prefix}lemma": words, f"{prefix}pos": ["NN"] * len(words), f"{prefix}ner": ["O"] * len(words)}
+    return [_list(root + found[0], json.dumps(record), **alike)]
 
 
 def _tiny_imagenet(root: str, found: re.Match[str], _: Trace) -> list[Data]:
@@ -274,8 +299,10 @@ _LAYOUTS: dict[str, Layout] = {
     r"adj_mx(_bay)?\.pkl|(?P<set>METR-LA|PEMS-BAY)/\w+\.npz": _traffic,
     r"(?P<set>(?i:pems)0(?P<district>[3478]))\.(npz|csv)": _traffic_flows,
     rf"S\d+/({'|'.join(_ACTIONS)})_[12]\.txt": _motions,
-    r"(?P<task>qa\d+[\w-]*)_(train|valid|test)\.txt|(?P<folder>tasks_1-20\w*(-2)?/en[\w-]*)(/.*\*.*)?": _stories,
+    r"(?P<task>qa\d+[\w-]*)_(train|valid|test)\.txt|qa\d+_?\*[^/]*"
+    r"|(?P<folder>tasks_1-20\w*(-2)?/en[\w-]*|en(-valid)?-10k)(/.*\*.*)?": _stories,
     r"(?P<set>tiny-imagenet-200)/(train|val/images|wnids\.txt|val/val_annotations\.txt)": _tiny_imagenet,
+    r"(train|dev)-v[12]\.[01]\.json|SQuAD-v[\d.]+-(train|dev)(\.json|(?P<tokens>-processed-\w+\.txt))": _questions,
     r"glove[\w.-]*\.txt|[\w.-]+\.vec": _word_vectors,
     r"list_eval_partition\.txt": _lines("{name}.jpg {label}", classes=3),
     r"(lfw\w*[_/])pairs\.txt": _lines("{label}\t1\t2\n0\t{camera}\t1\t2", header="10\t300"),

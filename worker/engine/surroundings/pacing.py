@@ -109,5 +109,7 @@ def _breaks(after: Trace, before: Trace) -> bool:
     """Whether it fails on a line that had run well, or before it has got as far."""
     if after.ending.kind != "error":
         return not after.clock and after.ending.kind != "paused"
-    ran_before = all(span.line in before.lines.get(span.path, ()) for span in after.stack(after.ending.site)[-1:])
-    return ran_before or not after.losses
+    stack = after.stack(after.ending.site)
+    if before.ending.kind == "paused" and stack and stack == before.stack(before.ending.site):
+        return any(before.stack(site) == stack for site, _ in before.losses)  # it paused just before this backward pass
+    return all(span.line in before.lines.get(span.path, ()) for span in stack[-1:]) or not after.losses

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from rewriter.sources import Sources
 from worker.engine.runner import Runner
+from worker.engine.surroundings.limits import Limit
 from worker.engine.surroundings.phases import LaterPhase
 from worker.engine.surroundings.waiting import Wait, waits
 from worker.run_plan import RunPlan
@@ -19,6 +20,7 @@ from worker.trace import Trace
 
 UPDATES_WITHOUT_EPOCHS = 20
 UPDATES_OF_ALL_PHASES = 24
+UPDATES_PAST_A_LIMIT = 5
 TIME_SHARE = 0.25  # of a run's time limit
 HURRYING_ENDS_AT = 0.85  # of the job's time
 FOLDERS_MADE = 3
@@ -49,6 +51,17 @@ def hurried_runs(
             stand_ins, hurried = _hurried_run(runner, sources, trace, wait)
             if _was_decided(wait, hurried):
                 yield stand_ins, hurried
+
+
+def runs_past(runner: Runner, sources: Sources, limits: list[Limit]) -> Iterator[tuple[StandIns, Trace]]:
+    """Those in which a limit was drawn in."""
+    for limit in [each for each in limits if each not in runner.stand_ins.limits][:BOUNDS_TRIED]:
+        if runner.time_spent < HURRYING_ENDS_AT:
+            runner.announce("trace", "Entering a branch that waits for a value to pass its limit")
+            stand_ins = runner.stand_ins.changed(limits=(*runner.stand_ins.limits, limit))
+            passed = runner.run(sources, runner.plan(updates=UPDATES_PAST_A_LIMIT), stand_ins)
+            if any(key.startswith(f"limit:{limit[0]}:{limit[1]}:") for key in passed.stand_ins):
+                yield stand_ins, passed
 
 
 def run_into(runner: Runner, sources: Sources, phase: LaterPhase) -> tuple[StandIns, Trace] | None:

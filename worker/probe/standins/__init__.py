@@ -27,6 +27,8 @@ from .hooks import ImportHooks, called_by_script
 from .hub_models import HubModels
 from .hurrying import Hurrying
 from .inert import Inert
+from .launches import Launches
+from .limits import Limits
 from .misses import Misses
 from .short_phases import ShortPhases
 from .sizes import NamedSizes
@@ -61,6 +63,7 @@ class StandIns:
         self._misses = Misses(sites, self._supply, stop)
         self._helpers = Helpers(sites, self._misses, scratch, stop)
         self._workers = Workers(wanted["worker"], sites, scratch, self.note, stop)
+        self._launches = Launches(scratch / PROJECT)
         self._absent = AbsentPackages(wanted["absent"], sites, self.note, stop)
 
     @property
@@ -95,6 +98,7 @@ class StandIns:
         Checkpoints(self._scratch, self._options.sandboxed, self.note).install()
         self._helpers.install()
         self._workers.install()
+        self._launches.install()
         self._absent.install(self._hooks)
         self.batches.install()
         self._thinning.install()
@@ -107,6 +111,7 @@ class StandIns:
         self._named.install(self._hooks)
         if self._options.sandboxed:  # such branches save and upload, which only a sandbox contains
             compiler.add(Hurrying(wanted["hurried"], clock, self.note).change)
+            compiler.add(Limits(wanted["limits"], self.note).change)
             compiler.add(ShortPhases(wanted["short_lines"], clock, self.note).change)
         compiler.add(self._named.lower_constants)
         downloads.install(self._hooks, self._sites, self.note)
@@ -165,6 +170,7 @@ class StandIns:
             "has_large_counts": self.has_large_counts,
             "has_huge_batch": self._was_spared,
             "worker": self._workers.trainer,
+            "launches": self._launches.commands,
             "side": self.batches.side,
             "sizes": self._named.sides,
             **({"pace": self._foreseen_pace} if self._foreseen_pace else {}),
