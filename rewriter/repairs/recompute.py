@@ -80,6 +80,8 @@ def _repeating(made: list[Spot], first_use: Spot, uses: list[Spot], callers: lis
             yield from _placed(made[0], statements, anchor)
             if len(statements) == 1:
                 yield from same_draws.propose(made[0].at(statements[0]), anchor)
+            if len(units) == 1:
+                yield from same_draws.with_its_inputs(made[0].at(*units), anchor)
 
 
 def _placed(made: Spot, statements: Statements, anchor: Spot) -> Iterator[Proposal]:

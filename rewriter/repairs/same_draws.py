@@ -1,4 +1,4 @@
-"""Run a call again with the random numbers that it drew the first time."""
+"""Run a call again with what it had the first time: its random numbers, and inputs that it overwrote."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rewriter.dataflow import flow, local_names
+from rewriter.dataflow import flow, local_names, unused_name
 from rewriter.document import Spot
 from rewriter.draft import Draft, Proposal, commented, copied
 from rewriter.importing import torch_at
@@ -24,20 +24,52 @@ with {torch}.random.fork_rng():
 def propose(first: Spot, anchor: Spot) -> Iterator[Proposal]:
     """`first` is the statement to repeat. Noise and dropout stay as they were, and so do all later draws."""
     name = _shared_name(first, anchor)
-    if name is None or not isinstance(first.node, cst.SimpleStatementLine) or first.document is not anchor.document:
-        return
-    if first.scope is anchor.scope and first.span > anchor.span:
+    if name is None or not _can_be_repeated(first, anchor):
         return
     draft = Draft()
-    torch = torch_at(first, draft)
+    torch, (keeping, restoring) = torch_at(first, draft), _inputs_kept(first, anchor)
     replay = cst.ensure_type(cst.parse_statement(_REPLAY.format(torch=torch, name=name)), cst.With)
-    replay = replay.with_changes(body=replay.body.with_changes(body=[*replay.body.body, copied(first.node)]))
-    draft.insert_before(first, [cst.parse_statement(_SAVE.format(torch=torch, name=name))])
+    body = [*replay.body.body, *restoring, copied(first.node)]
+    replay = replay.with_changes(body=replay.body.with_changes(body=body))
+    draft.insert_before(first, [*keeping, cst.parse_statement(_SAVE.format(torch=torch, name=name))])
     draft.insert_before(
         anchor, [commented(replay, "computed again from the weights as they are now, with the same noise")]
     )
     names = ", ".join(f"`{each}`" for each in sorted(flow(first.statement).writes)) or "it"
     yield draft.propose(RULE, first, f"Compute {names} from the current weights, with the same random draws as before.")
+
+
+def with_its_inputs(first: Spot, anchor: Spot) -> Iterator[Proposal]:
+    """For `x, z = model(z)`, where making `z` afresh would give another."""
+    keeping, restoring = _inputs_kept(first, anchor)
+    if keeping and _can_be_repeated(first, anchor):
+        restoring[0] = commented(restoring[0], "computed again from the weights as they are now")
+        draft = Draft().insert_before(first, keeping).insert_before(anchor, [*restoring, copied(first.node)])
+        yield draft.propose(RULE, first, "Compute it from the current weights, and from the same inputs as before.")
+        yield from propose(first, anchor)
+
+
+def _can_be_repeated(first: Spot, anchor: Spot) -> bool:
+    is_later = first.scope is anchor.scope and first.span > anchor.span
+    return (
+        isinstance(first.node, cst.SimpleStatementLine | cst.If) and first.document is anchor.document and not is_later
+    )
+
+
+def _inputs_kept(first: Spot, anchor: Spot) -> tuple[list[cst.BaseStatement], list[cst.BaseStatement]]:
+    """The lines that keep them, and those that bring them back."""
+    found = flow(first.statement)
+    names = sorted(each for each in found.reads & found.writes - found.updates if "." not in each)
+    earlier = (each for each in first.document.statements_in(first.scope) if first.document.span(each) < first.span)
+    bound = {name for each in earlier if not first.document.contains(each, first.node) for name in flow(each).writes}
+    taken = local_names(first.document, first.scope)
+    pairs = [
+        (unused_name(f"{each}_before", taken), each) for each in names if each in bound and first.scope is anchor.scope
+    ]
+    return (
+        [cst.parse_statement(f"{kept} = {name}") for kept, name in pairs],
+        [cst.parse_statement(f"{name} = {kept}") for kept, name in pairs],
+    )
 
 
 def _shared_name(first: Spot, anchor: Spot) -> str | None:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, left_alone, reported
+from rewriter.rulekit.origins import origins
 from rewriter.rules._evidence import (
     is_trial,
     seen,
@@ -21,13 +22,21 @@ FACT = "integer-scaling"  # an integer tensor met a Python float, and the result
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     for node in file.nodes(ast.BinOp) if context.old_torch.at_most(1, 2) is not False else ():
-        if seen(context, FACT, file, node):
+        was_float = context.old_torch.at_most(0, 4) and any(_is_drawn(file, each) for each in (node.left, node.right))
+        if seen(context, FACT, file, node) and not was_float:
             yield Hit(
                 node,
                 "Arithmetic of an integer tensor with a float used to stay integer, which is usually an old bug.",
                 "Add `.float()` to the tensor if the fraction is meant, or `.long()` to the result if it is not.",
                 partial(_keep_integer, node) if is_trial(context) else None,
             )
+
+
+def _is_drawn(file: SourceFile, node: ast.expr) -> bool:
+    """`torch.randint` gave floats before 1.0. The name may be bound again, as in `n = n / 2.0`."""
+    calls = [each for each in origins(file, node) if isinstance(each, ast.Call)]
+    drawn = [each for each in calls if file.resolve(each.func) == "torch.randint"]
+    return bool(calls) and calls == drawn and not any(x.arg == "dtype" for each in drawn for x in each.keywords)
 
 
 def _keep_integer(node: ast.BinOp, editor: Editor) -> None:
@@ -37,6 +46,9 @@ def _keep_integer(node: ast.BinOp, editor: Editor) -> None:
 def examples() -> Iterator[Example]:
     facts = {FACT: {"counts * 0.5": True}}
     yield reported("half = counts * 0.5", torch=(1, 0), facts=facts)
+    drawn = "counts = torch.randint(1, 9, size)\ncounts = counts * 0.5"
+    yield reported(drawn, torch=(1, 0), facts=facts)
+    yield left_alone(drawn, torch=(0, 4), facts=facts)
     yield left_alone("half = counts * 0.5", torch=(1, 4), facts=facts)
 
 

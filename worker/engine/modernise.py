@@ -29,6 +29,11 @@ SAME_ERROR_AT_MOST = 8  # one line may hold the same fault several times
 CURES_TRIED = 8
 FILES_READ_AHEAD = 3
 
+# Other data would at best lead round such a line.
+_OF_A_QUOTIENT = re.compile(
+    r"slice indices must be integers|'(numpy\.)?float(64)?' object cannot be interpreted as an int"
+)
+
 
 def modernised_reference(
     runner: Runner, outcome: Outcome, plan: RunPlan, foresee: Callable[[Reference], None] | None = None
@@ -126,6 +131,7 @@ def _get_further(runner: Runner, outcome: Outcome, reference: Reference) -> bool
     return (
         _apply(outcome, sure)
         or _mend_logging(runner, outcome, trace)
+        or (bool(_OF_A_QUOTIENT.search(trace.ending.message)) and _apply(outcome, _cure(runner, era, reference)))
         or fitting.guess_at_need(runner, outcome.sources, trace)
         or _apply(outcome, [finding for finding in findings if finding.reached])
         or _apply(outcome, _cure(runner, era, reference))

@@ -99,3 +99,36 @@ def test_only_the_forward_pass_of_the_other_players_loop_is_repeated(workshop):
     report = mend(workshop, source)
     assert report.verdict == "verified", report.reason
     assert added_lines(report.patch) == ["fake = second(first(x).tanh())", "loss.backward()"]
+
+
+@pytest.mark.parametrize("noise", ["", " + 0.1 * torch.randn(32, 4) * torch.rand(32, 4)"])
+def test_a_call_that_overwrites_its_input_is_repeated_with_the_one_it_had(workshop, noise):
+    source = f"""\
+import torch
+from torch import nn
+
+prior, decoder = nn.Linear(4, 4), nn.Linear(4, 4)
+of_prior, of_decoder = (torch.optim.Adam(each.parameters(), lr=0.01) for each in (prior, decoder))
+
+
+def model(z):
+    z = prior(prior(z)).tanh()
+    return decoder(z){noise}, z
+
+
+for step in range(80):
+    z = torch.randn(32, 4)
+    if step >= 0:
+        fake, z = model(z)
+    of_prior.zero_grad()
+    (prior.weight - 0.2).pow(2).sum().backward()
+    of_prior.step()
+    of_prior.zero_grad()
+    of_decoder.zero_grad()
+    (fake - z).pow(2).mean().backward()
+    of_decoder.step()
+    of_prior.step()
+"""
+    report = mend(workshop, source)
+    assert report.verdict == "verified", report.reason
+    assert "fake, z = model(z)" in added_lines(report.patch)

@@ -75,3 +75,38 @@ def test_a_lighter_run_that_gets_to_an_old_error_has_not_caused_it(workshop):
     report = mend(workshop, slow.replace("loss.backward()", "loss.backward(torch.ones(1))"))
     assert report.verdict == "verified", report.reason
     assert any("batch size" in each for each in report.substitutions)
+
+
+def test_an_update_whose_slow_part_lies_past_an_old_error_is_fitted_again(workshop):
+    slow = with_own_data("import time", batch="time.sleep(len(x) / 24)")
+    after = "optimizer.step()\n        loss.data[0]\n        time.sleep(len(x) / 8)"
+    report = mend(workshop, slow.replace("optimizer.step()", after))
+    assert report.verdict == "verified", report.reason
+    assert any("from 32 to 2" in each for each in report.substitutions), report.substitutions
+
+
+def test_a_batch_that_is_a_multiple_of_another_stays_so(workshop):
+    data = """
+        import time
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--batch-size", type=int, default=64)
+        size = parser.parse_args().batch_size
+        x = torch.randn(640, 4)
+        both = TensorDataset(x, (x[:, 0] > 0).long())
+        loader, others = (DataLoader(both, size * times, shuffle=True, drop_last=True) for times in (1, 7))
+    """
+    batch = "time.sleep(len(x) / 32)\ntorch.cat([x, next(iter(others))[0]]).view(len(x), 8, 4)"
+    assert_repaired(mend(workshop, classifier(data, 4, batch=batch)), "lowered from 64")
+
+
+def test_a_subset_of_a_dataset_of_true_size_is_cut_short(workshop):
+    data = """
+        from torchvision import datasets, transforms
+
+        whole = datasets.MNIST("data", transform=transforms.ToTensor())
+        loader = DataLoader(whole, 16, sampler=torch.utils.data.SubsetRandomSampler(range(5000, 60_000)))
+    """
+    source = classifier(data, 784, 10).replace("range(3)", "range(9)")
+    report = mend(workshop, source)
+    assert_repaired(report, "cut short")
+    assert "to its end" in report.checks[0].detail

@@ -251,3 +251,43 @@ def test_squads_answers_lie_in_their_passages_in_both_forms(lay_out):
 def test_babis_tasks_are_found_by_a_pattern(lay_out):
     lay_out("data/qa7_*")
     assert {"qa7_task_train.txt", "qa7_task_test.txt"} <= {each.name for each in Path("data").glob("qa7_*")}
+
+
+def test_a_forecasting_table_has_the_true_columns_and_outlasts_the_fixed_split(lay_out):
+    lay_out("data/ETTh1.csv")
+    table = rows("data/ETTh1.csv", ",")
+    assert len(table) > 20 * 30 * 24 and {len(row) for row in table} == {8}
+    assert table[0][::7] == ["date", "OT"] and table[2][0] == "2020-01-01 01:00:00"
+
+
+@pytest.mark.parametrize(
+    ("root", "file", "shape"), [("v0_normal", "{}/{}.txt", (2048, 7)), ("v0", "{}/points/{}.pts", (2048, 3))]
+)
+def test_each_shape_that_a_split_names_has_its_points(lay_out, root, file, shape):
+    lay_out(f"{root}/synsetoffset2category.txt")
+    folders = dict(rows(f"{root}/synsetoffset2category.txt")).values()
+    for name in json.loads(Path(root, "train_test_split/shuffled_test_file_list.json").read_text()):
+        _, folder, stem = name.split("/")
+        assert folder in folders and np.loadtxt(Path(root, file.format(folder, stem))).shape == shape
+
+
+def test_ljspeech_has_a_sound_for_each_line(lay_out):
+    lay_out("LJSpeech-1.1/metadata.csv")
+    table = rows("LJSpeech-1.1/metadata.csv", "|")
+    assert table and all(Path(f"LJSpeech-1.1/wavs/{name}.wav").is_file() for name, _, _ in table)
+
+
+def test_snli_has_the_same_pairs_in_both_forms(lay_out):
+    lay_out("snli_1.0_train.txt")
+    lay_out("snli_1.0_train.jsonl")
+    names, *table = rows("snli_1.0_train.txt", "\t")
+    assert names[5:7] == ["sentence1", "sentence2"]
+    records = map(json.loads, Path("snli_1.0_train.jsonl").read_text().splitlines())
+    assert [dict(zip(names, row, strict=True)) for row in table] == list(records)
+
+
+def test_karpathys_captions_have_every_split(lay_out):
+    lay_out("dataset_flickr8k.json")
+    images = json.loads(Path("dataset_flickr8k.json").read_text())["images"]
+    assert {each["split"] for each in images} == {"train", "val", "test"}
+    assert {len(each["sentences"]) for each in images} == {5}

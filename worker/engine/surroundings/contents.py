@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from rewriter.sources import Sources
 from worker.engine.era import files_of
 from worker.engine.surroundings import formats
-from worker.engine.surroundings.layouts import CITYSCAPES_IDS
+from worker.engine.surroundings.layouts.vision import CITYSCAPES_IDS
 from worker.engine.surroundings.readers import statement_at
 from worker.stand_ins import WORDS, Data, StandIns
 from worker.trace import Miss, Trace

@@ -42,6 +42,7 @@ _WANTS_AN_ARRAY = re.compile(
 _WANTS_AN_AXIS = re.compile(r"^tuple index out of range$|invalid index (to scalar variable|of a 0-dim tensor)")
 _JOINED = re.compile(r"must match except in dimension \d. Expected size \d+ but got size \d+")
 _SIGNAL_LENGTHS = (16_384, 16_000, 8192, 4096, 2048, 1024)
+_BESIDE_A_SPECTROGRAM = 65_536
 _WANTS_A_TABLE = re.compile(r"'list' object has no attribute '(keys|items|values)'")
 _PRODUCT = re.compile(r"shapes cannot be multiplied \(\d+x(\d+) and (\d+)x\d+\)")
 _BELOW_ZERO = re.compile(r"(Target|index) -1 is out of bounds|[Cc]lass values must be non-negative")
@@ -125,6 +126,10 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
     yield from _like_the_other_shape(now, guessed, message)
     if _JOINED.search(message) or _PRODUCT.search(message):  # a signal is halved until it meets a fixed length
         signals = [data for data in guessed if data.kind == "array" and "*" in data.path and len(data.shape) in (1, 2)]
+        waves = [data for data in signals if len(data.shape) == 1]
+        if waves and waves != signals:  # beside spectrograms, each of whose frames stands for a few hundred samples
+            yield changed(now, waves, partial(_with_length, length=_BESIDE_A_SPECTROGRAM))
+            signals = waves
         yield from (changed(now, signals, partial(_with_length, length=length)) for length in _SIGNAL_LENGTHS)
     if _TOO_SMALL_TO_CROP.search(message):
         yield from (changed(now, guessed, partial(_with_room_to_crop, side=side)) for side in (96, 160, 288, 544))

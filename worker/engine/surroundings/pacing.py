@@ -35,7 +35,8 @@ def fit_to_time(runner: Runner, sources: Sources, trace: Trace) -> None:
     while lighter := _next_lighter(runner, sources, trace, refused):
         trace = lighter
     now = runner.stand_ins
-    runner.is_fitted, runner.pace = True, trace.pace
+    # A run that ends in the script's error has timed only a part of an update, so it is fitted again once mended.
+    runner.is_fitted, runner.pace = trace.ending.kind != "error", trace.pace
     batches = min(max(runner.plan().enough // 2, FEWEST_BATCHES), MOST_BATCHES)
     guess = sized(now, trace.batch, batches)
     if now.samples and guess.samples and (each := trace.epoch * trace.batch // now.samples) > 1:
@@ -110,6 +111,8 @@ def _breaks(after: Trace, before: Trace) -> bool:
     if after.ending.kind != "error":
         return not after.clock and after.ending.kind != "paused"
     stack = after.stack(after.ending.site)
-    if before.ending.kind == "paused" and stack and stack == before.stack(before.ending.site):
+    if stack and stack == before.stack(before.ending.site):
+        if before.ending.kind == "error":
+            return after.ending.error != before.ending.error
         return any(before.stack(site) == stack for site, _ in before.losses)  # it paused just before this backward pass
     return all(span.line in before.lines.get(span.path, ()) for span in stack[-1:]) or not after.losses

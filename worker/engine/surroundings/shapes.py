@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from worker.engine.surroundings.contents import CLOUD, LINES
-from worker.engine.surroundings.layouts import CITYSCAPES_IDS
+from worker.engine.surroundings.layouts.vision import CITYSCAPES_IDS
 from worker.engine.surroundings.reshaping import (
     RATES,
     SIDES,

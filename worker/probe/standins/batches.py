@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.utils.data import SubsetRandomSampler
 from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 
 from ..patching import wrap
@@ -18,6 +19,8 @@ from .sizes import SMALLEST_SIDE, NamedSizes
 DEEPEST_STRIDE = LEAST_SHRUNK_SIDE = 32
 SHORT_EPOCH = 16  # batches; half as many where a loader does not shuffle
 HUGE_BATCH = 1 << 19  # pixels
+
+_CUT_SHORT = "Each epoch was cut short: its loader gave only the first samples."
 
 
 class Batches:
@@ -64,19 +67,29 @@ class Batches:
         given = self._signature.bind(*args, **kwargs)
         size = given.arguments.get("batch_size", 1)
         if type(size) is int and given.arguments.get("batch_sampler") is None:
-            size = given.arguments["batch_size"] = self._named.capped(size)
-            is_shuffled = bool(given.arguments.get("shuffle")) or given.arguments.get("sampler") is not None
-            self._of_loaders.append((is_shuffled, size))
-            if self._short_epochs:
-                self._shorten(given.arguments["dataset"], size * (SHORT_EPOCH if is_shuffled else SHORT_EPOCH // 2))
+            if not (setting := self._named.setting_behind(size)):
+                size = given.arguments["batch_size"] = self._named.capped(size)
+            sampler = given.arguments.get("sampler")
+            is_shuffled = bool(given.arguments.get("shuffle")) or sampler is not None
+            self._of_loaders.append((is_shuffled, setting or size))
+            most = size * (SHORT_EPOCH if is_shuffled else SHORT_EPOCH // 2)
+            if self._short_epochs and type(sampler) is SubsetRandomSampler:
+                self._shorten_subset(sampler, most)
+            elif self._short_epochs:
+                self._shorten(given.arguments["dataset"], most)
         build(*given.args, **given.kwargs)
 
     def _shorten(self, dataset: Any, most: int) -> None:
         """By its own length, so that whatever the script works out from that agrees with the loader."""
         if not inspect.isfunction(getattr(type(dataset), "__len__", None)) or len(dataset) <= 2 * most:
             return
-        self._note("epoch", "Each epoch was cut short: its loader gave only the first samples.")
+        self._note("epoch", _CUT_SHORT)
         wrap(type(dataset), "__len__", lambda length, each: most if each is dataset else length(each))
+
+    def _shorten_subset(self, sampler: SubsetRandomSampler, most: int) -> None:
+        if len(sampler.indices) > 2 * most:
+            self._note("epoch", _CUT_SHORT)
+            sampler.indices = sampler.indices[:most]
 
 
 def _map_images(batch: Any, change: Callable[[torch.Tensor], object]) -> Any:

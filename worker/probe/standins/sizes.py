@@ -20,6 +20,7 @@ SMALLEST_SIDE, LARGEST_SIDE = 16, 2048
 SIDES_KEPT = 20
 LARGE_COUNT, LOWERED_COUNT = 4096, 1024
 WIDE, NARROWING = 512, 4
+LARGEST_MULTIPLE = 10
 MOST_SETTINGS = 400  # a larger table is data, such as a vocabulary
 
 _BATCH = re.compile(r"batch_?(size|sz)|(^|_)(bs|bsz|mb_?size)$|^((train|val|test|eval)_)?batch$", re.IGNORECASE)
@@ -77,6 +78,11 @@ class NamedSizes:
         self._note(f"batch:{size}", f"The batch size was lowered from {size} to {lowered}.")
         self._asked.add(size)
         return lowered
+
+    def setting_behind(self, size: int) -> int | None:
+        """For a multiple of a setting, as when unlabelled batches are seven times the labelled ones."""
+        settings = (each for is_setting, each in self._batches if is_setting and each > 1)
+        return max((each for each in settings if size % each == 0 and size <= LARGEST_MULTIPLE * each), default=None)
 
     def _lowered(self, name: str, value: Any, is_setting: bool) -> Any:
         if type(value) is list and _SHAPE.search(name) and len(value) <= 3:

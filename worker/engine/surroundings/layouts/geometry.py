@@ -1,0 +1,75 @@
+"""Point clouds, motions and graphs."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from worker.engine.surroundings.layouts.kit import Layout, listing
+from worker.stand_ins import Data
+from worker.trace import Trace
+
+_ACTORS = (1, 5, 6, 7, 8, 9, 11)
+_ACTIONS = (
+    *("directions", "discussion", "eating", "greeting", "phoning", "posing", "purchases", "sitting", "sittingdown"),
+    *("smoking", "takingphoto", "waiting", "walking", "walkingdog", "walkingtogether"),
+)
+
+
+def _point_clouds(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """ModelNet40 and ShapeNet's parts, as HDF5."""
+    root += f"{found['folder']}/" if found["folder"] else ""
+    data = [listing(f"{root}shape_names.txt", "shape{index}", count=40)]
+    for split in ("train", "test"):
+        path = f"{root}ply_data_{split}0.h5"
+        data += [Data(path=path, kind="array", shape=(2048, 3), key=key) for key in ("data", "normal")]
+        data += [Data(path=path, kind="labels", shape=(size,), key=key) for key, size in (("label", 1), ("pid", 2048))]
+        data.append(listing(f"{root}{split}_files.txt", path, count=1))
+    return data
+
+
+def _resampled_point_clouds(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    stem = f"{root}{found['set']}"
+    return [
+        listing(f"{stem}_shape_names.txt", "{index}", count=int(found["set"][-2:])),
+        *(listing(f"{stem}_{split}.txt", "{label}_{index:04}") for split in ("train", "test")),
+        Data(path=f"{root}**/*.txt", kind="array", shape=(2048, 6)),
+    ]
+
+
+def _parts_of_shapes(root: str, _found: re.Match[str], _: Trace) -> list[Data]:
+    """ShapeNet's parts: with normals and a part's number in one table, or with points and parts apart."""
+    kinds = {"Airplane": "02691156", "Chair": "03001627"}
+    data = [listing(f"{root}synsetoffset2category.txt", "\n".join(map("\t".join, kinds.items())), count=1)]
+    for split, count in (("train", 48), ("val", 8), ("test", 8)):
+        path, layout = f"{root}train_test_split/shuffled_{split}_file_list.json", '["shape_data/{label}/{name}", "..."]'
+        data.append(Data(path=path, kind="records", layout=layout, labels=tuple(kinds.values()), count=count))
+    for folder in kinds.values():
+        table: dict[str, Any] = {"separator": " ", "count": 48}
+        data.append(Data(path=f"{root}{folder}/*.txt", kind="array", shape=(2048, 7), **table))
+        if "normal" not in root:
+            data[-1] = Data(path=f"{root}{folder}/points/*.pts", kind="array", shape=(2048, 3), **table)
+            data.append(
+                Data(path=f"{root}{folder}/points_label/*.seg", kind="labels", shape=(2048,), labels=(1, 2), **table)
+            )
+    return data
+
+
+def _motions(root: str, _found: re.Match[str], _: Trace) -> list[Data]:
+    """Human3.6M's joint angles. Scripts name each of its 210 files."""
+    paths = (f"{root}S{each}/{action}_{take}.txt" for each in _ACTORS for action in _ACTIONS for take in (1, 2))
+    return [Data(path=path, kind="public") for path in paths]
+
+
+def _planetoid(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    parts = ("x", "y", "tx", "ty", "allx", "ally", "graph", "test.index")
+    return [Data(path=f"{root}{found['set']}.{part}", kind="public") for part in parts]
+
+
+LAYOUTS: dict[str, Layout] = {
+    r"(?P<folder>modelnet40_ply_hdf5_2048)(/(train|test)_files\.txt)?|ply_data_[^/]*\.h5": _point_clouds,
+    r"(?P<set>modelnet[14]0)_(shape_names|train|test)\.txt": _resampled_point_clouds,
+    r"synsetoffset2category\.txt": _parts_of_shapes,
+    r"(?P<set>ind\.(cora|citeseer|pubmed))\.[a-z.]+": _planetoid,
+    rf"S\d+/({'|'.join(_ACTIONS)})_[12]\.txt": _motions,
+}

@@ -1,0 +1,95 @@
+"""Text and speech."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import re
+from typing import Any
+
+from worker.engine.surroundings.layouts.kit import Layout, lines, listing
+from worker.stand_ins import WORDS, Data
+from worker.trace import Trace
+
+_ENTITIES = ("PER", "LOC")
+
+
+def _stories(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """bAbI. A script may list the folder, and pick a task by its number."""
+    line = "1 Mary went to the {label}.\n2 John took the {token}.\n3 Where is Mary? \t{label}\t1"
+    folder = f"{found['folder']}/" if found["folder"] else ""
+    tasks = [found["task"]] if found["task"] else [f"{folder}qa{at}_task" for at in range(1, 21)]
+    paths = (f"{root}{task}_{split}.txt" for task in tasks for split in ("train", "valid", "test"))
+    return [listing(path, line, labels=("garden", "office")) for path in paths]
+
+
+def _questions(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """SQuAD as published, or as DrQA and the readers built on it keep it: tokenised, a question to a line."""
+    passage = ["the", "answer", "is", "{label}", "said", "the", "other", "one"]
+    alike: dict[str, Any] = {"labels": ("north", "south")}
+    if not found["tokens"]:
+        answer = {"text": "{label}", "answer_start": len("the answer is ")}
+        question = {"id": "q{index}", "question": "{sentence}?", "answers": [answer], "is_impossible": False}
+        article = {
+            "title": "{word}",
+            "paragraphs": [{"context": " ".join(passage) + " {sentence}.", "qas": [question]}],
+        }
+        layout = json.dumps({"version": "1.1", "data": [article, "..."]})
+        return [Data(path=root + found[0], kind="records", layout=layout, **alike)]
+    asked, starts = ["what", "is", "{token}"], [0, 4, 11, 14, 20, 25, 29, 35, 39]
+    record: dict[str, Any] = {"id": "q{index}", "answers": [[3, 3]]}
+    record["offsets"] = [[start, end - 1] for start, end in itertools.pairwise(starts)]
+    for name, prefixes, words in (("question", ["q"], asked), ("document", ["", "c"], passage)):
+        record |= {name: words, f"{name}_char": words}
+        for prefix in prefixes:
+            record |= {f"{prefix}lemma": words, f"{prefix}pos": ["NN"] * len(words), f"{prefix}ner": ["O"] * len(words)}
+    return [listing(root + found[0], json.dumps(record), **alike)]
+
+
+def _inferences(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """SNLI and MultiNLI, which have the same first columns."""
+    record = {"gold_label": "{label}"}
+    for form, text in (("_binary_parse", "( {sentence} )"), ("_parse", "(ROOT {sentence})"), ("", "{sentence}")):
+        record |= {f"sentence{number}{form}": text for number in (1, 2)}
+    record |= {"captionID": "{index}", "pairID": "{index}"}
+    classes: dict[str, Any] = {"labels": ("entailment", "neutral", "contradiction"), "classes": 3}
+    if found[0].endswith(".jsonl"):
+        return [listing(root + found[0], json.dumps(record), **classes)]
+    return [listing(root + found[0], "\t".join(record.values()), header="\t".join(record), **classes)]
+
+
+def _speech(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    top = f"{root}{found['set']}"
+    sounds = Data(path=f"{top}/wavs/*.wav", kind="audio", rate=22_050)
+    return [listing(f"{top}/metadata.csv", "{name}|{words}.|{words}."), sounds]
+
+
+def _word_vectors(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    width = int(size[1]) if (size := re.search(r"(?<!\d)([1-9]\d{1,2})d", found[0])) else 300
+    marks = "<s> {vector}\n</s> {vector}" if "840B" in found[0] else ""
+    header = f"{2 * WORDS} {width}" if found[0].endswith(".vec") else marks
+    line = "{word} {vector}\n{rare} {vector}"
+    return [listing(root + found[0], line, count=WORDS, shape=(width,), separator=" ", header=header)]
+
+
+def _tagged_sentences(columns: str) -> Layout:
+    """Scripts count on some words being too rare for their vocabulary."""
+    words = (("token", "B-{label}"), ("token", "I-{label}"), ("rare", "O"), ("token", "B-MISC"), ("token", "O"))
+    return lines("".join(f"{{{word}}} {columns}{tag}\n" for word, tag in words) + "{more}\n", labels=_ENTITIES)
+
+
+LAYOUTS: dict[str, Layout] = {
+    r"(?P<set>LJSpeech[\w.-]*)/(metadata\.csv|wavs(/.*)?)": _speech,
+    r"(snli|multinli)_1\.0_\w+\.(jsonl|txt)": _inferences,
+    r"(?P<task>qa\d+[\w-]*)_(train|valid|test)\.txt|qa\d+_?\*[^/]*"
+    r"|(?P<folder>tasks_1-20\w*(-2)?/en[\w-]*|en(-valid)?-10k)(/.*\*.*)?": _stories,
+    r"(train|dev)-v[12]\.[01]\.json|SQuAD-v[\d.]+-(train|dev)(\.json|(?P<tokens>-processed-\w+\.txt))": _questions,
+    r"glove[\w.-]*\.txt|[\w.-]+\.vec": _word_vectors,
+    r"atis[\w.-]*w-intent\.iob": lines(
+        "BOS {token} to {rare} on {token} EOS\tO B-from O B-{label} I-{label} B-day atis_{label}", labels=_ENTITIES
+    ),
+    r"eng\.(train|test[ab])[\w.]*|(?i:conll)[\w-]*/(train|valid|dev|test[ab]?)\.txt|[\w.-]+\.conll": _tagged_sentences(
+        "NN I-NP "
+    ),
+    r"[\w.-]+\.(bio|iob)|(?i:ner)/(train|valid|dev|test[ab]?)\.txt": _tagged_sentences(""),
+}
