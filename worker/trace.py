@@ -59,7 +59,7 @@ class Ending(BaseModel):
     @property
     def is_about_an_interface(self) -> bool:
         """A library lacks a name or an argument, so no other data would mend it."""
-        return bool(_OF_AN_INTERFACE.match(f"{self.error}: {self.message}"))
+        return bool(_OF_AN_INTERFACE.match(f"{self.error}: {self.message}")) and "torch.Size" not in self.message
 
 
 class Learner(BaseModel):

@@ -130,7 +130,7 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         reason += f"If you meant that, add `--choose {choice}`."
         outcome.fall_short(Problem(ReasonCode.CHOICE_NEEDED, reason))
     elif (late := late_error(runner, outcome, trace)) and (problem := problem_of(late[0], runner.limits)):
-        reason = f"In a branch that waits for a later step: {problem.cause} `gradmend fix` mends that too."
+        reason = f"In code that waits for a later step: {problem.cause} `gradmend fix` mends that too."
         outcome.fall_short(Problem(ReasonCode.SCRIPT_ERROR, reason))
     else:
         if not reading.adjustment and (effect := side_effects.other_values(found.reference.trace, found.trace)):

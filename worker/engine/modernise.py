@@ -161,11 +161,12 @@ def _mend_rare_branches(runner: Runner, outcome: Outcome, trace: Trace) -> bool:
 
 
 def late_error(runner: Runner, outcome: Outcome, trace: Trace) -> tuple[Trace, list[Finding]] | None:
-    """In old code's branches that wait for a later step: a run that fails, and the edits that would mend it."""
-    if not (runner.old_code and trace.clock and trace.ending.kind == "budget"):
+    """In code that waits for a later step, or for the last: a run that fails, and the edits that would mend it."""
+    if not (trace.clock and trace.ending.kind == "budget"):
         return None
-    waiting = rare_branches.still_waiting(runner, [(outcome.sources, trace.lines)])
-    for _, hurried in rare_branches.hurried_runs(runner, outcome.sources, trace, waiting):
+    waiting = rare_branches.still_waiting(runner, [(outcome.sources, trace.lines)]) if runner.old_code else []
+    early = (hurried for _, hurried in rare_branches.hurried_runs(runner, outcome.sources, trace, waiting))
+    for hurried in itertools.chain(early, rare_branches.run_to_the_end(runner, outcome.sources, trace)):
         if findings := _edits_for_its_error(runner, outcome, hurried):
             return hurried, findings
     return None

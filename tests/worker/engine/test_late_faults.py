@@ -229,3 +229,27 @@ def test_a_script_whose_later_phase_cannot_be_entered_is_not_called_clean(worksh
 def test_a_given_edit_in_a_later_phase_is_judged_there(workshop, edit, verdict):
     report = judge_edit(workshop, in_phases(), (FAULT, edit))
     assert report.verdict == verdict, report.reason
+
+
+WITH_A_LAST_TEST = (
+    training(f"h = first(x).tanh()\n{FAULT}", steps=FOR_EVER)
+    + """\
+torch.save(first, "best.pt")
+print(torch.load("best.pt")(x).mean())
+"""
+)
+
+
+def test_an_old_call_after_the_training_is_mended(workshop):
+    report = mend(workshop, WITH_A_LAST_TEST)
+    assert report.verdict == "verified", report.reason
+    assert added_lines(report.patch) == [*REPAIR, 'print(torch.load("best.pt", weights_only=False)(x).mean())']
+
+
+def test_a_patch_that_leaves_an_old_call_after_the_training_is_unverified(workshop):
+    report = judge_edit(workshop, WITH_A_LAST_TEST, (FAULT, REPAIR[0]))
+    assert report.verdict == "unverified" and "Weights only" in report.reason, report.reason
+
+
+def test_an_error_that_ending_early_may_cause_is_ignored(workshop):
+    assert mend(workshop, training(steps=FOR_EVER) + "assert int(step) > 1000\n").verdict == "clean"

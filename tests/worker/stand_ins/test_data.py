@@ -248,3 +248,24 @@ def test_a_script_that_takes_more_batches_than_a_small_set_has_gets_the_true_siz
     """
     source = classifier(data, 784, 10, batch="x, y = next(batches)").replace("for x, y in loader", "for _ in loader")
     assert_repaired(mend(workshop, source), "MNIST")
+
+
+def test_a_class_that_the_script_thins_out_keeps_a_sample_at_the_true_size(workshop):
+    data = """
+        from torchvision import datasets, transforms
+
+        whole = datasets.MNIST("data", transform=transforms.ToTensor())
+        weight = 1 / torch.tensor(float(len(whole) // 10_000))
+        loader = DataLoader(whole, 16, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 784, 10, batch="x = x * weight")), "MNIST")
+
+
+def test_images_that_the_script_cuts_in_two_get_twice_the_width(workshop):
+    data = """
+        from torchvision import datasets, transforms
+
+        steps = transforms.Compose([transforms.Resize(8), transforms.ToTensor()])
+        loader = DataLoader(datasets.ImageFolder("pairs", steps), 16, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 192, batch="x = x[..., 8:]\nassert x.numel()")), "pairs")

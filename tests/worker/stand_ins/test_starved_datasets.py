@@ -233,3 +233,25 @@ def test_a_dataset_gives_clips_and_says_how_wide_its_features_are(workshop):
         nn.Linear(loader.dataset.feature_dim, 1)
     """
     assert_repaired(mend(workshop, classifier(data, 12)), "Synthetic images")
+
+
+def test_an_array_gets_the_shape_that_the_dataset_gives_it(workshop):
+    data = """
+        import sqlite3
+
+        class Faces(torch.utils.data.Dataset):
+            def __init__(self):
+                self.rows = sqlite3.connect("store/faces.db").execute("select points, kind from faces").fetchall()
+
+            def __len__(self):
+                return len(self.rows)
+
+            def __getitem__(self, index):
+                points, target = self.rows[index]
+                points = points.reshape(68, 2)
+                return torch.from_numpy(points)[60:] - torch.from_numpy(points)[67], target
+
+        loader = DataLoader(Faces(), 8, shuffle=True)
+    """
+    report = mend(workshop, classifier(data, 16, batch="assert x.shape[1:] == (8, 2)"))
+    assert_repaired(report, "could not read its files")

@@ -11,7 +11,7 @@ from functools import partial
 from rewriter.sources import Sources
 from worker.checks.runs import WANTED_UPDATES
 from worker.engine.runner import Runner
-from worker.engine.surroundings import error_shapes, layouts, missing_files, readers, shapes, starving, variables
+from worker.engine.surroundings import error_shapes, missing_files, readers, shapes, starving, variables
 from worker.engine.surroundings.guess import Guess, always
 from worker.engine.surroundings.pacing import (
     FEWEST_BATCHES,
@@ -121,7 +121,7 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         return False
     if error_shapes.comes_of_any_sentences(now, trace):
         return False
-    is_overdue = starving.is_overdue(now, given) and not any(layouts.known(miss, trace) for miss in trace.misses)
+    is_overdue = starving.is_overdue(now, given) and not missing_files.is_one_of_a_set(now, given, trace)
     ways = [_guesses(runner, sources, trace), starving.guesses(now, given, trace, sources)]
     return any(_try(runner, sources, trace, way) for way in (ways[::-1] if is_overdue else ways))
 

@@ -55,6 +55,14 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
         yield _with(now, given, [files_for(f"{miss.path}/{depth}*.png", trace) for miss in passed_over[:MISSES_TRIED]])
 
 
+def is_one_of_a_set(now: StandIns, given: tuple[Data, ...], trace: Trace) -> bool:
+    """Whether one more guess may supply all the files that are still missing."""
+    alike = (
+        each for miss in trace.misses if miss.how == "read" for each in _with_all_its_like(now, given, miss, trace)
+    )
+    return any(layouts.known(miss, trace) for miss in trace.misses) or next(alike, None) is not None
+
+
 def _with_all_its_like(now: StandIns, given: tuple[Data, ...], miss: Miss, trace: Trace) -> Iterator[StandIns]:
     """A script that reads one file after another on one line may know hundreds by name."""
     suffix, reader = posixpath.splitext(miss.path)[1], trace.stack(miss.site)[-1:]

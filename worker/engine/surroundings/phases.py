@@ -31,13 +31,23 @@ def later_phase(sources: Sources, trace: Trace, ran: Mapping[str, set[int]]) -> 
     """The last one, for a `trace` that was still training when it was stopped."""
     project = _Project(files_of(sources, ran), ran)
     stack = trace.stack(trace.losses[-1][0]) if trace.losses else ()
-    for file, last in list(project.still_to_come(stack))[-1:]:
+    for file, last in [each for each in project.still_to_come(stack) if project.trains(each[1])][-1:]:
         own = {node for part in (last, *project.called_by(last)) for node in ast.walk(part)}
         own |= set(file.ancestors(last))
         files = sorted(project.files, key=lambda each: each.path not in {span.path for span in stack})
         loops = [(x.path, name) for x in files for loop, name in named_loops(x.tree).items() if loop not in own]
         return LaterPhase(file.span(last), frozenset(loops[:MOST_LOOPS]))
     return None
+
+
+def loops_before_the_end(sources: Sources, trace: Trace) -> frozenset[tuple[str, str]]:
+    """Those that keep a run from what follows the training, such as a last test. None, if nothing follows."""
+    project = _Project(files_of(sources, trace.lines), trace.lines)
+    stack = trace.stack(trace.losses[-1][0]) if trace.losses else ()
+    if not any(_calls(later) for _, later in project.still_to_come(stack)):
+        return frozenset()
+    files = sorted(project.files, key=lambda each: each.path not in {span.path for span in stack})
+    return frozenset([(file.path, name) for file in files for name in named_loops(file.tree).values()][:MOST_LOOPS])
 
 
 class _Project:
@@ -51,15 +61,17 @@ class _Project:
         ]
 
     def still_to_come(self, stack: tuple[Span, ...]) -> Iterator[tuple[SourceFile, ast.stmt]]:
-        """Statements that train, and follow a loop which the run never left. Innermost first."""
+        """Statements that follow a loop which the run never left. Innermost first."""
         is_in_a_loop = False
         for file, statement in (each for span in stack[::-1] for each in self._statements_around(span)):
             is_in_a_loop |= isinstance(statement, ast.For | ast.While)
             block = file.siblings(statement)
             for later in block[block.index(statement) + 1 :] if is_in_a_loop else ():
                 if not (isinstance(later, ast.FunctionDef | ast.ClassDef) or self._has_run(file, later)):
-                    calls = {name for part in (later, *self.called_by(later)) for name in _calls(part)}
-                    yield from [] if calls.isdisjoint(BACKWARD_NAMES) else [(file, later)]
+                    yield file, later
+
+    def trains(self, statement: ast.stmt) -> bool:
+        return any(not _calls(part).isdisjoint(BACKWARD_NAMES) for part in (statement, *self.called_by(statement)))
 
     def called_by(self, statement: ast.stmt) -> list[ast.FunctionDef]:
         """At any depth, by their names alone, and only those that never ran."""

@@ -12,7 +12,7 @@ from dataclasses import replace
 from rewriter.sources import Sources
 from worker.engine.runner import Runner
 from worker.engine.surroundings.limits import Limit
-from worker.engine.surroundings.phases import LaterPhase
+from worker.engine.surroundings.phases import LaterPhase, loops_before_the_end
 from worker.engine.surroundings.waiting import Wait, waits
 from worker.run_plan import RunPlan
 from worker.stand_ins import Data, StandIns
@@ -22,7 +22,7 @@ UPDATES_WITHOUT_EPOCHS = 20
 UPDATES_OF_ALL_PHASES = 24
 UPDATES_PAST_A_LIMIT = 5
 TIME_SHARE = 0.25  # of a run's time limit
-HURRYING_ENDS_AT = 0.85  # of the job's time
+HURRYING_ENDS_AT, ENDING_EARLY_ENDS_AT = 0.85, 0.5  # of the job's time
 FOLDERS_MADE = 3
 MOST_WAITS, BOUNDS_TRIED = 40, 3
 
@@ -71,6 +71,14 @@ def run_into(runner: Runner, sources: Sources, phase: LaterPhase) -> tuple[Stand
     runner.announce("trace", "Entering a later phase of training")
     stand_ins = runner.stand_ins.changed(short_loops=tuple(sorted({*runner.stand_ins.short_loops, *phase.loops})))
     return _with_its_folders(runner, sources, runner.plan(updates=UPDATES_OF_ALL_PHASES), stand_ins)
+
+
+def run_to_the_end(runner: Runner, sources: Sources, trace: Trace) -> Iterator[Trace]:
+    """With every loop that trains cut short. Nothing, if nothing follows them or there is no time."""
+    if runner.time_spent < ENDING_EARLY_ENDS_AT and (loops := loops_before_the_end(sources, trace)):
+        runner.announce("trace", "Running what follows the training")
+        plan = replace(runner.plan(updates=UPDATES_OF_ALL_PHASES), seconds=TIME_SHARE * runner.limits.run_seconds)
+        yield _with_its_folders(runner, sources, plan, runner.stand_ins.changed(short_loops=tuple(sorted(loops))))[1]
 
 
 def _worth_trying(runner: Runner, sources: Sources, trace: Trace, bounds: list[Wait]) -> Iterator[Wait]:

@@ -40,6 +40,8 @@ def for_a_finite_loss(now: StandIns, given: tuple[Data, ...], trace: Trace) -> I
     masks = [data for data in guessed_and_read(now, given, trace) if data.kind in ("masks", "regions")]
     for fields in ({"labels": CITYSCAPES_IDS}, {"classes": 1}, {"labels": (1, 2)}):
         yield changed(now, masks, partial(update, **fields))
+    if trace.has_made_up_data:  # or a rare class that the script thins out has no sample left
+        yield now.changed(samples=None)
 
 
 def with_a_folder_for_each_sample(now: StandIns, given: tuple[Data, ...], trace: Trace) -> StandIns:
@@ -78,6 +80,7 @@ def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[Sta
     yield from (changed(now, embeddings, partial(update, shape=(width,))) for width in _EMBEDDINGS)
     for side in dict.fromkeys([*trace.sizes[:3], *SIDES]):
         yield changed(now, pictures, partial(_with_side, side=side))
+    yield changed(now, pictures, _side_by_side)
     yield from each_way(now, pictures, lambda data: with_channels(data, 4 - data.shape[0]))
     yield changed(now, [data for data in guessed if data.kind != "masks"], partial(update, classes=10))
     named = [shape for side in trace.sizes[:1] for shape in ((3, side, side), (side, side, 3))]
@@ -108,6 +111,11 @@ def _with_suffix(data: Data, suffix: str) -> Data:
 
 def _with_side(data: Data, side: int) -> Data:
     return update(data, shape=(data.shape[0], side, side))
+
+
+def _side_by_side(data: Data) -> Data:
+    """An input and its target in one file, as pix2pix keeps them."""
+    return update(data, shape=(*data.shape[:2], 2 * data.shape[1]))
 
 
 def _of_another_kind(data: Data) -> Data:

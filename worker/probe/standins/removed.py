@@ -165,6 +165,7 @@ _GONE: dict[str, dict[str, Callable[[], Any]]] = {
     "skimage.measure": {
         "compare_ssim": lambda: image_metric("structural_similarity"),
         "compare_psnr": lambda: image_metric("peak_signal_noise_ratio"),
+        "compare_nrmse": lambda: image_metric("normalized_root_mse"),
         "compare_mse": lambda: image_metric("mean_squared_error"),
     },
     "skimage.draw": {

@@ -36,7 +36,7 @@ _WIDTH = re.compile(
     re.IGNORECASE,
 )
 _COUNT = re.compile(
-    r"^(train(ing)?|val(id)?|test|eval|data(set)?|epoch|graph_?set)_?(size|samples|num)$"
+    r"^(train(ing)?|val(id)?|test|eval|data(set)?|epoch|graph_?set)_?(size|samples|num)$|^samples?_?num$"
     r"|^n(um)?_?(train|val(id)?|test)?_?(samples|examples|instances)$|^n(um)?_?(train|val(id)?|test)$"
     r"|^(learn(ing)?_starts?|start_(time)?steps|(init|random|exploration|seed)\w*_steps|update_after|\w*capacity)$"
     r"|^(replay|buffer|memory)_(start|init\w*)(_size)?$",

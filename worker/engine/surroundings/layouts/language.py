@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import re
+import string
 from typing import Any
 
 from worker.engine.surroundings.layouts.kit import Layout, lines, listing
@@ -69,6 +70,8 @@ def _word_vectors(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     marks = "<s> {vector}\n</s> {vector}" if "840B" in found[0] else ""
     header = f"{2 * WORDS} {width}" if found[0].endswith(".vec") else marks
     line = "{word} {vector}\n{rare} {vector}"
+    if "char" in found[0]:
+        header = "\n".join(f"{letter} {{vector}}" for letter in string.ascii_lowercase)
     return [listing(root + found[0], line, count=WORDS, shape=(width,), separator=" ", header=header)]
 
 

@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any, Protocol
 
 from .pieces import VALUE, Mention, compiled, gives_up, mentions
-from .values import Form, Samples, filled, final_form, forms_for, is_empty, is_lacking, is_missing_path
+from .values import Form, Samples, filled, final_form, forms_asked_for, forms_for, is_empty, is_lacking, is_missing_path
 
 FORMS_TRIED = 40
 MOST_ROUNDS = 1000  # of a `while`, which may wait for a sample unlike the last
@@ -196,10 +196,12 @@ class Call:
             lacking[Mention(VALUE, "returned")] = None
         targets = self._ledger.targets
         options = [forms_for(f"{targets} {each.attribute}" if each.attribute else each.variable) for each in lacking]
-        known, errors = _forms_that_worked.get(node), []
+        known, errors = _forms_that_worked.get(node), list[Exception]()
         samples, made = self._samples, list(self._samples.made)
         # What worked before comes first. It may only have taken a branch that does nothing.
-        for forms in [*([] if known is None else [known]), *itertools.islice(itertools.product(*options), FORMS_TRIED)]:
+        usual = itertools.islice(itertools.product(*options), FORMS_TRIED)
+        asked_for = ((form,) * len(lacking) for form in forms_asked_for(errors))  # read once the usual ones have failed
+        for forms in itertools.chain([] if known is None else [known], usual, asked_for):
             if not forms:
                 break
             try:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import io
+import math
 import numbers
 import os
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
@@ -20,7 +22,9 @@ LARGEST_CONTAINER = 32  # a larger one is an index, and no part of a sample
 WORDS, SENTENCE = 7, 12
 FRAMES = 16
 ANOTHER_LOOK = 1000  # added to the class, for each further image of one sample
+LARGEST_RESHAPED = 1 << 22
 
+_RESHAPED = re.compile(r"(?:cannot reshape array of size \d+ into shape \(|shape '\[)([-\w, ]+)")
 _OF_A_MASK = re.compile(r"mask|label|lbl|annot|seg|ground|(?<![a-z])gt", re.IGNORECASE)
 
 Form = Callable[["Samples"], Any]
@@ -114,11 +118,11 @@ class Samples:
     def mask(self) -> torch.Tensor:
         return self._pixels(self._use("masks"), 0)
 
-    def array(self, role: str = "array") -> Any:
+    def array(self, role: str = "array", shape: tuple[int, ...] = ()) -> Any:
         """A sample's second array, and each later one, may have settings of its own."""
         place = 1 + sum(each.startswith("array") for each in self.made)
         data = self._use(f"array{place}" if role == "array" and f"array{place}" in self._described else role)
-        shape, seed = tuple(data["shape"]), self._number * ANOTHER_LOOK + len(self.made)
+        shape, seed = shape or tuple(data["shape"]), self._number * ANOTHER_LOOK + len(self.made)
         with Unwatched():
             if data["kind"] == "labels":
                 return synthetic.labels(self._number + 1, self.classes, shape)[-1].numpy()
@@ -183,6 +187,20 @@ def _role(name: str) -> tuple[list[Form], Form]:
 def forms_for(name: str) -> list[Form]:
     """Likeliest first."""
     return _role(name)[0]
+
+
+def forms_asked_for(errors: list[Exception]) -> Iterator[Form]:
+    """A refused `reshape` names the shape."""
+    for found in filter(None, (_RESHAPED.search(str(error)) for error in list(errors))):
+        shape = tuple(int(each) for each in re.findall(r"-?\d+", found[1].replace("newaxis", "-1")))
+        if all(each > 0 for each in shape) and 0 < math.prod(shape) <= LARGEST_RESHAPED:
+            yield partial(Samples.array, shape=shape)
+            yield partial(_tensor, shape=shape)
+            return
+
+
+def _tensor(samples: Samples, shape: tuple[int, ...]) -> torch.Tensor:
+    return torch.as_tensor(samples.array(shape=shape))
 
 
 def final_form(name: str) -> Form:
