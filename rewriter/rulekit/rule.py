@@ -32,7 +32,7 @@ Turn = Literal[
     "usual",
     "last",  # a wrong stand-in raises the same error, as Gym's new interface does in old code
 ]
-Evidence = Literal["values", "dtypes", "pixels", "channels", "ranks"]
+Evidence = Literal["values", "dtypes", "bytes", "pixels", "channels", "ranks"]
 
 
 class Hit(NamedTuple):

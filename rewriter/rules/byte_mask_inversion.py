@@ -60,5 +60,5 @@ RULE = Rule(
     screen=("~",),
     find=find,
     examples=examples,
-    relies_on=("dtypes",),
+    relies_on=("bytes",),
 )

@@ -199,6 +199,8 @@ def _left_open(data: Data) -> Iterator[Evidence]:
         yield "values"
     if data.kind in ("labels", "records") or data.dtype in ("uint8", "int64") or data.line.startswith('{"'):
         yield "dtypes"
+    if data.dtype == "uint8":
+        yield "bytes"
     if data.kind in ("array", "labels", "records"):
         yield "ranks"
     if data.kind == "images":

@@ -110,3 +110,15 @@ def test_a_subset_of_a_dataset_of_true_size_is_cut_short(workshop):
     report = mend(workshop, source)
     assert_repaired(report, "cut short")
     assert "to its end" in report.checks[0].detail
+
+
+def test_a_batch_that_the_first_made_up_set_could_not_fill_is_timed_again(workshop):
+    data = """
+        import time
+        from torchvision import datasets, transforms
+
+        whole = datasets.MNIST("data", transform=transforms.ToTensor())
+        loader = DataLoader(torch.utils.data.Subset(whole, range(0, len(whole), 9)), 200, shuffle=True)
+    """
+    source = classifier(data, 784, 10, batch="time.sleep(len(x) / 250)").replace("range(3)", "range(9)")
+    assert_repaired(mend(workshop, source), "lowered from 200")

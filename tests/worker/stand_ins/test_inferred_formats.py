@@ -279,3 +279,18 @@ def test_a_signal_that_is_halved_to_a_fixed_length_gets_a_length_that_fits():
     guesses = [each.data for each in error_shapes.from_the_error(now, (), trace) if each != now]
     assert [data[0].shape for data in guesses[:2]] == [(2, 16_384), (2, 16_000)]
     assert all(data[1] == table for data in guesses)
+
+
+def test_a_byte_mask_that_no_made_up_file_gave_is_mended(workshop):
+    data = """
+        import json
+
+        rows = [json.loads(line) for line in open("data/train.jsonl")]
+        y = torch.tensor([int(row["label"]) for row in rows])
+        loader = DataLoader(TensorDataset(torch.randn(len(y), 4) + y[:, None], y), 8, shuffle=True)
+
+        def hidden(x, mask):
+            return x.masked_fill(mask, 0)
+    """
+    report = mend(workshop, classifier(data, 4, batch="x = hidden(x, torch.ByteTensor([0, 0, 0, 1]))"))
+    assert report.verdict == "verified" and "mask.bool()" in report.patch, report.reason

@@ -302,3 +302,15 @@ def test_dropped_audio_functions_are_supplied(workshop):
         assert scipy.io.wavfile.read("out.wav")[1].shape == (8, 2)
     """
     assert_repaired(mend(workshop, with_own_data(setup)), "librosa.output", "'hanning'")
+
+
+def test_a_list_whose_lines_go_to_a_sound_reader_names_sounds(workshop):
+    data = """
+        from pathlib import Path
+        from scipy.io.wavfile import read
+
+        names = [Path("clips") / line.rstrip() for line in open("train_files.txt")]
+        sounds = torch.tensor(np.stack([read(name)[1][:64] for name in names])) / 30_000
+        loader = DataLoader(TensorDataset(sounds, torch.arange(len(sounds)) % 2), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 64)), "Synthetic audio")

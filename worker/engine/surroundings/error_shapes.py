@@ -287,9 +287,16 @@ def has_wrong_rank(trace: Trace) -> bool:
     return bool(_RANK.search(trace.ending.message))
 
 
-def has_right_rank_now(before: Trace, after: Trace) -> bool:
-    """Sizes are checked after the number of dimensions, so an error about them is progress."""
+def fits_better_now(before: Trace, after: Trace) -> bool:
+    """Sizes are checked after the number of dimensions, so an error about them is progress. So are equal counts."""
+    if (_counts_compared(before), _counts_compared(after)) == (2, 1):  # old torch took two shapes of as many values
+        return True
     return has_wrong_rank(before) and not has_wrong_rank(after) and after.ending.error == before.ending.error
+
+
+def _counts_compared(trace: Trace) -> int:
+    shapes = re.findall(r"torch\.Size\(\[([\d, ]+)\]", trace.ending.message)
+    return len({math.prod(map(int, re.findall(r"\d+", each))) for each in shapes})
 
 
 def _with_another_size(now: StandIns, guessed: list[Data], had: int, wanted: int) -> Iterator[StandIns]:

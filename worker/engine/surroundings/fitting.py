@@ -198,7 +198,7 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
     if not has_trained or trace.seconds <= LONG_RUN * runner.limits.run_seconds:  # else the data has served so far
         blind += _other_settings(runner, sources, trace)
         blind += () if trace.ending.is_about_an_interface else shapes.others(now, given, trace)
-    yield from (Guess(each, has_trained, partial(error_shapes.has_right_rank_now, trace)) for each in blind)
+    yield from (Guess(each, has_trained, partial(error_shapes.fits_better_now, trace)) for each in blind)
 
 
 def _may_have_empty_epochs(trace: Trace) -> bool:

@@ -207,7 +207,7 @@ class _Format:
         if "path" not in use.traits and re.search(r"(?i)(image|img|question|sample)_?id$", "".join(use.names[:1])):
             return "{index}"
         if not is_number and ("path" in use.traits or _is_named(use, _PATH)):
-            return "{name}.png"
+            return "{name}.wav" if "sound" in use.traits else "{name}.png"
         if _is_named(use, _LABEL):
             return "{index}" if _OF_NAMES.search(self._name) else "{label}"
         if is_number:

@@ -42,7 +42,11 @@ def fit_to_time(runner: Runner, sources: Sources, trace: Trace) -> None:
     if now.samples and guess.samples and (each := trace.epoch * trace.batch // now.samples) > 1:
         guess = now.changed(samples=max(guess.samples // each, 4))  # the script makes several of each, as from a text
     if trace.has_made_up_data and guess != now:
-        trace = _kept_unless_it_breaks(runner, sources, guess, trace)
+        had_no_full_batch = trace.epoch == 1 and (guess.samples or 0) > (now.samples or 0)
+        trace = _kept_unless_it_breaks(runner, sources, guess, trace, UPDATES_TO_TIME if had_no_full_batch else 1)
+        if had_no_full_batch and runner.stand_ins == guess and trace.pace > runner.slowest_pace:
+            fit_to_time(runner, sources, trace)
+            return
     if trace.has_made_up_data and trace.epoch > LONG_EPOCH and not now.short_epochs:
         # The files do not set its length.
         _kept_unless_it_breaks(runner, sources, runner.stand_ins.changed(short_epochs=True), trace)

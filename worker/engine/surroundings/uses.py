@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import collections
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -32,6 +33,7 @@ _NO_AXES = ("None", "...", "np.newaxis")
 _TO_ARRAYS = {"array", "asarray", "tensor", "Tensor", "FloatTensor", "concatenate", "vstack", "TensorDataset"}
 _CASTS = {"int": "int", "long": "int", "int32": "int", "int64": "int", "float": "float", "float32": "float"}
 _OF_PATHS = {"open", "imread", "loader", "default_loader", "pil_loader", "exists", "isfile", "basename", "splitext"}
+_READ_SOUNDS = ("librosa.", "soundfile.", "torchaudio.", "scipy.io.wavfile.")
 _SCOPES = (ast.FunctionDef, ast.Lambda, ast.Module)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp)
 
@@ -42,7 +44,7 @@ class Use:
 
     parts: dict[object, Use] = field(default_factory=dict)
     names: list[str] = field(default_factory=list)  # of the variables that hold it
-    traits: set[str] = field(default_factory=set)  # int, float, text, path, stem, array, key, weights
+    traits: set[str] = field(default_factory=set)  # int, float, text, path, sound, stem, array, key, weights
     choices: list[Any] = field(default_factory=list)  # constants that it is compared with, or looked up among
     length: int = 0
     rank: int = 0  # as an array, at least
@@ -88,6 +90,11 @@ def _constant(node: ast.AST | None) -> Any:
         return ast.literal_eval(node)  # type: ignore[arg-type]
     except (ValueError, TypeError):
         return None
+
+
+def _is_below_a_path(whole: ast.BinOp, node: ast.AST) -> bool:
+    is_a_path = re.search(r"(?i)path|dir|root|folder", ast.unparse(whole.left))
+    return isinstance(whole.op, ast.Div) and whole.right is node and bool(is_a_path)
 
 
 class _Flow:
@@ -278,7 +285,9 @@ class _Flow:
         if not isinstance(call, ast.Call):
             return
         options = {each.arg: each.value for each in call.keywords}
-        if name in _CASTS:
+        if name in ("load", "read") and (self._file.resolve(call.func) or "").startswith(_READ_SOUNDS):
+            use.traits.update(["path", "sound"])
+        elif name in _CASTS:
             use.traits.add(_CASTS[name])
             self._follow(call, use)
         elif name in _KEEPING_CALLS:
@@ -342,7 +351,7 @@ class _Flow:
         own = [each.value for each in ast.walk(node) if isinstance(each, ast.Constant)]
         if any("." in text[-5:-2] and text not in own for text in texts):
             use.traits.add("stem")
-        elif not isinstance(whole, ast.BinOp) or isinstance(whole.op, ast.Add):
+        elif not isinstance(whole, ast.BinOp) or isinstance(whole.op, ast.Add) or _is_below_a_path(whole, node):
             self._follow(whole, use)
 
     def _functions(self, call: ast.Call) -> list[tuple[SourceFile, ast.FunctionDef]]:
