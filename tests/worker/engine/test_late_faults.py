@@ -253,3 +253,10 @@ def test_a_patch_that_leaves_an_old_call_after_the_training_is_unverified(worksh
 
 def test_an_error_that_ending_early_may_cause_is_ignored(workshop):
     assert mend(workshop, training(steps=FOR_EVER) + "assert int(step) > 1000\n").verdict == "clean"
+
+
+def test_a_generator_that_a_cut_loop_left_serves_the_last_test_anew(workshop):
+    steps = "def steps(count):\n    while count:\n        yield (count := count - 1)\n"
+    source = training(before=steps, steps="steps(10**6)") + "1 / sum(steps(5))\n"
+    report = mend(workshop, source + "torch.save(first, 'best.pt')\ntorch.load('best.pt')\n")
+    assert added_lines(report.patch) == ["torch.load('best.pt', weights_only=False)"], report.reason

@@ -12,7 +12,7 @@ from rewriter.sources import Sources
 from worker.checks.runs import WANTED_UPDATES
 from worker.engine.runner import Runner
 from worker.engine.surroundings import error_shapes, missing_files, readers, shapes, starving, variables
-from worker.engine.surroundings.guess import Guess, always
+from worker.engine.surroundings.guess import Guess, Harmless, always
 from worker.engine.surroundings.pacing import (
     FEWEST_BATCHES,
     MOST_BATCHES,
@@ -112,8 +112,10 @@ def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     """For a run that failed: tries other stand-ins, and keeps the first with which the script gets further."""
     now, given = runner.stand_ins, runner.setup.settings.data
     if trace.ending.kind == "not_finite" and trace.clock <= 1:
-        others = shapes.for_a_finite_loss(now, given, trace)
-        return _try(runner, sources, trace, (Guess(each, False, always) for each in others))
+        others = [Guess(each, False, always) for each in shapes.for_a_finite_loss(now, given, trace)]
+        if _knows_true_sizes(trace):  # a rare class that the script thins out may have no sample left
+            others.append(Harmless(now.changed(samples=None), False, always))
+        return _try(runner, sources, trace, others)
     if _may_have_empty_epochs(trace):
         lacking = itertools.islice(missing_files.guesses(now, given, trace, sources), GUESSES_AFTER_A_TIMEOUT)
         return _try(runner, sources, trace, (Guess(each, False) for each in lacking))
@@ -190,7 +192,7 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
         # It may cut its set for validation out at a fixed place. The epoch must still end within the trial.
         yield Guess(now.changed(samples=None, short_epochs=True), True, lookahead=MOST_BATCHES)
     if now.samples and trace.ending.error == "StopIteration" and _knows_true_sizes(trace):
-        yield Guess(now.changed(samples=None), True, lambda after: after.ending.kind == "paused")  # it counts on them
+        yield Harmless(now.changed(samples=None), True)  # it counts on them
     if _has_had_no_batch(trace) and (classed := shapes.with_many_classes(now, given)) != now:
         cap = min(trace.batch, shapes.CLASSES_TO_SAMPLE // 2)
         yield Guess(sized(classed.changed(batch=cap), cap), False, always)

@@ -31,6 +31,13 @@ class Guess(NamedTuple):
         return goes_on and _how_it_ended(after) != _how_it_ended(before)
 
 
+class Harmless(Guess):
+    """It costs nothing to keep, so a trial that pauses to be fitted before it has shown anything counts for it."""
+
+    def helped(self, before: Trace, after: Trace) -> bool:
+        return after.ending.kind == "paused" or super().helped(before, after)
+
+
 def always(_: Trace) -> bool:
     """For a guess that the error itself points to: any other ending is progress."""
     return True

@@ -18,6 +18,7 @@ UPDATES_TO_TIME = 3
 FITTING_ENDS_AT = 0.5  # of the job's time
 SLOW_START = 0.1  # of a run's time limit
 GAIN_BY_THINNING = 3
+TOO_SLOW_TO_TRY_MORE = 30  # times: each try at the true batch would cost a minute
 WORTH_SHRINKING = 2  # times too slow, at the smallest batch
 
 
@@ -92,6 +93,8 @@ def _lighter(now: StandIns, trace: Trace, excess: float) -> Iterator[tuple[str, 
         fitting = max((cap for cap in caps if cap <= trace.batch / by), default=SMALLEST_BATCH)
         return [("batch", cap) for cap in caps if cap >= fitting]
 
+    if excess > TOO_SLOW_TO_TRY_MORE:
+        yield from batches(excess / GAIN_BY_THINNING)[:1]
     if trace.has_wide_linears:
         yield "blocks", True
     if trace.can_thin:

@@ -40,8 +40,6 @@ def for_a_finite_loss(now: StandIns, given: tuple[Data, ...], trace: Trace) -> I
     masks = [data for data in guessed_and_read(now, given, trace) if data.kind in ("masks", "regions")]
     for fields in ({"labels": CITYSCAPES_IDS}, {"classes": 1}, {"labels": (1, 2)}):
         yield changed(now, masks, partial(update, **fields))
-    if trace.has_made_up_data:  # or a rare class that the script thins out has no sample left
-        yield now.changed(samples=None)
 
 
 def with_a_folder_for_each_sample(now: StandIns, given: tuple[Data, ...], trace: Trace) -> StandIns:

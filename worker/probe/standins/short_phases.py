@@ -10,24 +10,37 @@ from typing import Any
 from .hooks import Note
 from .hurrying import EARLY_UPDATES
 
-_FIRST_ITEMS, _GOES_ON = "gradmend_first_items", "gradmend_goes_on"
+_FIRST_ITEMS, _BEGINS, _GOES_ON = "gradmend_first_items", "gradmend_begins", "gradmend_goes_on"
 
 Loop = tuple[str, int]  # its path and its line
 
 
-class ShortPhases:
+class ShortPhases(ast.NodeTransformer):
     def __init__(self, loops: list[list[Any]], clock: Callable[[], int], note: Note) -> None:
         self._loops, self._clock, self._note = {(path, line) for path, line in loops}, clock, note
         self._began_at: dict[Loop, int] = {}
+        self._path = ""
 
     def change(self, tree: ast.Module, path: str) -> None:
-        for node in ast.walk(tree) if self._loops else ():
-            if isinstance(node, ast.For | ast.While) and (path, line := node.lineno) in self._loops:
-                vars(builtins).update({_FIRST_ITEMS: self._first_items, _GOES_ON: self._goes_on})
-                if isinstance(node, ast.For):
-                    node.iter = _through(_FIRST_ITEMS, path, line, node.iter)
-                else:
-                    node.test = _through(_GOES_ON, path, line, node.test)
+        if any(loop[0] == path for loop in self._loops):
+            self._path = path
+            vars(builtins).update({_FIRST_ITEMS: self._first_items, _BEGINS: self._begins, _GOES_ON: self._goes_on})
+            self.visit(tree)
+
+    def visit_For(self, node: ast.For) -> ast.For:
+        self.generic_visit(node)
+        if (self._path, node.lineno) in self._loops:
+            node.iter = _through(_FIRST_ITEMS, self._path, node.lineno, node.iter)
+        return node
+
+    def visit_While(self, node: ast.While) -> list[ast.stmt]:
+        """Its start is marked, since a generator may be left in the midst of it and called again."""
+        self.generic_visit(node)
+        if (self._path, node.lineno) not in self._loops:
+            return [node]
+        node.test = _through(_GOES_ON, self._path, node.lineno, node.test)
+        start = _through(_BEGINS, self._path, node.lineno, ast.copy_location(ast.Constant(None), node.test))
+        return [ast.copy_location(ast.Expr(start), node.test), node]
 
     def _first_items(self, path: str, line: int, items: Iterable[Any]) -> Iterator[Any]:
         began_at = self._clock()
@@ -36,11 +49,11 @@ class ShortPhases:
             if self._is_over((path, line), began_at):
                 return
 
+    def _begins(self, path: str, line: int, _: None) -> None:
+        self._began_at[path, line] = self._clock()
+
     def _goes_on(self, path: str, line: int, test: object) -> bool:
-        if test and not self._is_over((path, line), self._began_at.setdefault((path, line), self._clock())):
-            return True
-        self._began_at.pop((path, line), None)
-        return False
+        return bool(test) and not self._is_over((path, line), self._began_at[path, line])
 
     def _is_over(self, loop: Loop, began_at: int) -> bool:
         if is_over := self._clock() >= began_at + EARLY_UPDATES:
