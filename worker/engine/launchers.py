@@ -22,10 +22,10 @@ def launched_trainer(root: Path, spec: TaskSpec, outcome: Outcome) -> TaskSpec |
     survey = Survey(root, python_files(root))
     for command in trace.launches if not survey.may_train(spec.entry) else ():
         try:
-            _, script = find_command(Project(root.resolve(), None, unpacked=False), command)
+            started, script = find_command(Project(root.resolve(), None, unpacked=False), command)
         except InputRefused:
             continue  # it runs none of the project's scripts
-        if survey.may_train(script):
+        if survey.may_train(script) and not started.is_shell:
             return replace(spec, entry=command, args=())
     return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from worker.intake.project_settings import ProjectSettings, read_project_setting
 from worker.limits import Limits
 from worker.task_spec import InputRefused, TaskSpec
 
+SHELL_SECONDS = 20
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -19,6 +22,7 @@ class Setup:
     command: Command
     settings: ProjectSettings
     limits: Limits
+    shell: Mapping[str, object] | None = None  # a shell script that makes files before it starts the command
 
     @property
     def variables(self) -> dict[str, str]:
@@ -30,7 +34,7 @@ class Setup:
 def set_up(root: Path, spec: TaskSpec, limits: Limits) -> Setup:
     project, settings = Project(root.resolve(), None, unpacked=False), read_project_settings(root)
     command, script = find_command(project, spec.entry)
-    if command == Command(command.script) and not spec.args:
+    if command == Command.of_a_file(command.script) and not spec.args:
         command = _listed_command(project, settings, script) or command
     budget = settings.budget
     fitted = {

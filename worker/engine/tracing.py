@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from rewriter.sources import Sources
 from worker.checks.runs import Problem
-from worker.engine.setup import Setup
+from worker.engine.setup import SHELL_SECONDS, Setup
 from worker.report import ReasonCode
 from worker.run_plan import RunPlan
 from worker.sandbox import Sandbox
@@ -53,7 +53,7 @@ class Tracing:
         self.imports: list[str] = []  # libraries to load once for all runs
         self._setup, self._listener, self._cancelled = setup, listener, cancelled
         # What a preparation makes may be random, so another lane could get other data.
-        self._schedule = Schedule(sandbox, side_by_side=not setup.settings.prepare)
+        self._schedule = Schedule(sandbox, side_by_side=not (setup.settings.prepare or setup.shell))
         self._deadline = time.monotonic() + setup.limits.job_seconds
         self._status = Progress(stage="start", message="")
         self._orders: dict[Run, Order] = {}
@@ -71,9 +71,16 @@ class Tracing:
             self._listener(status)
 
     def prepare(self) -> Problem | None:
-        """Runs the project's preparation command, if it has one."""
-        if not (command := self._setup.settings.prepare):
-            return None
+        """Runs the project's preparation command, and what a shell script does before it trains."""
+        command = self._setup.settings.prepare
+        if command and (problem := self._run_preparation(command)):
+            return problem
+        if shell := self._setup.shell:
+            request = {"shell": shell, "prepare": True, "prepared": bool(command), "seconds": SHELL_SECONDS}
+            self._is_prepared = "commands" in self._wait(Order(request, SHELL_SECONDS + SANDBOX_GRACE_SECONDS))
+        return None
+
+    def _run_preparation(self, command: str) -> Problem | None:
         self.announce(Progress(stage="start", message="Preparing the project"))
         seconds = self._setup.limits.job_seconds / 2
         request = {"prepare": command, "variables": self._setup.variables, "seconds": seconds}

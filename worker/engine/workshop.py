@@ -6,7 +6,7 @@ from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
-from worker.engine import launchers
+from worker.engine import launchers, shell_entry
 from worker.engine.fix import fix
 from worker.engine.judge import judge
 from worker.engine.outcome import Outcome
@@ -46,6 +46,9 @@ class Workshop:
         setup = set_up(project, spec, self._limits)
         mounted = {dataset.source for dataset in self._sandbox.equipment.datasets}
         copy_project(project, self._sandbox.source, self._limits, mounted)
+        followed = None
+        if setup.command.is_shell:
+            setup, followed = shell_entry.followed(project, setup, self._sandbox, cancelled)
         runner = Runner(self._sandbox, setup, on_progress, cancelled)
         runner.announce("start", "Starting torch")
         files = SavedFiles(project, self._sandbox.source, setup.spec)
@@ -61,6 +64,7 @@ class Workshop:
             outcome.problem = advised(outcome.problem, outcome, runner)
         report = write_up(outcome, files.original, setup.spec)
         files.complete(report, outcome)
+        report.caveats += [followed] if followed else []
         if launcher := setup.command.launcher:
             report.substitutions.append(f"One process ran in place of those that `{launcher}` starts.")
         report.environment = Environment(

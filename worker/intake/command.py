@@ -1,7 +1,8 @@
-"""Reads the command line that a user trains with. No shell ever sees it."""
+"""Reads the command line that a user trains with. No shell reads it."""
 
 from __future__ import annotations
 
+import itertools
 import posixpath
 import re
 import shlex
@@ -15,6 +16,7 @@ _PYTHON = re.compile(r"python[0-9.]*(\.exe)?")
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.*)", re.DOTALL)
 _END_OF_COMMAND = re.compile(r"[12&]?>.*|\|&?|&")
 _MODULE = re.compile(r"\w+(\.\w+)*")
+_SHELLS, _SHELL_SUFFIXES = ("bash", "sh"), (".sh", ".bash")
 _LAUNCHER_MODULES = ("torch.distributed.launch", "torch.distributed.run")
 _ONE_RANK = (
     ("RANK", "0"),
@@ -34,6 +36,11 @@ class Command:
     directory: str = ""
     variables: tuple[tuple[str, str], ...] = ()
     launcher: str | None = None  # such as torchrun. One rank runs in its place.
+    is_shell: bool = False
+
+    @classmethod
+    def of_a_file(cls, script: str, args: tuple[str, ...] = ()) -> Command:
+        return cls(script, args, is_shell=script.endswith(_SHELL_SUFFIXES))
 
     @property
     def paths(self) -> list[str]:
@@ -44,7 +51,7 @@ class Command:
 
 
 def parse_command(text: str) -> Command:
-    """Takes `[cd DIR &&] [NAME=VALUE ...] [python | torchrun | accelerate launch ...] SCRIPT [ARGS]`."""
+    """Takes `[cd DIR &&] [NAME=VALUE ...] [python | torchrun | accelerate launch | bash ...] SCRIPT [ARGS]`."""
     words, directory = _split(text), ""
     if words[:1] == ["cd"] and words[2:3] == ["&&"]:
         directory, words = posixpath.normpath(words[1]), words[3:]
@@ -61,7 +68,7 @@ def parse_command(text: str) -> Command:
 
 
 def starts_a_program(word: str) -> bool:
-    return word in ("torchrun", "accelerate") or bool(_PYTHON.fullmatch(word))
+    return word in ("torchrun", "accelerate", *_SHELLS) or bool(_PYTHON.fullmatch(word))
 
 
 def _split(text: str) -> list[str]:
@@ -80,6 +87,11 @@ def _program(words: list[str], text: str) -> Command:
         return _launched(name, words[1:], text)
     if words[:2] == ["accelerate", "launch"]:
         return _launched("accelerate launch", words[2:], text)
+    if name in _SHELLS:
+        words = list(itertools.dropwhile(lambda word: word.startswith("-") and "c" not in word, words[1:]))
+        if not words or words[0].startswith("-"):
+            raise _refusal(text, "names no script")
+        return Command(words[0], tuple(words[1:]), is_shell=True)
     if _PYTHON.fullmatch(name):
         words = words[1:]
         while words and words[0].startswith("-") and words[0] not in ("-m", "-c"):
@@ -90,9 +102,7 @@ def _program(words: list[str], text: str) -> Command:
         return Command(words[1], tuple(words[2:]), is_module=True)
     if not words or words[0].startswith("-"):
         raise _refusal(text, "names no script")
-    if name in ("bash", "sh") or name.endswith(".sh"):
-        raise _refusal(text, "runs a shell script. Give the Python command that is inside it")
-    return Command(words[0], tuple(words[1:]))
+    return Command.of_a_file(words[0], tuple(words[1:]))
 
 
 def _launched(launcher: str, words: list[str], text: str) -> Command:

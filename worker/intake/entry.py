@@ -22,12 +22,14 @@ _LOOKS_LIKE_A_TRAINER = re.compile(rb"\.(backward|step|fit)\(|__main__")
 
 
 def resolve_entry(project: Project, entry: str | None) -> str:
-    """What to run: a script's path from the root, or a whole command. The script is Python that gradmend can read."""
+    """What to run: a script's path from the root, or a whole command. A Python script is one that gradmend can read."""
     commands = read_project_settings(project.root).commands
     if not (entry or project.script) and len(commands) > 1:
         raise _with_choices("entry_ambiguous", "The project's settings list several entries. Name one.", [*commands])
     given = entry or project.script or next(iter(commands), None) or _discover(project.root)
     command, name = find_command(project, given)
+    if command.is_shell:
+        return given.strip()
     if not name.lower().endswith(_SUFFIXES):
         raise InputRefused("not_python", f"The entry {name!r} is not a Python script (.py) or a notebook (.ipynb).")
     if not parse_source(project.root, name, thorough=True).body:
@@ -38,7 +40,7 @@ def resolve_entry(project: Project, entry: str | None) -> str:
 def find_command(project: Project, entry: str) -> tuple[Command, str]:
     """The command that `entry` stands for, and its script. A file's name may have spaces, so that reading is first."""
     try:
-        return Command(entry), _locate(project, entry)
+        return Command.of_a_file(entry), _locate(project, entry)
     except InputRefused:
         if len(entry.split()) < 2:
             raise

@@ -23,6 +23,7 @@ from .channel import Channel, Requests
 from .options import Options
 from .randomness import reseed
 from .run import Run
+from .shell import Shell
 from .workspace import Workspace
 
 OUTPUT_TAIL_BYTES = 4000
@@ -40,8 +41,14 @@ def serve(settings_json: str) -> None:
     channel.send("ready", python=platform.python_version(), torch=torch.__version__)
     for request in requests:
         try:
-            work, seconds = _work_for(request, settings, workspace, channel)
-            ending = _in_a_fork(work, seconds, settings["output_bytes"], requests)
+            if "shell" in request:
+                workspace.lay_out({}, request.get("prepared", False))
+                shell = Shell(workspace.project, request["shell"])
+                ending = _in_a_fork(shell.start, request["seconds"], settings["output_bytes"], requests)
+                ending |= shell.findings()
+            else:
+                work, seconds = _work_for(request, settings, workspace, channel)
+                ending = _in_a_fork(work, seconds, settings["output_bytes"], requests)
             if request.get("prepare"):
                 workspace.keep_prepared()
             channel.send("ended", **ending)

@@ -37,7 +37,7 @@ def test_a_launcher_becomes_one_rank(text, script, args):
 
 
 @pytest.mark.parametrize(
-    "text", ["python -c 'x'", "bash run.sh", "a.py && b.py", "a.py 'open", "python -m ../x", "A=1 B=2"]
+    "text", ["python -c 'x'", "bash -c 'x'", "a.py && b.py", "a.py 'open", "python -m ../x", "A=1 B=2"]
 )
 def test_what_cannot_be_run_is_refused(text):
     with pytest.raises(InputRefused, match="The command"):

@@ -37,10 +37,14 @@ class Launches:
     def _note(self, line: str, folder: str, variables: Mapping[str, str]) -> None:
         if "python" not in line and "torchrun" not in line:
             return
-        changed = (f"{name}={value}" for name, value in variables.items() if self._inherited.get(name) != value)
-        line = f"{shlex.join(changed)} {line}".strip().replace(
-            str(self._project), os.path.relpath(self._project, folder)
-        )
-        line = f"cd {shlex.quote(os.path.relpath(folder, self._project))} && {line}"
+        line = as_typed(line, folder, variables, self._inherited, self._project)
         if len(self.commands) < MOST_COMMANDS and len(line) <= LONGEST_COMMAND:
             self.commands.append(line)
+
+
+def as_typed(line: str, folder: str, variables: Mapping[str, str], inherited: Mapping[str, str], project: Path) -> str:
+    """With its folder and the variables that were set for it, and without the project's place in the sandbox."""
+    changed = (f"{name}={value}" for name, value in variables.items() if inherited.get(name) != value)
+    line = f"{shlex.join(changed)} {line}".strip()
+    line = line.replace(str(project), os.path.relpath(project, folder))
+    return f"cd {shlex.quote(os.path.relpath(folder, project))} && {line}"
