@@ -24,6 +24,7 @@ KINDS = {
     ),
     "weights": Kind("Random weights stood in for pretrained ones.", "random weights", masks=True),
     "vocabulary": Kind("A made-up vocabulary stood in for a tokenizer's.", "the made-up vocabulary", masks=True),
+    "language": Kind("NLTK ran without its trained models.", "the untrained NLTK models", masks=True),
     "variable": Kind("It ran with environment variables that you did not give.", "a guessed environment variable"),
     "cuda": Kind(suspect="the CPU for CUDA"),
     "batch": Kind("It trained with a smaller batch than yours.", "the smaller batch", masks=True),

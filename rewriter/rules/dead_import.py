@@ -36,7 +36,7 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         name = gone["module"] or f"{gone['owner']}.{gone['member']}"
         dead = [alias for alias in statement.names if f"{file.names.imported(alias)}.".startswith(f"{name}.")]
         if dead and not any(_is_used(file, alias) for alias in dead):
-            edit = partial(_drop, statement, dead)
+            edit = partial(drop, statement, dead)
             yield Hit(statement, f"`{name}` was removed, and this file never uses it.", "Drop the import.", edit)
 
 
@@ -48,7 +48,7 @@ def _is_used(file: SourceFile, alias: ast.alias) -> bool:
     return is_offered or any(node.id == bound for node in file.nodes(ast.Name))
 
 
-def _drop(statement: ast.Import | ast.ImportFrom, dead: list[ast.alias], editor: Editor) -> None:
+def drop(statement: ast.Import | ast.ImportFrom, dead: list[ast.alias], editor: Editor) -> None:
     if len(dead) == len(statement.names):
         editor.remove(statement)
     else:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, left_alone, reported
 
 _TORCHTEXT = "Build the vocabulary and the batches yourself, with a `Dataset` and a `DataLoader`."
-_ADVICE = {
+ADVICE = {
     "torch.utils.ffi": "Rewrite it for `torch.utils.cpp_extension`. `torchvision.ops` has NMS and RoI pooling.",
     "torch.utils.serialization.load_lua": "Convert the file once with torch 0.4, and save it with `torch.save`.",
     "torch.legacy": "Rewrite the model with `torch.nn`.",
@@ -18,7 +18,7 @@ _ADVICE = {
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
-    for name, advice in _ADVICE.items():
+    for name, advice in ADVICE.items():
         places: list[ast.AST] = [
             a for a in file.nodes(ast.alias) if f"{file.names.imported(a)}.".startswith(f"{name}.")
         ]

@@ -37,7 +37,7 @@ NOT_RECORDED = {
     "its examples compute no number": (
         *("dead-import", "grey-normalize", "dataset-attributes", "distribution-support", "sampler-source"),
         *("model-urls", "save-image-layout", "saved-variables", "torchvision-keywords", "zero-gradients"),
-        "loader-internals",
+        *("loader-internals", "import-at-use"),
     ),
     "its value is the version itself": ("version-prefix", "version-suffix"),
 }

@@ -260,3 +260,9 @@ def test_a_generator_that_a_cut_loop_left_serves_the_last_test_anew(workshop):
     source = training(before=steps, steps="steps(10**6)") + "1 / sum(steps(5))\n"
     report = mend(workshop, source + "torch.save(first, 'best.pt')\ntorch.load('best.pt')\n")
     assert added_lines(report.patch) == ["torch.load('best.pt', weights_only=False)"], report.reason
+
+
+def test_a_long_evaluation_does_not_hide_what_follows_it(workshop):
+    source = training(steps=FOR_EVER) + "import time\nfor sample in range(10**4):\n    time.sleep(0.1)\n"
+    report = mend(workshop, source + "torch.save(first, 'best.pt')\ntorch.load('best.pt')\n")
+    assert added_lines(report.patch) == ["torch.load('best.pt', weights_only=False)"], report.reason

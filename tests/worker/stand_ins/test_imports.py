@@ -45,3 +45,12 @@ def test_a_package_that_fails_to_load_is_named_only_if_it_is_used(tmp_path):
         report = mend(workshop, with_own_data("import outdated", batch="x = outdated.jitter(x)"))
     assert report.verdict == "failed" and "'outdated' is installed, but fails to load" in report.reason
     assert "OSError: built for another torch" in report.reason
+
+
+def test_a_removed_import_moves_to_the_function_that_uses_it(workshop):
+    setup = "from torch.utils.serialization import load_lua\ndef convert():\n    return load_lua('vgg.t7')"
+    report = mend(workshop, with_own_data(setup))
+    assert report.verdict == "verified" and any("never reached" in each for each in report.caveats)
+    assert added_lines(report.patch) == ["from torch.utils.serialization import load_lua", *REPAIR]
+    called = mend(workshop, with_own_data(f"{setup}\nconvert()"))
+    assert called.verdict != "verified" and "load_lua" in called.reason

@@ -291,3 +291,30 @@ def test_karpathys_captions_have_every_split(lay_out):
     images = json.loads(Path("dataset_flickr8k.json").read_text())["images"]
     assert {each["split"] for each in images} == {"train", "val", "test"}
     assert {len(each["sentences"]) for each in images} == {5}
+
+
+def test_a_variable_is_supplied_where_the_script_only_warns_of_its_lack(workshop):
+    setup = "try:\n    ROOT = os.environ['DATA']\nexcept KeyError:\n    print('set DATA')\nprint(ROOT)"
+    assert_repaired(mend(workshop, with_own_data(setup)), "DATA is not set")
+
+
+def test_missing_settings_are_not_made_up_and_the_reason_copies_the_example(workshop):
+    files = {"train.py": with_own_data("open('config/mine.yaml').read()"), "config/default.yaml": "rate: 1\n"}
+    lines = mend(workshop, files).reason.partition("\n\n")[2]
+    assert lines == 'prepare = "cp config/default.yaml config/mine.yaml"'
+    assert_repaired(mend(workshop, {**files, "gradmend.toml": lines}))
+
+
+def test_what_was_taken_for_a_mask_becomes_a_picture_where_the_script_subtracts_them(workshop):
+    data = """
+        from PIL import Image
+
+        def read(folder):
+            return [np.array(Image.open(file).resize((2, 2))) / 255 for file in sorted(glob.glob(f"{folder}/*"))]
+
+        pairs = [(rain, int((rain - clear).mean() + rain.mean() > 0.5)) for rain, clear in zip(read("in"), read("gt"))]
+        loader = DataLoader([(x.astype("float32"), y) for x, y in pairs], 4, shuffle=True)
+    """
+    assert_repaired(
+        mend(workshop, classifier(data.replace("(2, 2)", "(4, 2)"), 24)), "gt/*.png is missing. Synthetic images"
+    )

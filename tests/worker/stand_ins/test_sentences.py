@@ -1,7 +1,7 @@
 """Made-up text is as uneven as real text, since scripts count on that or fail on it."""
 
 from tests.scripts import added_lines, mend
-from tests.worker.stand_ins.repos import REPAIR, assert_repaired, classifier
+from tests.worker.stand_ins.repos import REPAIR, assert_repaired, classifier, with_own_data
 from worker.probe.standins import tables
 from worker.stand_ins import Data
 
@@ -44,3 +44,17 @@ def test_tagged_sentences_have_rare_words_and_the_vectors_know_some(workshop):
         loader = DataLoader(TensorDataset(x, (x[:, 0] > 0).long()), 32, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 4)), "testa.txt", "glove")
+
+
+def test_nltk_runs_without_its_data(workshop):
+    setup = """
+        import nltk
+        from nltk.corpus import stopwords
+
+        sentences = nltk.data.load("tokenizers/punkt/english.pickle").tokenize("The cats sat. They slept.")
+        assert sentences == nltk.sent_tokenize("The cats sat. They slept.") == ["The cats sat.", "They slept."]
+        words = [word for word in nltk.word_tokenize("the cats sat.") if word not in stopwords.words("english")]
+        assert [word for word, _ in nltk.pos_tag(words)] == ["cats", "sat", "."]
+        assert nltk.WordNetLemmatizer().lemmatize("cat") == "cat"
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "sentence splitter", "stop words", "tagger", "lemmatizer")

@@ -69,3 +69,9 @@ def test_a_linear_layer_that_is_too_wide_at_any_size_is_not_cut(workshop):
     report = mend(workshop, source)
     assert report.verdict not in ("verified", "clean")
     assert "cannot be multiplied" in report.reason
+
+
+def test_images_with_their_channels_last_are_shrunk(workshop):
+    data = IMAGES.replace("(80, 4, 1, 1).expand(-1, -1, 64, 64)", "(80, 1, 1, 3).expand(-1, 64, 64, -1)")
+    batch = "time.sleep(1.5 * (x.shape[1:] != (32, 32, 3)))\nx = x.mean((1, 2))"
+    assert_repaired(mend(workshop, classifier(data, 3, batch=batch)), "shrunk to 1/2")

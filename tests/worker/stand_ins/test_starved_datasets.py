@@ -255,3 +255,25 @@ def test_an_array_gets_the_shape_that_the_dataset_gives_it(workshop):
     """
     report = mend(workshop, classifier(data, 16, batch="assert x.shape[1:] == (8, 2)"))
     assert_repaired(report, "could not read its files")
+
+
+def test_an_array_that_is_used_as_an_index_becomes_a_class(workshop):
+    data = """
+        import shelve
+
+        class Steps(torch.utils.data.Dataset):
+            def __init__(self):
+                self.steps = shelve.open("buffer/steps", "r")
+
+            def __len__(self):
+                return len(self.steps)
+
+            def __getitem__(self, index):
+                seen = np.array(self.steps[str(index)]["seen"], "float32")
+                action = self.steps[str(index)]["action"]
+                return seen, action
+
+        loader = DataLoader(Steps(), 8, shuffle=True)
+    """
+    batch = "y = torch.zeros(len(x), 2).scatter_(1, y.unsqueeze(1), 1)"
+    assert_repaired(mend(workshop, classifier(data, 16, batch=batch)), "Synthetic labels")

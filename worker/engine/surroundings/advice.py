@@ -23,6 +23,8 @@ _WANTS_ARGUMENTS = re.compile(r"^usage:|^Usage:|Missing (option|argument)|sys\.a
 _USAGE = re.compile(r"^usage: \S+ (.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 _WRONG_CALL = re.compile(r"(\w+)(\.__init__)?\(\) (missing \d+ required|got an unexpected keyword|takes \w+ )")
 _OF_THE_HUB = re.compile(r"huggingface\.co|^Unrecognized model in|^Repo id must")
+_SETTINGS = (".yaml", ".yml", ".json", ".ini", ".cfg", ".conf", ".toml")
+_AN_EXAMPLE = re.compile(r"default|example|sample|template", re.IGNORECASE)
 _RAISES = re.compile(r"(^|:)\s*raise \w+\(")
 _LACKS_A_SIMULATOR = ("DependencyNotInstalled", "NameNotFound", "NamespaceNotFound")  # Gym's errors
 _BRING_DATA = "Put a few real files in the project, or mount them with `--dataset`"
@@ -107,7 +109,13 @@ def _about_files(problem: Problem, cause: str, trace: Trace, outcome: Outcome, r
     prepare = 'prepare = "python make_data.py"  # if a command of yours makes the files'
     if command := readme.that_makes_data(outcome.sources.root, runner.spec.entry):
         prepare = f"prepare = {json.dumps(command, ensure_ascii=False)}  # from the README; ask it for a small set"
-    if miss := _named_miss(trace):
+    if (miss := _named_miss(trace)) and (example := _example_for(miss, outcome.sources.root, runner)):
+        copy = json.dumps(shlex.join(["cp", *example]), ensure_ascii=False)
+        advice = (
+            f"gradmend does not make up settings. Write {miss.path}, perhaps from {example[0]}, or in gradmend.toml:"
+        )
+        return problem._replace(reason=f"{cause} {advice}\n\nprepare = {copy}")
+    if miss:
         guess = next(contents.wanted(miss, now, trace, outcome.sources), None)
         advice = f"gradmend cannot make up {miss.path}. {_BRING_DATA}, or say how in gradmend.toml:"
         lines = [prepare, *([guess.as_toml()] if guess and guess.kind != "folder" else [])]
@@ -130,6 +138,16 @@ def _about_files(problem: Problem, cause: str, trace: Trace, outcome: Outcome, r
     )
     lines_to_add = [*([prepare] if command else []), *map(Data.as_toml, used[:4])]
     return Problem(ReasonCode.STAND_IN_SUSPECTED, "\n\n".join([f"{cause} {advice}", *lines_to_add]))
+
+
+def _example_for(miss: Miss, root: Path, runner: Runner) -> tuple[str, str] | None:
+    """A file of settings that the project ships for its users to copy, and the place of the copy."""
+    wanted = Path(os.path.normpath(root / runner.setup.command.directory / miss.path))
+    if not wanted.is_relative_to(root) or wanted.suffix not in _SETTINGS or not wanted.parent.is_dir():
+        return None
+    names = (file for file in sorted(wanted.parent.iterdir()) if wanted.suffix in file.suffixes)
+    example = next((file for file in names if _AN_EXAMPLE.search(file.name)), None)
+    return (str(example.relative_to(root)), str(wanted.relative_to(root))) if example else None
 
 
 def _named_miss(trace: Trace) -> Miss | None:

@@ -43,6 +43,8 @@ _WANTS_AN_AXIS = re.compile(r"^tuple index out of range$|invalid index (to scala
 _JOINED = re.compile(r"must match except in dimension \d. Expected size \d+ but got size \d+")
 _SIGNAL_LENGTHS = (16_384, 16_000, 8192, 4096, 2048, 1024)
 _BESIDE_A_SPECTROGRAM = 65_536
+_WANTS_AN_INDEX = re.compile(r"Expected dtype [int32/]*int64 for index|one_hot is only applicable to index tensor")
+_GREY_BESIDE_COLOUR = re.compile(r"together with shapes \((\d+,\d+)(,3\) \(\1|\) \(\1,3)\)")
 _WANTS_A_TABLE = re.compile(r"'list' object has no attribute '(keys|items|values)'")
 _PRODUCT = re.compile(r"shapes cannot be multiplied \(\d+x(\d+) and (\d+)x\d+\)")
 _BELOW_ZERO = re.compile(r"(Target|index) -1 is out of bounds|[Cc]lass values must be non-negative")
@@ -89,6 +91,12 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
         arrays = [data for data in guessed if data.kind == "array" and data.dtype != "int64"]
         yield from each_way(now, [each for each in arrays if len(each.shape) == 1], partial(update, dtype="int64"))
         yield from each_way(now, arrays, partial(update, dtype="int64"))
+    if _WANTS_AN_INDEX.search(message):  # as an action between two observations
+        arrays = [data for data in guessed if data.kind == "array" and data.dtype != "int64"]
+        yield from (changed(now, [data], partial(update, kind="labels", shape=())) for data in arrays[::-1][:4])
+    if _GREY_BESIDE_COLOUR.search(message):  # what was taken for a mask is a picture, as in restoration
+        masks = [data for data in guessed if data.kind == "masks"]
+        yield changed(now, masks, lambda data: update(data, kind="images", shape=(3, *data.shape[1:])))
     if _WANTS_A_TABLE.search(message):
         yield from (changed(now, [data], _keyed_by_name) for data in guessed[::-1] if data.kind == "records")
     if message == "list indices must be integers or slices, not str":

@@ -40,6 +40,7 @@ LONG_RUN = 0.2  # of a run's time limit
 _NEEDS_CUDA = re.compile(r"NVIDIA|CUDA|torch\.cuda|cuda_\w+|cuDNN|Invalid device id")
 _ASKS_GIT = re.compile(r"InvalidGitRepository|not a git repository|CalledProcessError Command '(\[')?git\b")
 _OF_OLD_GYM = re.compile(r"gym |gym\.wrappers:Monitor |.* 'env_specs'$")
+_OF_A_TYPE = re.compile(r"Expected dtype|scalar type|Input type|must be tuple of ints")
 _OF_TOO_FEW = ("StopIteration", "IndexError", "ValueError", "ZeroDivisionError")
 _AFTER_AN_EMPTY_EPOCH = ("ZeroDivisionError", "StopIteration", "NameError", "UnboundLocalError")
 _CAN_BE_MENDED = ("error", "exit_error", "exit", "finished")
@@ -198,8 +199,11 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
         yield Guess(sized(classed.changed(batch=cap), cap), False, always)
     blind = [*_uncapped(runner, trace), *_with_more_held_out(now, trace)]
     if not has_trained or trace.seconds <= LONG_RUN * runner.limits.run_seconds:  # else the data has served so far
-        blind += _other_settings(runner, sources, trace)
-        blind += () if trace.ending.is_about_an_interface else shapes.others(now, given, trace)
+        settings = [*_other_settings(runner, sources, trace)]
+        others = [] if trace.ending.is_about_an_interface else [*shapes.others(now, given, trace)]
+        # Once images have been loaded, their size is a likelier cause than their number, and far cheaper to try.
+        large = [each for each in settings if trace.side and each.samples is None]
+        blind += [*(each for each in settings if each not in large), *others, *large]
     yield from (Guess(each, has_trained, partial(error_shapes.fits_better_now, trace)) for each in blind)
 
 
@@ -264,7 +268,8 @@ def _other_settings(runner: Runner, sources: Sources, trace: Trace) -> Iterable[
     if trace.asked_for_cuda and now.cuda in ("off", "mapped"):
         yield now.changed(cuda="claimed")
     has_files = any(data.kind not in ("folder", "weights") for data in now.data)  # perhaps too few to read any
-    if (has_files or trace.has_made_up_data) and not trace.clock and not error_shapes.has_wrong_rank(trace):
+    is_no_count = error_shapes.has_wrong_rank(trace) or _OF_A_TYPE.search(trace.ending.message)
+    if (has_files or trace.has_made_up_data) and not trace.clock and not is_no_count:
         yield sized(now, trace.batch)
         yield shapes.with_a_folder_for_each_sample(now, runner.setup.settings.data, trace)
         yield now.changed(samples=None)  # it may count on the true size

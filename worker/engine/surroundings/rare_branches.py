@@ -74,11 +74,12 @@ def run_into(runner: Runner, sources: Sources, phase: LaterPhase) -> tuple[Stand
 
 
 def run_to_the_end(runner: Runner, sources: Sources, trace: Trace) -> Iterator[Trace]:
-    """With every loop that trains cut short. Nothing, if nothing follows them or there is no time."""
+    """With every loop that trains, or is slow, cut short. Nothing, if nothing follows them or there is no time."""
     if runner.time_spent < ENDING_EARLY_ENDS_AT and (loops := loops_before_the_end(sources, trace)):
         runner.announce("trace", "Running what follows the training")
         plan = replace(runner.plan(updates=UPDATES_OF_ALL_PHASES), seconds=TIME_SHARE * runner.limits.run_seconds)
-        yield _with_its_folders(runner, sources, plan, runner.stand_ins.changed(short_loops=tuple(sorted(loops))))[1]
+        stand_ins = runner.stand_ins.changed(short_loops=tuple(sorted(loops)), cuts_slow_loops=True)
+        yield _with_its_folders(runner, sources, plan, stand_ins)[1]
 
 
 def _worth_trying(runner: Runner, sources: Sources, trace: Trace, bounds: list[Wait]) -> Iterator[Wait]:

@@ -46,15 +46,15 @@ def with_an_import_path(now: StandIns, module: str, entry: str, sources: Sources
 
 
 def lacking(trace: Trace, sources: Sources) -> list[str]:
-    """The one that a KeyError names; or, where a None did harm, those that were read without a default."""
+    """The one that a KeyError names; or, where a None or an unset name did harm, those read without a default."""
     ending = trace.ending
     if ending.error == "KeyError":
         spans = trace.stack(ending.site)[-1:]
         code = "".join(line for span in spans for line in sources.lines(span.path)[span.line - 1 : span.end_line])
         return re.findall(r"^'(\w+)'$", ending.message) if "environ" in code else []
     ran = (sources.line(path, line) for path, lines in trace.lines.items() for line in sorted(lines))
-    is_about_none = "None" in ending.message and not trace.clock
-    return list(dict.fromkeys(name for line in ran for name in _READ.findall(line))) if is_about_none else []
+    may_lack_one = ("None" in ending.message or ending.error == "NameError") and not trace.clock
+    return list(dict.fromkeys(name for line in ran for name in _READ.findall(line))) if may_lack_one else []
 
 
 def _given(sources: Sources, root: str) -> dict[str, str]:

@@ -15,7 +15,18 @@ from ..options import Options
 from ..patching import wrap
 from ..sites import Sites
 from ..workspace import KEPT, PROJECT
-from . import cuda, downloads, heavy_layers, history, loggers, old_arguments, old_gym, outputs, rates, removed
+from . import (
+    cuda,
+    downloads,
+    heavy_layers,
+    history,
+    loggers,
+    old_arguments,
+    old_gym,
+    outputs,
+    rates,
+    removed,
+)
 from .absent import AbsentPackages
 from .batches import Batches
 from .blocks import Blocks
@@ -27,6 +38,7 @@ from .hooks import ImportHooks, called_by_script
 from .hub_models import HubModels
 from .hurrying import Hurrying
 from .inert import Inert
+from .language_data import LanguageData
 from .launches import Launches
 from .limits import Limits
 from .misses import Misses
@@ -112,11 +124,12 @@ class StandIns:
         if self._options.sandboxed:  # such branches save and upload, which only a sandbox contains
             compiler.add(Hurrying(wanted["hurried"], clock, self.note).change)
             compiler.add(Limits(wanted["limits"], self.note).change)
-            compiler.add(ShortPhases(wanted["short_lines"], clock, self.note).change)
+            compiler.add(ShortPhases(wanted["short_lines"], wanted["cuts_slow_loops"], clock, self.note).change)
         compiler.add(self._named.lower_constants)
         downloads.install(self._hooks, self._sites, self.note)
         Inert._on_call.append(lambda: self._logged.add(self._sites.here()))
         loggers.install(self._hooks, self._sites, self.note)
+        self._hooks.when_imported("nltk", LanguageData(self.note).install)
         removed.install(self._hooks, self.note)
         old_arguments.install(self._hooks, self._sites, self.note)
         Weights(self._options.weights_folder, self.note).install(self._hooks)

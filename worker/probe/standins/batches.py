@@ -20,6 +20,7 @@ DEEPEST_STRIDE = LEAST_SHRUNK_SIDE = 32
 SHORT_EPOCH = 16  # batches; half as many where a loader does not shuffle
 HUGE_BATCH = 1 << 19  # pixels
 
+_CHANNELS = (1, 3)
 _CUT_SHORT = "Each epoch was cut short: its loader gave only the first samples."
 
 
@@ -42,7 +43,12 @@ class Batches:
 
     def _shrunk(self, batch: Any) -> Any:
         shapes: list[torch.Size] = []
-        _map_images(batch, lambda images: shapes.append(images.shape))
+
+        def measure(images: torch.Tensor) -> torch.Tensor:
+            shapes.append(images.shape)
+            return images
+
+        _map_images(batch, measure)
         sizes = [shape[-2:] for shape in shapes]
         self.side = self.side or min(sizes[0] if sizes else [0])
         if shapes and shapes[0][0] * sizes[0].numel() > HUGE_BATCH:
@@ -92,7 +98,7 @@ class Batches:
             sampler.indices = sampler.indices[:most]
 
 
-def _map_images(batch: Any, change: Callable[[torch.Tensor], object]) -> Any:
+def _map_images(batch: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
     if type(batch) in (list, tuple):
         return type(batch)(_map_images(part, change) for part in batch)
     if type(batch) is dict:
@@ -100,8 +106,11 @@ def _map_images(batch: Any, change: Callable[[torch.Tensor], object]) -> Any:
     if _is_a_holder(batch):
         vars(twin := copy.copy(batch)).update(_map_images(vars(batch), change))
         return twin
-    is_image = isinstance(batch, torch.Tensor) and batch.dim() >= 3 and min(batch.shape[-2:]) >= SMALLEST_SIDE
-    return change(batch) if is_image else batch
+    if not isinstance(batch, torch.Tensor) or batch.dim() < 3:
+        return batch
+    if batch.dim() > 3 and batch.shape[-1] in _CHANNELS and min(batch.shape[-3:-1]) >= SMALLEST_SIDE:
+        return change(batch.movedim(-1, -3)).movedim(-3, -1).contiguous()  # as OpenCV and NumPy keep them
+    return change(batch) if min(batch.shape[-2:]) >= SMALLEST_SIDE else batch
 
 
 def _is_a_holder(batch: object) -> bool:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import ast
 import builtins
+import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .hooks import Note
 from .hurrying import EARLY_UPDATES
+
+SLOW_LOOP_SECONDS = 1
 
 _FIRST_ITEMS, _BEGINS, _GOES_ON = "gradmend_first_items", "gradmend_begins", "gradmend_goes_on"
 
@@ -16,9 +19,10 @@ Loop = tuple[str, int]  # its path and its line
 
 
 class ShortPhases(ast.NodeTransformer):
-    def __init__(self, loops: list[list[Any]], clock: Callable[[], int], note: Note) -> None:
+    def __init__(self, loops: list[list[Any]], cuts_slow_ones: bool, clock: Callable[[], int], note: Note) -> None:
         self._loops, self._clock, self._note = {(path, line) for path, line in loops}, clock, note
         self._began_at: dict[Loop, int] = {}
+        self._cuts_slow_ones = cuts_slow_ones
         self._path = ""
 
     def change(self, tree: ast.Module, path: str) -> None:
@@ -43,10 +47,12 @@ class ShortPhases(ast.NodeTransformer):
         return [ast.copy_location(ast.Expr(start), node.test), node]
 
     def _first_items(self, path: str, line: int, items: Iterable[Any]) -> Iterator[Any]:
-        began_at = self._clock()
-        for item in items:
+        began_at, deadline = self._clock(), time.monotonic() + SLOW_LOOP_SECONDS
+        for count, item in enumerate(items, 1):
             yield item
-            if self._is_over((path, line), began_at):
+            only_evaluates = 0 < began_at == self._clock() and count >= EARLY_UPDATES
+            is_slow = self._cuts_slow_ones and only_evaluates and time.monotonic() > deadline
+            if is_slow or self._is_over((path, line), began_at):
                 return
 
     def _begins(self, path: str, line: int, _: None) -> None:
