@@ -294,7 +294,7 @@ def test_karpathys_captions_have_every_split(lay_out):
 
 
 def test_a_variable_is_supplied_where_the_script_only_warns_of_its_lack(workshop):
-    setup = "try:\n    ROOT = os.environ['DATA']\nexcept KeyError:\n    print('set DATA')\nprint(ROOT)"
+    setup = "try:\n    ROOT = os.environ['DATA']\nexcept KeyError:\n    print('set DATA')\nnp.load(ROOT + '/x.npy')"
     assert_repaired(mend(workshop, with_own_data(setup)), "DATA is not set")
 
 

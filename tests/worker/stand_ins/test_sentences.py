@@ -53,6 +53,7 @@ def test_nltk_runs_without_its_data(workshop):
 
         sentences = nltk.data.load("tokenizers/punkt/english.pickle").tokenize("The cats sat. They slept.")
         assert sentences == nltk.sent_tokenize("The cats sat. They slept.") == ["The cats sat.", "They slept."]
+        assert len(nltk.sent_tokenize("word " * 20)) == 3
         words = [word for word in nltk.word_tokenize("the cats sat.") if word not in stopwords.words("english")]
         assert [word for word, _ in nltk.pos_tag(words)] == ["cats", "sat", "."]
         assert nltk.WordNetLemmatizer().lemmatize("cat") == "cat"

@@ -12,7 +12,7 @@ from rewriter.sources import Sources
 from worker.checks.runs import WANTED_UPDATES
 from worker.engine.runner import Runner
 from worker.engine.surroundings import error_shapes, missing_files, readers, shapes, starving, variables
-from worker.engine.surroundings.guess import Guess, Harmless, always
+from worker.engine.surroundings.guess import Guess, Harmless, OfAVariable, always
 from worker.engine.surroundings.pacing import (
     FEWEST_BATCHES,
     MOST_BATCHES,
@@ -179,7 +179,7 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
         yield Guess(now.changed(cuda="several"), False, always)
     is_named = any(miss.path in trace.ending.message for miss in trace.misses)
     is_about_a_file = is_named or _ends_for_lack_of_a_file(trace, sources)
-    yield from (Guess(each, False, always) for each in variables.guesses(now, trace, sources, directory))
+    yield from (OfAVariable(each, False, always) for each in variables.guesses(now, trace, sources, directory))
     reread = missing_files.as_they_are_read(now, given, trace, sources) if not is_named else ()
     yield from (Guess(each, False) for each in reread)
     is_news = partial(error_shapes.is_another_mismatch, trace)

@@ -38,6 +38,14 @@ class Harmless(Guess):
         return after.ending.kind == "paused" or super().helped(before, after)
 
 
+class OfAVariable(Guess):
+    """With it set, the lines that handled its lack no longer run, so fewer lines may be progress."""
+
+    def helped(self, before: Trace, after: Trace) -> bool:
+        is_past_it = before.ending.error == "NameError" != after.ending.error and _ran_the_failing_line(after, before)
+        return is_past_it or super().helped(before, after)
+
+
 def always(_: Trace) -> bool:
     """For a guess that the error itself points to: any other ending is progress."""
     return True

@@ -9,6 +9,8 @@ from typing import Any
 from ..patching import wrap
 from .hooks import Note, member
 
+WORDS_IN_A_SENTENCE = 8
+
 _STOP_WORDS = ("a", "an", "and", "in", "is", "of", "the", "to")
 
 
@@ -65,7 +67,11 @@ def _splitter() -> Any:
 
 
 def _sentences(text: str, language: str = "") -> Any:
-    return _splitter().tokenize(text)
+    """Made-up text has no full stops, and a model of documents needs more than one sentence."""
+    words = text.split()
+    if len(words) <= WORDS_IN_A_SENTENCE or not set(text).isdisjoint(".!?"):
+        return _splitter().tokenize(text)
+    return [" ".join(words[at : at + WORDS_IN_A_SENTENCE]) for at in range(0, len(words), WORDS_IN_A_SENTENCE)]
 
 
 def _all_nouns(tokens: list[str], tagset: str | None = None, lang: str = "") -> list[tuple[str, str]]:

@@ -131,6 +131,7 @@ class Misses:
                 or len(path) > LONGEST_PATH
                 or "\0" in path
                 or "<" in path
+                or "/nltk_data" in path  # it has a stand-in of its own
                 or _is_a_packed_twin(path)
             ):
                 return
