@@ -35,3 +35,17 @@ def test_one_worker_is_traced_in_place_of_all(workshop, method):
     report = mend(workshop, HOGWILD.replace("METHOD", method))
     assert (report.verdict, added_lines(report.patch)) == ("verified", ["h = h * 2"]), report.reason
     assert any("that run `train`, one ran alone" in each for each in report.substitutions)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        'import numpy; numpy.load("features.npy")',
+        'torch.distributed.init_process_group("nccl", rank=rank, world_size=4); __import__("time").sleep(600 * rank)',
+    ],
+    ids=["it lacks its data", "it joins a group"],
+)
+def test_a_forked_worker_is_taken_in_before_it_has_trained(workshop, start):
+    source = HOGWILD.replace("METHOD", "fork").replace("def train(rank):", f"def train(rank):\n    {start}")
+    report = mend(workshop, source.replace("    h *= 2", "    assert mp.parent_process() is None\n        h *= 2"))
+    assert (report.verdict, added_lines(report.patch)) == ("verified", ["h = h * 2"]), report.reason
