@@ -61,6 +61,8 @@ class RunPlan:
     pinned: bool = False  # reseed before each random draw
     keeps_graphs: bool = False  # spend memory on graphs that a backward pass has used
     full_precision: bool = False  # switch autocast off
+    steady_kernels: bool = False  # on a GPU, use the kernels of a traced run, even if this is none
+    without_gpu: bool = False  # what the script sends to one stays on the CPU
     slopes: bool = False  # note how each gradient lies to the way that the weights have come
     one_batch: bool = False  # every round gets the same batch and the same random draws
     freeze: tuple[str, ...] = ()

@@ -33,6 +33,9 @@ EndingKind = Literal[
     "disk", "memory", "processes", "output", "crashed", "paused",
 ]  # fmt: skip
 
+# Only torch's own allocator raises OutOfMemoryError. CUDA's libraries allocate too.
+_NO_MEMORY = re.compile(r"can't allocate memory|CUDA error: out of memory|CU(BLAS|DNN)_STATUS_\w*ALLOC\w*_FAILED")
+_OUT_OF_RANGE = re.compile(r"out of (bounds|range)|between 0 and 1|Class values|probability|multinomial|invalid index")
 _OF_AN_INTERFACE = re.compile(
     r"ImportError|AttributeError: module |TypeError: .* unexpected keyword|\w+: .*(deprecated|(is|was) removed)"
 )
@@ -55,6 +58,15 @@ class Ending(BaseModel):
     @property
     def well(self) -> bool:
         return self.by_itself or self.kind == "budget"
+
+    @property
+    def is_a_kernels_assertion(self) -> bool:
+        return self.kind == "error" and "device-side assert" in self.message
+
+    @property
+    def is_about_a_value_out_of_range(self) -> bool:
+        """What CUDA's kernels assert."""
+        return self.kind == "error" and bool(_OUT_OF_RANGE.search(self.message))
 
     @property
     def is_about_an_interface(self) -> bool:
@@ -267,7 +279,7 @@ class Trace(BaseModel):
     @property
     def out_of_memory(self) -> bool:
         ending = self.ending
-        return ending.error in ("OutOfMemoryError", "MemoryError") or "can't allocate memory" in ending.message
+        return ending.error in ("OutOfMemoryError", "MemoryError") or bool(_NO_MEMORY.search(ending.message))
 
     @property
     def stale(self) -> bool:

@@ -37,4 +37,4 @@ def diff(before, after):
 def patched(project, patch):
     with on_disk(project) as folder:
         subprocess.run(["git", "apply", "--whitespace=nowarn", "-"], input=patch, cwd=folder, check=True)
-        return {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*.py")}
+        return {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*") if path.is_file()}

@@ -142,8 +142,19 @@ class Runner:
                 self.lenient = True
             elif plan.traced and trace.released and not run.plan.keeps_graphs:
                 self.keeps_graphs = True
+            elif plan.traced and trace.ending.is_a_kernels_assertion:
+                return self._explained_by_the_cpu(run, trace)
             else:
                 return trace
+
+    def _explained_by_the_cpu(self, run: Run, failed: Trace) -> Trace:
+        """A GPU says that some assertion failed, and lines later. Rules and stand-ins go by the CPU's words."""
+        plan = replace(run.plan, without_gpu=True, record=None, follow=None)
+        again = self.tracing.trace(run._replace(plan=plan, slowest_pace=None))
+        if not again.ending.is_about_a_value_out_of_range:
+            return failed
+        stand_ins = {key: text for key, text in again.stand_ins.items() if key.partition(":")[0] != "cuda"}
+        return again.model_copy(update={"device": failed.device, "stand_ins": stand_ins})
 
     def expect(self, runs: Iterable[tuple[Sources, RunPlan]]) -> None:
         self.tracing.expect(self._run(sources, plan) for sources, plan in runs)

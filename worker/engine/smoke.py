@@ -20,6 +20,7 @@ from worker.trace import Trace
 PLAIN_RUN_LENGTH = 2.5  # times the traced budget: a plain run is cheap, and meets late faults
 LENGTH_WITH_TRACEBACK = 25
 UPDATES_ON_OTHER_SEEDS = 40
+UPDATES_ON_STEADY_KERNELS = 12  # a generator may step once in five or ten of its critic's
 
 
 def plan_that_shows_more(runner: Runner, outcome: Outcome, plan: RunPlan) -> RunPlan | None:
@@ -115,7 +116,7 @@ def _shortfall(runner: Runner, outcome: Outcome, falling: Check, matches: list[M
         return runs.OUT_OF_ROOM
     if outcome.doubts:
         return Problem(ReasonCode.GRADIENTS_UNDECIDED, outcome.doubts[0])
-    if not _starts_alike(outcome.trace, outcome.plain):
+    if not _tracer_changes_nothing(runner, outcome):
         return Problem(
             ReasonCode.GRADIENTS_UNDECIDED,
             "Two runs of the same script, with and without the tracer, give other gradients, so comparing them proves "
@@ -129,6 +130,18 @@ def _shortfall(runner: Runner, outcome: Outcome, falling: Check, matches: list[M
     if problem := old_torch.review(runner, outcome, is_given=runner.spec.patch is not None):
         return problem
     return reproduction.shortfall(runner.spec.traceback, outcome)
+
+
+def _tracer_changes_nothing(runner: Runner, outcome: Outcome) -> bool:
+    assert outcome.trace is not None and outcome.plain is not None
+    if _starts_alike(outcome.trace, outcome.plain):
+        return True
+    if outcome.trace.device != "cuda":
+        return False
+    # The plain run has the script's own kernels, with TF32's rounding and other dropout masks.
+    plan = replace(runner.plan(outcome.seed, UPDATES_ON_STEADY_KERNELS), traced=False, steady_kernels=True)
+    steady = runner.run(outcome.sources, plan)
+    return steady.ending.well and bool(steady.clock) and _starts_alike(outcome.trace, steady)
 
 
 def _starts_alike(trace: Trace, plain: Trace) -> bool:

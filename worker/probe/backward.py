@@ -64,7 +64,8 @@ class Backwards:
         given = dict(zip(self._parameter_names[original.__name__], args, strict=False), **kwargs)
         roots = tensors_in([given.get("tensors", given.get("outputs"))])
         if (is_funcs_own := any(map(_is_transformed, roots))) or self._inside:  # as when a checkpoint runs a pass
-            if self._tracer and not is_funcs_own:
+            # A default device, or a tensor's subclass, makes `grad` call itself again before any pass has begun.
+            if self._tracer and not is_funcs_own and torch._C._current_graph_task_id() != -1:
                 self._tracer.inner_backward(roots)
             return original(*args, **kwargs)
         if (inputs := given.get("inputs")) is not None and not isinstance(inputs, torch.Tensor | dict):

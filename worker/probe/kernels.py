@@ -24,6 +24,16 @@ def install() -> None:
         torch.jit._builtins._register_builtin(owner.dropout, "aten::dropout")  # or TorchScript compiles the wrapper
 
 
+def have_failed() -> bool:
+    """After one failed assertion in a kernel, every call of CUDA fails."""
+    try:
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+    except RuntimeError:
+        return True
+    return False
+
+
 def _fixed(value: bool) -> property:
     return property(lambda _: value, lambda *_: None)
 

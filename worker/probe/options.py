@@ -29,6 +29,8 @@ class Options:
     pinned: bool
     keeps_graphs: bool
     full_precision: bool
+    steady_kernels: bool
+    without_gpu: bool
     slopes: bool
     one_batch: bool
     freeze: list[str]

@@ -79,6 +79,13 @@ class Parameters:
         self._digests: Counter[str] = Counter()
         self._perturbed: dict[int, tuple[torch.Tensor, str]] = {}
 
+    @property
+    def device(self) -> str:
+        """Where the script trains: on the CPU only if no trained weight lies elsewhere."""
+        tensors = (leaf.tensor() for learner in self.learners.values() for leaf in learner.leaves)
+        places = {tensor.device.type for tensor in tensors if tensor is not None}
+        return min(places - {"cpu"}, default="cuda" if not places and torch.cuda.is_initialized() else "cpu")
+
     def find(self, tensor: torch.Tensor) -> Leaf | None:
         leaf = self._by_id.get(id(tensor))
         return leaf if leaf and leaf.tensor() is tensor else None

@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 
 import torch
 
+from . import kernels
 from .backward import Backwards
 from .channel import Channel
 from .compiler import Compiler
@@ -98,6 +99,8 @@ class Run:
         )  # as a shell does
         sys.argv = [os.path.relpath(script), *args]
         os.environ.update(self._options.variables)
+        if self._options.without_gpu:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         given = filter(None, self._options.variables.get("PYTHONPATH", "").split(os.pathsep))
         folders = [str(self._directory if self._options.module else script.parent), *map(os.path.abspath, given)]
         sys.path[:0] = folders
@@ -115,6 +118,8 @@ class Run:
         self._backwards.install()
         self._loaders.install()
         self._stand_ins.install(self._compiler, self._coverage, self._clock)
+        if self._options.traced or self._options.steady_kernels:
+            kernels.install()
 
     def _before_backward(self) -> None:
         """Runs stop here, between rounds of updates, by leaving the process: a bare `except:` cannot catch that."""
@@ -191,26 +196,33 @@ class Run:
         )
 
     def _finish(self, kind: str, **ending: Any) -> NoReturn:
+        status = 0
         try:
             if os.getpid() == self._process:  # not a process that the script forked
                 signal.setitimer(signal.ITIMER_REAL, 0)
-                with Unwatched(), torch.no_grad():
-                    if self._tracer:
-                        self._tracer.finish()
-                    result = self._result({"kind": kind, **ending}) | self._stand_ins.findings()
-                    self._tape.close()
-                self._channel.send("result", trace=result)
+                self._channel.send("result", trace=self._last_result({"kind": kind, **ending}))
         except BaseException:
+            status = 1
             traceback.print_exc()
         finally:
             for flush in (sys.stdout.flush, sys.stderr.flush):
                 _quietly(flush)
-            os._exit(0)
+            os._exit(status)
+
+    def _last_result(self, ending: dict[str, Any]) -> dict[str, Any]:
+        if ending["kind"] == "error" and kernels.have_failed():  # no tensor on the GPU can be read any more
+            so_far = {"clock": self._clock(), "losses": self._backwards.losses, "stacks": self._sites.stacks}
+            return {"ending": ending, "device": "cuda", **so_far}
+        with Unwatched(), torch.no_grad():
+            if self._tracer:
+                self._tracer.finish()
+            result = self._result(ending) | self._stand_ins.findings()
+            self._tape.close()
+        return result
 
     def _result(self, ending: dict[str, Any]) -> dict[str, Any]:
         findings = self._tracer.findings() if self._tracer else {}
         learners = self._parameters.learners.values()
-        weights = [tensor for learner in learners for leaf in learner.leaves if (tensor := leaf.tensor()) is not None]
         return {
             **findings,
             "seconds": time.monotonic() - self._started,
@@ -230,7 +242,7 @@ class Run:
                 for learner in learners
             },
             "weights_finite": not any(leaf.has_diverged for learner in learners for leaf in learner.leaves),
-            "device": next((tensor.device.type for tensor in weights), "cpu"),
+            "device": self._parameters.device,
             "lines": {path: sorted(lines) for path, lines in self._coverage.lines.items()},
             "in_first_epoch": self._loaders.in_first_epoch,
             "shuffled_batches": self._loaders.shuffled_batches,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import torch
 
-from .tensors import flat, joined
+from .tensors import flat_where_it_lies, joined
 
 SKETCH_SIZE = 32
 SMALL = 1 << 13  # values; for such a tensor the calls cost more than the arithmetic
@@ -19,11 +19,11 @@ _PIECE = SKETCH_SIZE << 13  # so many values stay in the processor's cache betwe
 
 
 def sketch(tensor: torch.Tensor) -> list[float]:
-    values = flat(tensor)
+    values = flat_where_it_lies(tensor)
     if (count := values.numel()) <= SKETCH_SIZE:
         return values.tolist()
-    total = torch.zeros(SKETCH_SIZE, dtype=torch.float32, device="cpu")
-    for piece, signs in zip(values.split(_PIECE), _signs(count).split(_PIECE), strict=True):
+    total = torch.zeros(SKETCH_SIZE, dtype=torch.float32, device=values.device)
+    for piece, signs in zip(values.split(_PIECE), _signs_on(values.device, count).split(_PIECE), strict=True):
         piece = piece * signs
         if spare := -piece.numel() % SKETCH_SIZE:
             piece = torch.nn.functional.pad(piece, (0, spare))
@@ -91,6 +91,11 @@ def _signs(count: int) -> torch.Tensor:
         return torch.ones(count, dtype=torch.int8, device="cpu")
     generator = torch.Generator().manual_seed(count)
     return torch.randint(0, 2, (count,), generator=generator, dtype=torch.int8, device="cpu") * 2 - 1
+
+
+@functools.cache
+def _signs_on(device: torch.device, count: int) -> torch.Tensor:
+    return _signs(count) if device.type == "cpu" else _signs(count).to(device)
 
 
 @functools.lru_cache(maxsize=32)

@@ -64,16 +64,22 @@ def same_values(a: torch.Tensor, b: torch.Tensor) -> bool:
 
 
 def flat(tensor: torch.Tensor) -> torch.Tensor:
+    return _on_cpu(flat_where_it_lies(tensor))
+
+
+def flat_where_it_lies(tensor: torch.Tensor) -> torch.Tensor:
     tensor = tensor.detach()
     if tensor.layout != torch.strided:
         tensor = tensor.to_dense()
     if tensor.is_complex():
         tensor = torch.view_as_real(tensor.resolve_conj())
-    return _on_cpu(tensor.reshape(-1).float())
+    return tensor.reshape(-1).float()
 
 
 def joined(tensors: list[torch.Tensor]) -> torch.Tensor:
     """A copy of the values end to end, on the CPU."""
+    if tensors[0].is_cuda and len({(each.device, each.dtype) for each in tensors}) == 1:  # each copy waits for the GPU
+        return torch.cat([each.detach().reshape(-1) for each in tensors]).cpu()
     tensors = [each if each.is_cpu and not each.requires_grad else _on_cpu(each.detach()) for each in tensors]
     values: torch.Tensor = torch._C._nn.flatten_dense_tensors(tensors)
     return values.clone() if len(tensors) == 1 else values

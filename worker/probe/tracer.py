@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from . import kernels, names, stock_layers
+from . import names, stock_layers
 from .adjustments import Cuts, Rewinds, switch_autocast_off
 from .backward import Call
 from .backward_hooks import BackwardHooks
@@ -92,7 +92,6 @@ class Tracer:
         self._hooks.install()
         self._safeguards.install()
         stock_layers.install(self._watcher)
-        kernels.install()
         drop_profiler_marks()
         skip_rule_lookup()
         mark_loose_parameters(self._sites)

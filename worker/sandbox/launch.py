@@ -45,6 +45,7 @@ def launch(limits: Limits, sandboxed: bool, equipment: Equipment, source: Path) 
         "MPLBACKEND": "Agg",
         "HF_HUB_OFFLINE": "1",
         "WANDB_MODE": "disabled",
+        "OMPI_MCA_ess_singleton_isolated": "1",  # or Open MPI, which Lightning asks for its rank, wants ssh and aborts
         "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # makes cuBLAS repeatable
         "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # asking CUDA whether it is there would spoil it for every fork
         "TORCHDYNAMO_DISABLE": "1",  # compiled code would hide its operations from the tracer

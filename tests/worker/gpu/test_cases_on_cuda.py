@@ -19,7 +19,8 @@ MOVES = {
 
 def files_of(name):
     root = FOLDER / name / "project"
-    return {file.relative_to(root).as_posix(): file.read_text() for file in root.rglob("*.py")}
+    files = (file for file in root.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
+    return {file.relative_to(root).as_posix(): file.read_text() for file in files}
 
 
 def moved(files, moves=MOVES):

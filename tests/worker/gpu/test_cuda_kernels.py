@@ -167,6 +167,8 @@ def test_a_card_that_the_author_had_is_the_jobs_own(workshop):
 def test_an_index_out_of_range_is_the_scripts_error_and_spoils_no_later_run(workshop):
     report = mend(workshop, on_cuda("h = first(x)[torch.full((32,), 99, device='cuda')]"))
     assert (report.verdict, report.reason_code) == ("failed", "script_error")
+    assert "index 99 is out of bounds" in report.reason
+    assert (report.environment.device, report.substitutions) == ("cuda", [])
     repaired(workshop, on_cuda(FAULT))
 
 

@@ -51,3 +51,10 @@ def test_training_by_func_alone_is_unverified(workshop):
     """)
     report = mend(workshop, source)
     assert (report.verdict, report.reason_code) == ("unverified", "not_traceable")
+
+
+def test_a_default_device_does_not_make_grad_look_like_a_pass_within_a_pass(workshop):
+    source = training("h = first(x).tanh()\nh *= 2", before="torch.set_default_device('cpu')", steps=STEPS)
+    by_grad = "first.weight.grad, second.weight.grad = torch.autograd.grad(loss, [first.weight, second.weight])"
+    report = mend(workshop, source.replace("loss.backward()", by_grad))
+    assert (report.verdict, added_lines(report.patch)) == ("verified", ["h = h * 2"]), report.reason

@@ -362,8 +362,11 @@ def test_a_patch_that_swaps_two_lowered_sizes_is_not_verified(workshop):
     assert (report.verdict, report.reason_code) == ("unverified", "gradients_undecided")
 
 
-def test_running_out_of_gpu_memory_is_a_verdict_of_its_own(workshop):
-    report = mend(workshop, with_own_data(batch='raise torch.OutOfMemoryError("CUDA out of memory.")'))
+@pytest.mark.parametrize(
+    "error", ['torch.OutOfMemoryError("CUDA out of memory.")', 'RuntimeError("CUDA error: out of memory")']
+)
+def test_running_out_of_gpu_memory_is_a_verdict_of_its_own(workshop, error):
+    report = mend(workshop, with_own_data(batch=f"raise {error}"))
     assert (report.verdict, report.reason_code) == ("failed", "out_of_memory")
 
 

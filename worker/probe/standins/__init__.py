@@ -109,7 +109,6 @@ class StandIns:
         self._starved.install(compiler, coverage, self._misses)
         Checkpoints(self._scratch, self._options.sandboxed, self.note).install()
         self._helpers.install()
-        self._workers.install()
         self._launches.install()
         self._absent.install(self._hooks)
         self.batches.install()
@@ -136,12 +135,13 @@ class StandIns:
         HubModels(self.note).install(self._hooks)
         VisionDatasets(wanted["samples"], wanted["held_out"], self.note).install(self._hooks)
         stacks.install(self.note, self._hooks.when_imported)
+        self._workers.install()  # after the stacks, which answer `init_process_group` themselves
         wrap(torch.cuda, "is_available", self._ask_for_cuda)
         if wanted["batch"] or wanted["step_share"] < 1:
             rates.install(wanted["step_share"], lambda: self._named.batch_share, self.note)
         if wanted["old_gym"]:
             old_gym.install(self._hooks, self.note)
-        self._install_devices(wanted["cuda"])
+        self._install_devices("claimed" if self._options.without_gpu else wanted["cuda"])
 
     def _install_devices(self, mode: str) -> None:
         if torch.cuda.is_available():
