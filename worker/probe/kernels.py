@@ -16,6 +16,9 @@ def install() -> None:
     # Each thread numbers its graph nodes by itself, and only this one has the script's frames.
     torch.autograd.set_multithreading_enabled(False)
     os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # TF32 rounds at the checks' tolerance
+    # Where a model is too large for the tape, nothing else stops a kernel's noise from building up.
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     for name, value in {"benchmark": False, "deterministic": True}.items():  # a timed choice differs between runs
         setattr(torch.backends.cudnn, name, value)
         setattr(type(torch.backends.cudnn), name, _fixed(value))

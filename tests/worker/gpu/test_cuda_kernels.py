@@ -22,7 +22,7 @@ IMAGES = script("""
         for x, y in torch.utils.data.DataLoader(data, 64, shuffle=True, num_workers=4, pin_memory=True):
             h = body(x.cuda(non_blocking=True))
             h -= 0.5
-            h = nn.functional.interpolate(h, scale_factor=1.5, mode="bilinear")  # its backward adds in any order
+            h = nn.functional.adaptive_avg_pool2d(h, 45)  # its backward adds in any order, and torch has no other
             loss = nn.functional.cross_entropy(head(h.mean((2, 3))), y.cuda())
             optimizer.zero_grad()
             loss.backward()
@@ -109,6 +109,11 @@ def test_a_script_on_cuda_is_repaired_in_the_sandbox(workshop, precision):
 def test_right_is_told_from_wrong(workshop, source, line, wrong):
     assert added_lines(repaired(workshop, source).patch) == [line]
     assert judge_edit(workshop, source, wrong).verdict == "rejected"
+
+
+def test_a_noisy_kernel_gives_way_to_its_repeatable_twin(workshop):
+    source = IMAGES.replace("adaptive_avg_pool2d(h, 45)", "interpolate(h, 45, mode='bilinear')")
+    assert "(identical)" in repaired(workshop, source).checks[-1].detail
 
 
 def test_a_fast_model_is_not_taken_for_slow_while_cuda_starts(workshop):
