@@ -49,3 +49,11 @@ def test_a_forked_worker_is_taken_in_before_it_has_trained(workshop, start):
     source = HOGWILD.replace("METHOD", "fork").replace("def train(rank):", f"def train(rank):\n    {start}")
     report = mend(workshop, source.replace("    h *= 2", "    assert mp.parent_process() is None\n        h *= 2"))
     assert (report.verdict, added_lines(report.patch)) == ("verified", ["h = h * 2"]), report.reason
+
+
+def test_of_two_kinds_that_die_the_more_numerous_is_taken_in(workshop):
+    source = HOGWILD.replace("METHOD", "fork").replace("def watch():", "def watch():\n    raise ValueError")
+    report = mend(
+        workshop, source.replace("def train(rank):", "def train(rank):\n    __import__('numpy').load('a.npy')")
+    )
+    assert (report.verdict, added_lines(report.patch)) == ("verified", ["h = h * 2"]), report.reason

@@ -28,6 +28,7 @@ class Workers:
         self._word, self._process = scratch / "trainer.txt", os.getpid()
         self._starting, self.has_trained, self._has_heard = "", False, False
         self._kinds: dict[object, str] = {}
+        self._died: list[str] = []
         self._never_started: list[object] = []
 
     def install(self) -> None:
@@ -56,8 +57,9 @@ class Workers:
     def _join(self, join: Callable[..., None], process: Any, /, *args: Any, **kwargs: Any) -> None:
         """One that dies before its first backward pass may only lack its data."""
         join(process, *args, **kwargs)
-        if process.exitcode and not self.has_trained:
-            self.trainer = self.trainer or self._kinds.get(process, "")
+        if process.exitcode and not self.has_trained and process in self._kinds:
+            self._died.append(self._kinds[process])
+            self.trainer = max(reversed(self._died), key=self._died.count)  # those that train outnumber a tester
 
     def _start(self, start: Callable[[Any], None], process: Any) -> None:
         if os.getpid() != self._process or not called_by_script(self._sites):
