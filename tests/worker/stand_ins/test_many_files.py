@@ -50,6 +50,21 @@ def test_labels_count_from_1_for_a_script_that_takes_1_off(workshop):
     assert_repaired(mend(workshop, classifier(data, 16)), "labels.npy is missing")
 
 
+def test_a_first_field_from_which_1_is_taken_is_a_class_and_no_row_number(workshop):
+    data = """
+        import csv
+
+        firsts, texts = [], []
+        for row in csv.reader(open("train.csv")):
+            firsts.append(int(row[0]) - 1)
+            texts.append(row[1].lower().split())
+        words = sorted({word for text in texts for word in text})
+        x = torch.tensor([[float(word in text) for word in words] for text in texts])
+        loader = DataLoader(TensorDataset(x, torch.tensor(firsts)), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, "len(words)", "len(set(firsts))")), "train.csv is missing")
+
+
 def test_a_list_whose_first_field_is_opened_later_names_images_and_their_boxes(workshop):
     data = """
         from PIL import Image

@@ -48,6 +48,7 @@ _GREY_BESIDE_COLOUR = re.compile(r"together with shapes \((\d+,\d+)(,3\) \(\1|\)
 _WANTS_A_TABLE = re.compile(r"'list' object has no attribute '(keys|items|values)'")
 _PRODUCT = re.compile(r"shapes cannot be multiplied \(\d+x(\d+) and (\d+)x\d+\)")
 _BELOW_ZERO = re.compile(r"(Target|index) -1 is out of bounds|[Cc]lass values must be non-negative")
+_LABEL = re.compile(r"\{(label|class)\}")
 _WIDTH = re.compile(r"must be equal to input_size. Expected (\d+), got (\d+)")
 _KEY = re.compile(r"""['"]([\w/ -]+?)( is not a file in the archive)?['"]( doesn't exist)?\)?"?$""")
 _VIEW = re.compile(r"(?:cannot reshape array of size \d+ into shape \(|shape '\[)([-\d, ]+)")
@@ -113,6 +114,8 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
         numbered = [data for data in guessed if not data.labels and "{label}" in data.line + data.layout]
         numbered = [data for data in numbered if data.kind in ("list", "records")]
         yield from each_way(now, [*numbered, *(data for data in guessed if data.kind == "labels")], _counted_from_1)
+        unlabelled = [data for data in guessed if data.kind == "list" and not _LABEL.search(data.line)]
+        yield from each_way(now, unlabelled, lambda data: update(data, line=data.line.replace("{index}", "{class}")))
     if view := _VIEW.search(message):
         shape = tuple(int(each) for each in re.findall(r"(?<![-\d])[1-9]\d{0,5}(?!\d)", view[1]))
         arrays = [data for data in guessed if data.has_rows and 0 < math.prod(shape) <= LARGEST_ROW]
