@@ -75,6 +75,7 @@ class Parameters:
     def __init__(self) -> None:
         self.learners: dict[str, Learner] = {}
         self.by_storage: dict[int, list[Leaf]] = defaultdict(list)
+        self.stepped_on: set[str] = set()  # kinds of device; Lightning moves a trained model back to the CPU
         self._by_id: dict[int, Leaf] = {}
         self._digests: Counter[str] = Counter()
         self._perturbed: dict[int, tuple[torch.Tensor, str]] = {}
@@ -83,7 +84,7 @@ class Parameters:
     def device(self) -> str:
         """Where the script trains: on the CPU only if no trained weight lies elsewhere."""
         tensors = (leaf.tensor() for learner in self.learners.values() for leaf in learner.leaves)
-        places = {tensor.device.type for tensor in tensors if tensor is not None}
+        places = {tensor.device.type for tensor in tensors if tensor is not None} | self.stepped_on
         return min(places - {"cpu"}, default="cuda" if not places and torch.cuda.is_initialized() else "cpu")
 
     def find(self, tensor: torch.Tensor) -> Leaf | None:

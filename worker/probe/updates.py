@@ -135,6 +135,8 @@ class Updates:
         self, learner: Learner, optimizer: torch.optim.Optimizer, tensors: list[torch.Tensor], site: int
     ) -> None:
         self.before_step(learner, site)
+        if not learner.count:
+            self._parameters.stepped_on.update(tensor.device.type for tensor in tensors)
         gradients = [tensor.grad for tensor in tensors]
         noted = self._options.traced or learner.count < PLAIN_UPDATES_NOTED
         self._note(
