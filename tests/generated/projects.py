@@ -13,6 +13,11 @@ def write(project, folder):
         (folder / path).write_text(text)
 
 
+def read(folder):
+    files = (file for file in folder.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
+    return {file.relative_to(folder).as_posix(): file.read_text() for file in files}
+
+
 @contextmanager
 def on_disk(project):
     with tempfile.TemporaryDirectory(prefix="generated-") as folder:
@@ -37,4 +42,4 @@ def diff(before, after):
 def patched(project, patch):
     with on_disk(project) as folder:
         subprocess.run(["git", "apply", "--whitespace=nowarn", "-"], input=patch, cwd=folder, check=True)
-        return {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*") if path.is_file()}
+        return read(folder)

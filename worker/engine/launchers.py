@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,14 +21,22 @@ def launched_trainer(root: Path, spec: TaskSpec, outcome: Outcome) -> TaskSpec |
     if spec.patch is not None and not trace.lines.keys().isdisjoint(outcome.sources.changed):
         return None
     survey = Survey(root, python_files(root))
-    for command in trace.launches if not survey.may_train(spec.entry) else ():
-        try:
-            started, script = find_command(Project(root.resolve(), None, unpacked=False), command)
-        except InputRefused:
-            continue  # it runs none of the project's scripts
-        if survey.may_train(script) and not started.is_shell:
-            return replace(spec, entry=command, args=())
+    for at, script in python_scripts(root, trace.launches) if not survey.may_train(spec.entry) else ():
+        if survey.may_train(script):
+            return replace(spec, entry=trace.launches[at], args=())
     return None
+
+
+def python_scripts(root: Path, commands: list[str]) -> Iterator[tuple[int, str]]:
+    """For each command that runs one of the project's: its position, and the script."""
+    project = Project(root.resolve(), None, unpacked=False)
+    for at, text in enumerate(commands):
+        try:
+            command, script = find_command(project, text)
+        except InputRefused:
+            continue
+        if not command.is_shell:
+            yield at, script
 
 
 def caveat(launcher: str, trainer: str) -> str:

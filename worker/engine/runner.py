@@ -153,7 +153,7 @@ class Runner:
         again = self.tracing.trace(run._replace(plan=plan, slowest_pace=None))
         if not again.ending.is_about_a_value_out_of_range:
             return failed
-        stand_ins = {key: text for key, text in again.stand_ins.items() if key.partition(":")[0] != "cuda"}
+        stand_ins = {key: text for key, text in again.stand_ins.items() if key != "cuda"}
         return again.model_copy(update={"device": failed.device, "stand_ins": stand_ins})
 
     def expect(self, runs: Iterable[tuple[Sources, RunPlan]]) -> None:

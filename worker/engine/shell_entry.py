@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -10,11 +9,10 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from rewriter.diffs import apply_patch
+from worker.engine.launchers import python_scripts
 from worker.engine.setup import SHELL_SECONDS, Setup, set_up
 from worker.engine.tracing import SANDBOX_GRACE_SECONDS
 from worker.intake.discovery import Survey, python_files
-from worker.intake.entry import find_command
-from worker.intake.project import Project
 from worker.sandbox import Sandbox
 from worker.sandbox.schedule import Order, Schedule
 from worker.task_spec import Cancelled, InputRefused
@@ -68,11 +66,7 @@ def _run(sandbox: Sandbox, request: dict[str, object], cancelled: Callable[[], b
 
 def _trainer_among(root: Path, commands: list[str]) -> int | None:
     """The first of the likeliest kind."""
-    project, scripts = Project(root.resolve(), None, unpacked=False), dict[int, str]()
-    for at, text in enumerate(commands):
-        with contextlib.suppress(InputRefused):  # it runs none of the project's scripts
-            command, script = find_command(project, text)
-            scripts |= {} if command.is_shell else {at: script}
+    scripts = dict(python_scripts(root, commands))
     survey = Survey(root, python_files(root))
     trainers = survey.trainers()
     return min(scripts, key=lambda at: (scripts[at] not in trainers, not survey.may_train(scripts[at])), default=None)

@@ -95,7 +95,7 @@ def _signs(count: int) -> torch.Tensor:
 
 @functools.cache
 def _signs_on(device: torch.device, count: int) -> torch.Tensor:
-    return _signs(count) if device.type == "cpu" else _signs(count).to(device)
+    return _signs(count).to(device)
 
 
 @functools.lru_cache(maxsize=32)

@@ -21,18 +21,21 @@ def diffs(kind):
     return [f"{name}/{kind}/{diff.name}" for name in CASES for diff in sorted((FOLDER / name / kind).glob("*.diff"))]
 
 
+def files_of(name):
+    return projects.read(FOLDER / name / "project")
+
+
 def mend(workshop, name, patch=None):
     spec = CASES[name]
     return workshop.mend(FOLDER / name / "project", TaskSpec(spec["entry"], tuple(spec.get("args", ())), patch))
 
 
 def train(judge, name, patch):
-    root, spec = FOLDER / name / "project", CASES[name]
-    files = {file.relative_to(root).as_posix(): file.read_text() for file in root.rglob("*") if file.is_file()}
+    files, spec = files_of(name), CASES[name]
     start = (
         f"import runpy, sys\nsys.argv += {spec.get('args', [])}\nrunpy.run_path({spec['entry']!r}, run_name='__main__')"
     )
-    return judge.run({**files, **projects.patched(files, patch), "start.py": start}, "start.py")
+    return judge.run({**projects.patched(files, patch), "start.py": start}, "start.py")
 
 
 @pytest.mark.parametrize("name", expecting("fix"))

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.generated import projects
-from tests.worker.engine.test_cases import CASES, FOLDER, diffs, expecting, train
+from tests.worker.engine.test_cases import CASES, FOLDER, diffs, expecting, files_of, train
 from worker.task_spec import TaskSpec
 
 pytestmark = pytest.mark.gpu
@@ -15,12 +15,6 @@ MOVES = {
     "[0].numpy()": "[0].cpu().numpy()",
     'device: str = "cpu"': 'device: str = "cuda"',
 }
-
-
-def files_of(name):
-    root = FOLDER / name / "project"
-    files = (file for file in root.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
-    return {file.relative_to(root).as_posix(): file.read_text() for file in files}
 
 
 def moved(files, moves=MOVES):

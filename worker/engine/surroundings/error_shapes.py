@@ -88,13 +88,12 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
         if "channels" in message and wanted in (1, 3):
             yield from each_way(now, guessed, partial(with_channels, channels=wanted))
     yield from _for_the_convolution(now, guessed, message)
+    no_indices = [data for data in guessed if data.kind == "array" and data.dtype != "int64"]
     if "argument #1 'indices'" in message:  # of an embedding: they are a sentence's words
-        arrays = [data for data in guessed if data.kind == "array" and data.dtype != "int64"]
-        yield from each_way(now, [each for each in arrays if len(each.shape) == 1], partial(update, dtype="int64"))
-        yield from each_way(now, arrays, partial(update, dtype="int64"))
+        yield from each_way(now, [each for each in no_indices if len(each.shape) == 1], partial(update, dtype="int64"))
+        yield from each_way(now, no_indices, partial(update, dtype="int64"))
     if _WANTS_AN_INDEX.search(message):  # as an action between two observations
-        arrays = [data for data in guessed if data.kind == "array" and data.dtype != "int64"]
-        yield from (changed(now, [data], partial(update, kind="labels", shape=())) for data in arrays[::-1][:4])
+        yield from (changed(now, [data], partial(update, kind="labels", shape=())) for data in no_indices[::-1][:4])
     if _GREY_BESIDE_COLOUR.search(message):  # what was taken for a mask is a picture, as in restoration
         masks = [data for data in guessed if data.kind == "masks"]
         yield changed(now, masks, lambda data: update(data, kind="images", shape=(3, *data.shape[1:])))

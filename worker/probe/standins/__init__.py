@@ -15,18 +15,7 @@ from ..options import Options
 from ..patching import wrap
 from ..sites import Sites
 from ..workspace import KEPT, PROJECT
-from . import (
-    cuda,
-    downloads,
-    heavy_layers,
-    history,
-    loggers,
-    old_arguments,
-    old_gym,
-    outputs,
-    rates,
-    removed,
-)
+from . import cuda, downloads, heavy_layers, history, loggers, old_arguments, old_gym, outputs, rates, removed
 from .absent import AbsentPackages
 from .batches import Batches
 from .blocks import Blocks
