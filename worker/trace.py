@@ -296,6 +296,14 @@ class Trace(BaseModel):
     def stack(self, site: int | None) -> Stack:
         return self.stacks[site or 0]
 
+    def innermost(self, site: int | None) -> Stack:
+        """The site's last frame in the project: one span, or none."""
+        return self.stack(site)[-1:]
+
+    @property
+    def ended_at(self) -> Stack:
+        return self.innermost(self.ending.site)
+
     def where(self, site: int | None) -> str:
         stack = self.stack(site)
         return f"{stack[-1].path}:{stack[-1].line}" if stack else "library code"

@@ -138,7 +138,7 @@ def lines_run(trace: Trace) -> dict[str, set[int]]:
     """With those of the script's own processes, as far as their facts and errors show them."""
     lines = {path: set(numbers) for path, numbers in trace.lines.items()}
     sites = [*(fact.site for fact in trace.facts), *([trace.ending.site] if trace.ending.kind == "error" else [])]
-    for span in (span for site in sites for span in trace.stack(site)[-1:]):
+    for span in (span for site in sites for span in trace.innermost(site)):
         lines.setdefault(span.path, set()).add(span.line)
     return lines
 
@@ -146,12 +146,12 @@ def lines_run(trace: Trace) -> dict[str, set[int]]:
 def _facts(trace: Trace) -> dict[str, dict[Span, Any]]:
     facts: dict[str, dict[Span, Any]] = defaultdict(dict)
     for fact in trace.facts:
-        for span in trace.stack(fact.site)[-1:]:
+        for span in trace.innermost(fact.site):
             if fact.name == "raised":  # perhaps caught
                 facts["raised"][span] = fact.detail
             else:
                 facts[fact.name].setdefault(span, []).append(fact.detail)
     if trace.ending.kind == "error":
-        for span in trace.stack(trace.ending.site)[-1:]:
+        for span in trace.ended_at:
             facts["raised"][span] = f"{trace.ending.error}: {trace.ending.message}"
     return dict(facts)

@@ -152,7 +152,7 @@ class _Repair:
         sites += [refusal.written for refusal in trace.refusals]
         if fault.kind == "stale-graph":
             sites += [site for crossing in trace.crossings for site in (*crossing.consumers, crossing.producer)]
-        spans = [span for site in dict.fromkeys(sites) for span in trace.stack(site)[-1:]]
+        spans = [span for site in dict.fromkeys(sites) for span in trace.innermost(site)]
         if proposal := split_lines.propose(self._outcome.sources, spans):
             self._outcome.apply(Step(proposal, self._outcome.sources))
         return proposal is not None

@@ -125,7 +125,7 @@ def _get_further(runner: Runner, outcome: Outcome, reference: Reference) -> bool
     if trace.ending.kind != "error":
         return _apply(outcome, findings) or fitting.guess_at_need(runner, outcome.sources, trace)
     # A run that stopped early saw only some of the values at each place, so silent changes wait if they can.
-    raised_at = trace.stack(trace.ending.site)[-1:]
+    raised_at = trace.ended_at
     sure = [each for each in findings if not _is_silent_and_needs_run(each) or each.span in raised_at]
     sure = [each for each in sure if each.rule.turn != "last"]
     return (

@@ -92,7 +92,7 @@ def notes(outcome: Outcome) -> Iterator[str]:
         sign = era.sign_of_age or "it is Python 2"
         yield f"The code may be old: {sign}. Taken as {era.torch.describe()}; `--from-torch` settles it."
     if (trace := outcome.trace) and trace.ending.kind == "error":
-        stops = {span[:2] for span in trace.stack(trace.ending.site)[-1:]}
+        stops = {span[:2] for span in trace.ended_at}
         for finding in era.findings(outcome.sources, era.context(trace)):
             if finding.span[:2] in stops:
                 yield f"{_places([finding], outcome.sources)}: {finding.message} {finding.advice}"
@@ -119,7 +119,7 @@ def _left_over(era: Era, sources: Sources, trace: Trace, applied: set[str]) -> l
 
 def _is_stepped_at_each_update(finding: Finding, trace: Trace) -> bool:
     facts = (fact for fact in trace.facts if fact.name == "schedule-pace")
-    paces = {fact.detail for fact in facts for span in trace.stack(fact.site)[-1:] if span[:2] == finding.span[:2]}
+    paces = {fact.detail for fact in facts for span in trace.innermost(fact.site) if span[:2] == finding.span[:2]}
     return finding.rule.id == "scheduler-step-order" and paces == {"each update"}
 
 
@@ -172,9 +172,7 @@ class _Trials:
 
 def _rounds_floats(outcome: Outcome, trace: Trace) -> Problem | None:
     """A division was edited on the evidence of a run that stopped before it met floats there."""
-    rounded = {
-        span[:2] for fact in trace.facts if fact.name == "rounded-floats" for span in trace.stack(fact.site)[-1:]
-    }
+    rounded = {span[:2] for fact in trace.facts if fact.name == "rounded-floats" for span in trace.innermost(fact.site)}
     for step in outcome.steps if rounded else ():
         place = step.before.locate(step.proposal.place, outcome.sources)
         if step.proposal.rule in _ROUNDING_RULES and place[:2] in rounded:

@@ -36,7 +36,7 @@ def reproduced(traceback: str, outcome: Outcome) -> bool:
     for sources, trace in outcome.sightings:
         paths |= set(trace.lines)
         sites = [hazard.needed for hazard in trace.hazards if not hazard.silent] + [r.written for r in trace.refusals]
-        places |= {sources.locate(span, original)[:2] for site in sites for span in trace.stack(site)[-1:]}
+        places |= {sources.locate(span, original)[:2] for site in sites for span in trace.innermost(site)}
     frames = [(path, int(line)) for file, line in _FRAME.findall(traceback) for path in paths if _is_same(file, path)]
     return frames[-1] in places if frames else any(trace.faulty for _, trace in outcome.sightings)
 

@@ -18,9 +18,9 @@ def dropping_needless(traced: Sources, trace: Trace, stale: list[tuple[Sources, 
         for site in crossing.needed
         if (stack := faulty.stack(site))
     }
-    needed = {trace.stack(site)[-1:] for site, is_needed in trace.retaining.items() if is_needed}
+    needed = {trace.innermost(site) for site, is_needed in trace.retaining.items() if is_needed}
     steps, sources = [], traced
-    for (span,) in sorted({trace.stack(site)[-1:] for site in trace.retaining if trace.stack(site)} - needed):
+    for (span,) in sorted({trace.innermost(site) for site in trace.retaining if trace.stack(site)} - needed):
         if span[:2] not in places or _misses_a_pass(traced, trace):
             continue
         for proposal in retain_graph.remove(sources, (traced.locate(span, sources),)):

@@ -89,7 +89,7 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
 
 def _about_a_refusal(problem: Problem, cause: str, trace: Trace, outcome: Outcome) -> Problem | None:
     """The project's own check of its input, before anything ran that a stand-in could have spoilt."""
-    lines = [outcome.sources.line(span.path, span.line) for span in trace.stack(trace.ending.site)[-1:]]
+    lines = [outcome.sources.line(span.path, span.line) for span in trace.ended_at]
     if trace.losses or trace.has_made_up_data or not any(_RAISES.search(line) for line in lines):
         return None
     advice = "The script raises this itself, before it trains. Give it the arguments or files that it asks for."

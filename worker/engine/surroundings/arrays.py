@@ -28,7 +28,7 @@ def of_file(data: Data, miss: Miss, trace: Trace, sources: Sources) -> list[Data
     use = use_at(miss.site, trace, sources) if miss.how == "read" else Use()
     if not data.path.endswith(_ARCHIVES):
         return [_shaped(data, use) if data.path.endswith(".npy") and "*" not in data.path else data]
-    below = (sources.lines(span.path)[span.line - 1 :][:LINES_WITH_KEYS] for span in trace.stack(miss.site)[-1:])
+    below = (sources.lines(span.path)[span.line - 1 :][:LINES_WITH_KEYS] for span in trace.innermost(miss.site))
     keys = use.keys or re.findall(r"""(?:\[|\.get\()['"](\w+)['"]""", "".join(map("".join, below)))
     arrays = [array_for(data.path, key) for key in list(dict.fromkeys(keys))[:MOST_KEYS]]
     arrays = arrays if "*" in data.path else [_shaped(each, use[each.key]) for each in arrays]

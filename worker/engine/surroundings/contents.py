@@ -219,7 +219,7 @@ def _is_a_pickled_model(path: str) -> bool:
 def _is_in_a_sample(site: int, trace: Trace, sources: Sources) -> bool:
     return any(
         each.name == "__getitem__" and each.lineno <= span.line <= (each.end_lineno or 0)
-        for span in trace.stack(site)[-1:]
+        for span in trace.innermost(site)
         for file in files_of(sources, [span.path])
         for each in file.nodes(ast.FunctionDef)
     )
@@ -319,11 +319,11 @@ def _separators(source: str) -> list[str]:
 
 
 def _line_at(trace: Trace, miss: Miss, sources: Sources) -> str:
-    return "".join(sources.line(span.path, span.line) for span in trace.stack(miss.site)[-1:])
+    return "".join(sources.line(span.path, span.line) for span in trace.innermost(miss.site))
 
 
 def _source_at(trace: Trace, miss: Miss, sources: Sources) -> str:
-    return "\n".join(line for span in trace.stack(miss.site)[-1:] for line in sources.lines(span.path))
+    return "\n".join(line for span in trace.innermost(miss.site) for line in sources.lines(span.path))
 
 
 def _suffixes_named(trace: Trace, miss: Miss, sources: Sources) -> list[str]:

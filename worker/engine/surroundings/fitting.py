@@ -283,7 +283,7 @@ def _other_settings(runner: Runner, sources: Sources, trace: Trace) -> Iterable[
 def _ends_for_lack_of_a_file(trace: Trace, sources: Sources) -> bool:
     """Whether it ended on purpose or in a download, as scripts do then. Such a line need not run again."""
     ending = trace.ending
-    lines = (sources.line(span.path, span.line) for span in trace.stack(ending.site)[-1:])
+    lines = (sources.line(span.path, span.line) for span in trace.ended_at)
     on_purpose = ending.kind != "error" or any(line.lstrip().startswith(("raise", "assert")) for line in lines)
     return on_purpose or missing_files.lacks_a_network(trace)
 

@@ -57,7 +57,7 @@ def inferred(path: str, site: int, trace: Trace, sources: Sources, is_one_sample
     if line := _of_named_columns(path, site, trace, sources):
         yield Data(path=path, kind="list", line=line)
     use = use_at(site, trace, sources)
-    code = "".join(sources.line(span.path, span.line)[span.column :] for span in trace.stack(site)[-1:])
+    code = "".join(sources.line(span.path, span.line)[span.column :] for span in trace.innermost(site))
     is_decoded = re.match(r"(torch|np|numpy|joblib)\.load\(", code)
     if fields := _Format(path, is_one_sample).of_file(Use({DECODED: use}) if is_decoded else use):
         yield Data.model_validate({"path": path, **fields})
@@ -65,7 +65,7 @@ def inferred(path: str, site: int, trace: Trace, sources: Sources, is_one_sample
 
 def _of_named_columns(path: str, site: int, trace: Trace, sources: Sources) -> str:
     """The line of a table that pandas is given the columns' names for."""
-    for span in trace.stack(site)[-1:]:
+    for span in trace.innermost(site):
         for file in files_of(sources, [span.path]):
             for call in (
                 x for x in file.calls("pandas.read_csv", "pandas.read_table") if span in file.running_spans(x)

@@ -76,7 +76,7 @@ def _ran_through_without_data(before: Trace, after: Trace) -> bool:
 
 def _looks_for_the_next_file(before: Trace, after: Trace) -> bool:
     """As in `exists(a) and exists(b)`, where making `a` changes nothing else."""
-    was, now = ({miss.path: trace.stack(miss.site)[-1:] for miss in trace.misses} for trace in (before, after))
+    was, now = ({miss.path: trace.innermost(miss.site) for miss in trace.misses} for trace in (before, after))
     found = [span for path in was.keys() - now.keys() for span in was[path]]
     missed = [span for path in now.keys() - was.keys() for span in now[path]]
     return any(a.path == b.path and 0 <= b.line - a.line <= LINES_OF_A_TEST for a in found for b in missed)

@@ -65,11 +65,9 @@ def is_one_of_a_set(now: StandIns, given: tuple[Data, ...], trace: Trace) -> boo
 
 def _with_all_its_like(now: StandIns, given: tuple[Data, ...], miss: Miss, trace: Trace) -> Iterator[StandIns]:
     """A script that reads one file after another on one line may know hundreds by name."""
-    suffix, reader = posixpath.splitext(miss.path)[1], trace.stack(miss.site)[-1:]
+    suffix, reader = posixpath.splitext(miss.path)[1], trace.innermost(miss.site)
     read = [data for data in now.data if data not in given and data.path in trace.readers and "*" not in data.path]
-    read = [
-        data for data in read if data.path.endswith(suffix) and trace.stack(trace.readers[data.path])[-1:] == reader
-    ]
+    read = [data for data in read if data.path.endswith(suffix) and trace.innermost(trace.readers[data.path]) == reader]
     shared = posixpath.commonprefix([miss.path, *(data.path for data in read)]).rpartition("/")[0]
     if len({data.path for data in read}) >= FILES_ONE_BY_ONE and suffix and shared:
         fields = {"path": f"{shared}/**/*{suffix}", "whole": True}
@@ -127,7 +125,7 @@ def lacks_a_network(trace: Trace) -> bool:
 
 def _is_blamed(miss: Miss, trace: Trace) -> bool:
     """Whether the error names the path, or is raised just below the look."""
-    looked, failed = trace.stack(miss.site)[-1:], trace.stack(trace.ending.site)[-1:]
+    looked, failed = trace.innermost(miss.site), trace.ended_at
     is_near = any(a.path == b.path and 0 <= b.line - a.line <= LINES_TO_THE_ERROR for a in looked for b in failed)
     return is_near or miss.path in trace.ending.message
 

@@ -26,7 +26,7 @@ def described(trace: Trace, sources: Sources, paths: tuple[str, ...]) -> str | N
 
 def _is_a_call_that_never_fitted(trace: Trace, sources: Sources, paths: tuple[str, ...]) -> bool:
     called = _WRONG_CALL.match(trace.ending.message) if trace.ending.error == "TypeError" else None
-    places = trace.stack(trace.ending.site)[-1:]
+    places = trace.ended_at
     if not called or any("*" in sources.line(span.path, span.line) for span in places):  # data may be spread
         return False
     definition = re.compile(rf"^(class|def) {called[1]}\b".encode(), re.MULTILINE)
@@ -37,7 +37,7 @@ def _is_a_name_that_nothing_binds(trace: Trace, sources: Sources) -> bool:
     found = _UNDEFINED.match(trace.ending.message) if trace.ending.error == "NameError" else None
     if not found or found[1] in _OF_PYTHON_2:
         return False
-    ends = [span.path for span in trace.stack(trace.ending.site)[-1:]]
+    ends = [span.path for span in trace.ended_at]
     return any(_never_binds(path, found[1], trace, sources) for path in ends)
 
 

@@ -49,6 +49,6 @@ def _is_a_packages_old_name(trace: Trace, sources: Sources) -> bool:
 def _misses_its_own(trace: Trace, sources: Sources) -> bool:
     """A module of the project's that cannot be found is the project's fault. None imports itself."""
     stem = re.split(r"[.:]", trace.ending.unimportable)[0]
-    importers = {sources.root / span.path for span in trace.stack(trace.ending.site)[-1:]}
+    importers = {sources.root / span.path for span in trace.ended_at}
     patterns = (f"{stem}.py", f"{stem}/*.py") if stem.isidentifier() else ()
     return any(file not in importers for pattern in patterns for file in sources.root.rglob(pattern))

@@ -24,19 +24,19 @@ _OF_SOUND = re.compile(r"wavfile\.read\(|librosa\.(core\.)?load\(|\b(sf|soundfil
 
 def failing_code(trace: Trace, sources: Sources) -> str:
     """The lines of the script's own expression that raised the run's error."""
-    spans = trace.stack(trace.ending.site)[-1:]
+    spans = trace.ended_at
     return "".join(line for span in spans for line in sources.lines(span.path)[span.line - 1 : span.end_line])
 
 
 def fails_just_after(text: str, trace: Trace, sources: Sources) -> bool:
     """Whether the text stands on the failing line, or on one of the two above it."""
-    ends = trace.stack(trace.ending.site)[-1:]
+    ends = trace.ended_at
     return any(text in sources.line(end.path, end.line - up) for end in ends for up in range(3))
 
 
 def statement_at(site: int, trace: Trace, sources: Sources) -> str:
     """With the line below a `with`, which reads the file that it opens."""
-    lines = [each for span in trace.stack(site)[-1:] for each in sources.lines(span.path)[span.line - 1 :][:2]]
+    lines = [each for span in trace.innermost(site) for each in sources.lines(span.path)[span.line - 1 :][:2]]
     return "".join(lines if lines and lines[0].lstrip().startswith("with ") else lines[:1])
 
 

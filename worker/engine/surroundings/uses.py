@@ -74,7 +74,7 @@ EACH, VALUES, FIRST, FIELDS, DECODED, COLUMNS = (object() for _ in range(6))
 def use_at(site: int, trace: Trace, sources: Sources) -> Use:
     """Of what the call at this site gives."""
     flow, use = _Flow(files_of(sources, trace.lines)), Use()
-    for span in trace.stack(site)[-1:]:
+    for span in trace.innermost(site):
         for file in files_of(sources, [span.path]):
             flow.pending += ((file, call, use, 0) for call in file.nodes(ast.Call) if span in file.running_spans(call))
     flow.run()

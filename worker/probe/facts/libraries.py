@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -10,7 +9,7 @@ from typing import Any
 
 from ..patching import wrap
 from ..sites import Sites
-from ..standins.hooks import called_by_script, member
+from ..standins.hooks import ImportHooks, called_by_script
 from .ledger import Ledger
 
 MOST_CLASSES = 64
@@ -27,8 +26,9 @@ def install(ledger: Ledger, sites: Sites) -> None:
         if text.split()[-2:] in (["scalar", "add"], ["scalar", "subtract"], ["scalar", "multiply"]):
             ledger.note("scalar-overflow")
 
-    with contextlib.suppress(ImportError):
-        wrap(member("PIL.Image", "Image"), "resize", resize)
+    hooks = ImportHooks(sites)
+    hooks.install()
+    hooks.when_imported("PIL.Image", lambda module: wrap(module.Image, "resize", resize))
     if numpy := sys.modules.get("numpy"):  # torch imports it, if it is there
         numpy.seterrcall(SimpleNamespace(write=on_warning))
         numpy.seterr(over="log")
