@@ -9,6 +9,7 @@ from rewriter.dataflow import local_names
 from rewriter.document import spot_at
 from rewriter.faults import Carried, Variable
 from rewriter.sources import Sources
+from rewriter.spans import Stack
 
 GROUPS_TRIED = 5
 
@@ -16,6 +17,11 @@ GROUPS_TRIED = 5
 def groups(sources: Sources, fault: Carried) -> list[list[Variable]]:
     """Sets of variables of one frame that together hold every carried tensor, likeliest first."""
     producers = {edge.producer for edge in fault.edges}
+    whole = _holding(sources, fault, producers.union(fault.relays)) if fault.relays else []
+    return whole or _holding(sources, fault, producers)
+
+
+def _holding(sources: Sources, fault: Carried, producers: set[Stack]) -> list[list[Variable]]:
     found: list[list[Variable]] = []
     for depth in reversed(range(len(fault.needed))):
         here = [v for v in _assignable(sources, fault, depth) if v.holds & producers]

@@ -56,3 +56,4 @@ class Carried:
     needed: Stack
     steps: tuple[Stack, ...]
     variables: tuple[Variable, ...]
+    relays: tuple[Stack, ...] = ()  # where others are made that do so behind them, and would keep every graph alive

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from rewriter.spans import Stack
+from rewriter.spans import Span, Stack
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,13 @@ class Adjustment:
     cuts: tuple[Cut, ...] = ()
     rewinds: tuple[Rewind, ...] = ()
     drops: tuple[Stack, ...] = ()  # backward calls that are left out
+    write_backs: tuple[Span, ...] = ()  # assignments that copy into their target instead
 
     def __add__(self, other: Adjustment) -> Adjustment:
-        freeze = tuple(dict.fromkeys(self.freeze + other.freeze))
-        return Adjustment(freeze, self.cuts + other.cuts, self.rewinds + other.rewinds, self.drops + other.drops)
+        return Adjustment(**{name: tuple(dict.fromkeys(mine + vars(other)[name])) for name, mine in vars(self).items()})
 
     def __bool__(self) -> bool:
-        return bool(self.freeze or self.cuts or self.rewinds or self.drops)
+        return any(vars(self).values())
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,7 @@ class RunPlan:
     cuts: tuple[Cut, ...] = ()
     rewinds: tuple[Rewind, ...] = ()
     drops: tuple[Stack, ...] = ()
+    write_backs: tuple[Span, ...] = ()
     record: str | None = None  # the name of a tape for other runs to follow
     follow: str | None = None
 

@@ -130,7 +130,7 @@ class SavedHazard(BaseModel):
 
 class Refusal(BaseModel):
     written: Site
-    target: Literal["weight", "leaf", "split", "function", "out", "unclear"]
+    target: Literal["weight", "leaf", "view", "split", "function", "out", "unclear"]
     origin: Site | None
     module: Site | None
     first_at: int
@@ -151,6 +151,10 @@ class Crossing(BaseModel):
     foreign: bool  # `learners` are not the ones that the pass is for, and the tensor misses their updates
     scalar: bool  # the old tensor is itself a term of the loss
     chained: bool  # each such tensor is made from the one before
+    summed: bool = False  # it is one number, and is only added to
+    beside_others: bool = False  # the loss has terms that do not go through it
+    rebound: bool = False  # it is made after a pass, from one weight alone, that no variable holds any more
+    relays: list[Site] = []  # other tensors, behind it, that also go from one pass to the next
     reused: bool  # one tensor serves several updates
     used_fresh: bool  # the consumer also reads it before any update
     new_data: bool

@@ -29,7 +29,8 @@ def detach(sources: Sources, fault: Carried) -> Iterator[Proposal]:
 def reset(sources: Sources, fault: Carried, group: list[Variable], only_if_unread: bool = False) -> Iterator[Proposal]:
     """With `only_if_unread`, not where the script also reports the running value, which a reset would change."""
     names = " and ".join(f"`{variable.expression}`" for variable in group)
-    for anchor in _anchors(sources, fault, group[0].depth):
+    anchors = list(_anchors(sources, fault, group[0].depth))
+    for anchor in dict.fromkeys([*(_last_reader(each, group) for each in anchors[:1]), *anchors]):
         if only_if_unread and any(_is_reported(anchor, variable, fault) for variable in group):
             continue
         for make in (_initialisers, _zeros, _nothing)[: 1 if only_if_unread else None]:
@@ -58,6 +59,14 @@ def _anchors(sources: Sources, fault: Carried, depth: int) -> Iterator[Spot]:
     for statement in dict.fromkeys(statements):
         if not m.matches(statement, m.SimpleStatementLine([m.Return()])):
             yield backward.at(statement)
+
+
+def _last_reader(anchor: Spot, group: list[Variable]) -> Spot:
+    """What follows the step may still report the value."""
+    siblings = list(anchor.document.siblings(anchor.statement))
+    later = siblings[siblings.index(anchor.statement) + 1 :]
+    readers = [each for each in later if any(v.expression in flow(each).reads - flow(each).writes for v in group)]
+    return anchor.at(readers[-1]) if readers else anchor
 
 
 def detached(code: str, shape: list[str]) -> str:

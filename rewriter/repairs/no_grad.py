@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import libcst as cst
 import libcst.matchers as m
@@ -32,11 +33,11 @@ def propose(sources: Sources, write: Write) -> Iterator[Proposal]:
             draft.remove(spot.at(statement))
             draft.change(block, lambda new, added=statement: new.with_changes(body=[*new.body, carried(added)]))  # type: ignore[misc]
         else:
-            item = cst.WithItem(cst.parse_expression(f"{torch_at(spot, draft)}.no_grad()"))
-            draft.change(spot.at(statement), lambda new, item=item: _inside(item, new))  # type: ignore[misc]
+            draft.change(spot.at(statement), partial(under, torch_at(spot, draft)))
         yield draft.propose(RULE, spot, EXPLANATION)
 
 
-def _inside(item: cst.WithItem, statement: cst.SimpleStatementLine) -> cst.With:
+def under(torch: str, statement: cst.SimpleStatementLine) -> cst.With:
+    item = cst.WithItem(cst.parse_expression(f"{torch}.no_grad()"))
     block = cst.IndentedBlock([statement.with_changes(leading_lines=())])
     return cst.With([item], block, leading_lines=statement.leading_lines)

@@ -178,6 +178,8 @@ def _other_counts(reference: Trace, run: Trace) -> str | None:
 def _restructured(reference: Trace, run: Trace) -> str | None:
     """Hand-written updates are compared write by write, which fails if the patch splits or joins them."""
     expected, found = reference.updates_by_learner(), run.updates_by_learner()
+    if "rebound" in found and "rebound" not in expected:
+        return "The patch makes new weights at each update, so its updates cannot be paired up with the original's."
     for learner in expected.keys() & found.keys():
         if learner.startswith("tensor:") and len({u.site for u in expected[learner]}) < len(
             {u.site for u in found[learner]}

@@ -13,6 +13,7 @@ from rewriter.repairs import (
     clone_saved,
     defer,
     early_gradients,
+    fresh_view,
     no_grad,
     out_of_place,
     plain_views,
@@ -84,6 +85,8 @@ def _refused(trace: Trace, refusal: Refusal) -> Fault:
         if refusal.target in ("weight", "unclear"):
             yield from no_grad.propose(sources, write)
             return
+        if refusal.target == "view":
+            yield from fresh_view.propose(sources, write)
         yield from out_of_place.propose(sources, write)
         yield from clone_before_write.propose(sources, write)
         if refusal.target == "split":

@@ -37,3 +37,4 @@ class Fault:
     question: str | None = None  # set if only the author can choose among the approaches
     doubt: str | None = None  # why the reference may not be what the author meant, and what to do
     other_reading: str | None = None  # a right patch may follow it, and no reference does
+    choices: tuple[Choice, ...] = ()  # what the author may still pick, though the evidence has decided

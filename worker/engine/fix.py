@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+from collections.abc import Iterable
 from functools import partial
 
 from rewriter.diffs import make_diff
@@ -64,6 +65,10 @@ def _without_a_vain_reordering(runner: Runner, original: Sources, outcome: Outco
     return direct if direct.verdict == "verified" and changes[0] <= changes[1] else None
 
 
+def _flags(choices: Iterable[Choice]) -> str:
+    return " or ".join(f"`--choose {choice}`" for choice in choices)
+
+
 class _Repair:
     def __init__(self, runner: Runner, original: Sources, choose: Choice | None) -> None:
         self.open_question: Fault | None = None
@@ -114,7 +119,7 @@ class _Repair:
                 continue
             if faults[0].question:
                 self.open_question = faults[0]
-                choices = " or ".join(f"`--choose {choice}`" for choice in self.other_choices())
+                choices = _flags(self.other_choices())
                 return Problem(ReasonCode.CHOICE_NEEDED, f"{faults[0].question} Run again with {choices}.")
             if faults[0].doubt and not faults[0].approaches:
                 return Problem(ReasonCode.NO_REPAIR, faults[0].doubt)
@@ -164,8 +169,9 @@ class _Repair:
 
     def _no_repair(self, fault: Fault) -> Problem:
         tried = f" The last one tried: {self._outcome.dropped[-1][1]}" if self._outcome.dropped else ""
+        other = f" Another reading may pass: try {_flags(fault.choices)}." if fault.choices else ""
         return Problem(
             ReasonCode.NO_REPAIR,
-            f"gradmend found {fault.description}, but no edit for it that keeps the gradients right.{tried} "
+            f"gradmend found {fault.description}, but no edit for it that keeps the gradients right.{tried}{other} "
             "Mend it by hand, and check your patch with `gradmend verify`.",
         )

@@ -13,6 +13,7 @@ _REFUSED = {
     "weight": "a weight, outside `no_grad`",
     "unclear": "a weight, outside `no_grad`",
     "leaf": "a leaf tensor that requires a gradient",
+    "view": "a view that was taken before its tensor joined the graph",
     "split": "a piece that `chunk`, `split`, `unbind` or a loop has cut from a tensor",
     "out": "the `out=` argument of an operation that needs a gradient",
     "function": "the output of a custom Function that is a view of its input",

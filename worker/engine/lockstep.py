@@ -14,7 +14,7 @@ from worker.trace import Trace, Update
 
 def beside(reference: RunPlan) -> RunPlan:
     """The plan for an edited script, which has to make the reference's cuts and rewinds by itself."""
-    return replace(reference, cuts=(), rewinds=(), drops=(), record=None)
+    return replace(reference, cuts=(), rewinds=(), drops=(), write_backs=(), record=None)
 
 
 def first_difference(reference: Trace, run: Trace) -> Update | None:

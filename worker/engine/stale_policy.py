@@ -7,7 +7,15 @@ from collections.abc import Iterator
 from rewriter import carriers
 from rewriter.draft import Proposal
 from rewriter.faults import Carried, Edge, Outdated, Variable
-from rewriter.repairs import carried_by_framework, carried_state, detach, detach_pooled, recompute, skip_batch
+from rewriter.repairs import (
+    carried_by_framework,
+    carried_state,
+    detach,
+    detach_pooled,
+    recompute,
+    skip_batch,
+    write_back,
+)
 from rewriter.sources import Sources
 from worker.engine.fault import Approach, Fault
 from worker.run_plan import Adjustment, Cut, Rewind
@@ -16,6 +24,7 @@ from worker.trace import Crossing, Trace
 
 OLD = "its graph belongs to an earlier update"
 CUTS_FRESH_TOO = "A patch that also detaches the fresh samples that pass through the pool may still be what you mean."
+STARTS_FROM_WEIGHTS = "A patch that makes the state anew from its learned start may still be what you mean."
 
 
 def stale_faults(sources: Sources, trace: Trace, choose: Choice | None) -> list[Fault]:
@@ -49,7 +58,12 @@ class _Stale:
         first_at = min(crossing.first_at for crossing in self._crossings)
         description = f"the stale graph from {self._where}"
         other = CUTS_FRESH_TOO if self._first.pooled else None
-        return Fault("stale-graph", description, first_at, approaches, question=question, other_reading=other)
+        if question and self._first.chained and self._first.dead:
+            other = STARTS_FROM_WEIGHTS
+        untried = tuple(dict.fromkeys(each.choice for each in options if each.choice and not (choose or question)))
+        return Fault(
+            "stale-graph", description, first_at, approaches, question=question, other_reading=other, choices=untried
+        )
 
     def _decide(self) -> tuple[list[Approach], list[Approach]]:
         """What the evidence picks, if anything; and what the user may pick."""
@@ -59,15 +73,19 @@ class _Stale:
         lethal = any(crossing.dead or crossing.kills_term for crossing in self._crossings)
         if first.foreign:
             return [self._recompute()] if lethal else [], [self._cut_at_every_use(), self._recompute()]
+        if first.chained and first.rebound and (writing_back := self._write_back()):
+            return [writing_back], []
         if first.scalar and first.chained:  # a running total
-            return [self._cut_at_update(reset=True)], []
+            # As one term among others, it would soon swamp the loss that a schedule or a reader goes by.
+            rewinds = self._rewinds() if first.summed and first.beside_others else []
+            return rewinds or [self._cut_at_update(reset=True)], [self._cut_at_update(), *rewinds] if rewinds else []
         emptying = self._rewinds(empty=True)
         if first.scalar and emptying:  # a list of losses
             return emptying, [*emptying, self._cut_at_update()]
         if first.pooled and not first.scalar:
             return [self._cut_in_the_pool()], []
         if first.chained:
-            is_recurrence = not lethal and all(crossing.new_data for crossing in self._crossings)
+            is_recurrence = not (lethal or first.summed) and all(crossing.new_data for crossing in self._crossings)
             # A state for each sample cannot be meant to go on into the next, shuffled, batch.
             sizes = {
                 size
@@ -99,6 +117,15 @@ class _Stale:
             meaning=f"A batch that fails at {path}:{line} is left out, with its update.",
         )
 
+    def _write_back(self) -> Approach | None:
+        if not (statements := write_back.rebindings(self._sources, map(self._trace.stack, self._first.old_sites))):
+            return None
+        return Approach(
+            lambda _: write_back.propose(statements),
+            Adjustment(write_backs=tuple(each.span for each in statements)),
+            meaning=f"The value from {self._where} goes into the tensor that the optimizer steps, so its steps count.",
+        )
+
     def _recompute(self) -> Approach:
         trace, first = self._trace, self._first
         producers = [*first.old_sites, first.producer]
@@ -119,6 +146,8 @@ class _Stale:
 
     def _cut_at_every_use(self) -> Approach:
         def proposals(sources: Sources) -> Iterator[Proposal]:
+            if (carried := self._carried()).relays:
+                yield from carried_state.detach(sources, carried)
             why = "a fixed value for the updates that follow"
             for way in (detach.where_made, detach.where_used, detach.where_stored):
                 yield from way(sources, self._edges[0], why)
@@ -132,7 +161,7 @@ class _Stale:
             yield from carried_by_framework.detach(sources, carried)
             for group in carriers.groups(sources, carried) if reset else ():
                 yield from carried_state.reset(sources, carried, group, only_if_unread=True)
-            if self._first.chained:
+            if self._first.chained or carried.relays:
                 yield from carried_state.detach(sources, carried)
             for way in (detach.where_stored, detach.where_used, detach.where_made):
                 yield from way(sources, self._edges[0], OLD)
@@ -140,6 +169,8 @@ class _Stale:
                 yield from carried_state.detach(sources, carried)
 
         meaning = f"The tensor from {self._where} keeps its value across an update, but gradients stop there."
+        if dead := [name for each in self._crossings if each.chained for name in each.dead]:
+            meaning += f" After the first update, {len(dead)} weight tensors then get no gradient."
         if reset:
             meaning = f"Each update takes only the losses that {self._where} has added up since the last one."
         return Approach(proposals, self._cuts("stale"), "cut", meaning)
@@ -179,4 +210,5 @@ class _Stale:
             for each in trace.holders.get(needed, ())
         )
         steps = {update.site for update in trace.updates if update.learner in self._learners}
-        return Carried(self._edges, trace.stack(needed), tuple(map(trace.stack, sorted(steps))), variables)
+        relays = tuple(trace.stack(site) for crossing in self._crossings for site in crossing.relays)
+        return Carried(self._edges, trace.stack(needed), tuple(map(trace.stack, sorted(steps))), variables, relays)

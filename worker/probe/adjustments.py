@@ -1,7 +1,9 @@
-"""The one change on purpose that an intended repair is judged against: cut an edge, skip a batch, rewind a state."""
+"""The one change on purpose that an intended repair is judged against: a cut, a skip, a rewind or a write-back."""
 
 from __future__ import annotations
 
+import ast
+import builtins
 import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -16,6 +18,8 @@ from .patching import after
 from .sites import Sites
 from .staleness import old_nodes
 from .watcher import Operation
+
+_COPY_INTO = "gradmend_copy_into"
 
 
 class Cut(NamedTuple):
@@ -107,15 +111,39 @@ class Rewinds:
     def on_operation(self, operation: Operation) -> None:
         for depth, expression, _, consumers in self._rewinds:
             if expression not in self._first and self._node_sites.get(operation.node or -1) in consumers:
-                self._first[expression] = names.evaluate(self._sites.frames()[depth], expression)
+                self._first[expression] = _own_copy(names.evaluate(self._sites.frames()[depth], expression))
 
     def after_backward(self, site: int) -> None:
         for depth, expression, needed, _ in self._rewinds:
             if site == needed and expression in self._first:
-                first = self._first[expression]
-                names.assign(
-                    self._sites.frames()[depth], expression, copy.copy(first) if type(first) is list else first
-                )
+                frame, first = self._sites.frames()[depth], self._first[expression]
+                if type(first) in (int, float) and isinstance(now := names.evaluate(frame, expression), torch.Tensor):
+                    first = torch.full_like(now, first)  # the script may go on to call `.item()`
+                names.assign(frame, expression, _own_copy(first))
+
+
+def _own_copy(value: Any) -> Any:
+    """The script may add to it in place."""
+    if isinstance(value, torch.Tensor) and not value.requires_grad:
+        return value.clone()
+    return copy.copy(value) if type(value) is list else value
+
+
+def write_back(places: list[Any], tree: ast.Module, path: str) -> None:
+    """Makes each `name = value` at these places copy the value into the tensor that has the name."""
+    lines = {line for where, line, *_ in places if where == path}
+    vars(builtins)[_COPY_INTO] = _copy_into
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign) and node.lineno in lines:
+            target = ast.parse(ast.unparse(node.targets[0]), mode="eval").body
+            node.value = ast.Call(ast.Name(_COPY_INTO, ast.Load()), [target, node.value], [])
+            for new in (node.value, node.value.func, *ast.walk(target)):
+                ast.copy_location(new, node)
+
+
+def _copy_into(tensor: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+    with torch.no_grad():
+        return tensor.copy_(value)
 
 
 def switch_autocast_off() -> None:

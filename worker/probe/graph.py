@@ -26,6 +26,7 @@ class Graph:
         self.sequence: list[int] = []  # autograd's number, in order of creation; -1 for a leaf
         self.reach: list[int] = []  # the bits of the leaves behind each node
         self.leaves: list[Leaf] = []
+        self.totals: set[int] = set()  # additions that give one number
         self._index: dict[Any, int] = {}
         starts = [root.grad_fn for root in roots if root.grad_fn is not None]
         self._walk(starts, parameters)
@@ -90,6 +91,8 @@ class Graph:
             if is_leaf:
                 self.leaves.append(parameters.enrol(node.variable))
                 reach = self.leaves[-1].bit
+            if type(node).__name__ == "AddBackward0" and _is_one_number(node):
+                self.totals.add(len(self.nodes))
             index[node] = len(self.nodes)
             self.nodes.append(node)
             self.reads.append(numbers)
@@ -109,7 +112,7 @@ class Graph:
             return stacked and all(map(is_scalar, self.reads[index]))
 
         def is_scalar(index: int) -> bool:
-            return all(size == 1 for output in self.nodes[index]._input_metadata for size in output.shape)
+            return _is_one_number(self.nodes[index])
 
         terms: list[int] = []
 
@@ -119,6 +122,10 @@ class Graph:
             return split
 
         return self.behind(self.roots, splits_or_is_term), terms
+
+
+def _is_one_number(node: Any) -> bool:
+    return all(size == 1 for output in node._input_metadata for size in output.shape)
 
 
 _SAVES_TENSORS: dict[type, bool] = {}

@@ -15,6 +15,8 @@ from .sites import Sites, all_frames
 from .tensors import Unwatched, same_values, storage_of, tensors_in
 from .writes import Writes
 
+WRITES_COMPARED = 6
+
 _autograd: Any = torch._C._autograd
 _SPLITS = {"chunk", "split", "split_with_sizes", "unbind"}  # iteration calls unbind
 _ON_LEAF = "leaf Variable that requires grad is being used in an in-place operation"
@@ -34,6 +36,7 @@ class Lenient(TorchFunctionMode):
         self._split_at: dict[int, int] = {}
         self._written_at: dict[int, int] = {}
         self._function_outputs: dict[int, tuple[torch.Tensor, int]] = {}
+        self._last_writes: dict[tuple[int, ...], tuple[int, list[torch.Tensor]]] = {}  # how many; before and after
         self.backward_ran = False
 
     def install(self) -> None:
@@ -99,8 +102,13 @@ class Lenient(TorchFunctionMode):
     def _write_to_leaf(self, func: Any, args: Any, kwargs: dict[str, Any], tensors: list[torch.Tensor]) -> Any:
         target, site = tensors[0], self._sites.here()
         base = target._base if target._base is not None else target
+        if not base.is_leaf and target.grad_fn is not None:  # asking brings the view up to date
+            self._note(site, "view", None)
+            return func(*args, **kwargs)
         if site not in self.refusals:
             self._note(site, self._meaning(func, args, kwargs, tensors, base), None)
+        if self.refusals[site]["target"] == "weight" and _is_in_forward() and self._adds_up(site, func, args, kwargs):
+            self.refusals[site]["target"] = "unclear"
         if self.refusals[site]["target"] != "leaf":
             with torch.no_grad():
                 return func(*args, **kwargs)
@@ -116,7 +124,7 @@ class Lenient(TorchFunctionMode):
 
     def _meaning(self, func: Any, args: Any, kwargs: Any, tensors: list[torch.Tensor], base: torch.Tensor) -> str:
         """`weight` if the write is meant to last, `leaf` if it is a step in a computation, else `unclear`."""
-        in_forward = any(frame.f_code.co_name == "_call_impl" for frame in all_frames())
+        in_forward = _is_in_forward()
         carries_gradient = any(tensor.requires_grad for tensor in tensors[1:])
         if not self._is_weight(base):
             return "leaf" if in_forward or carries_gradient else "weight"
@@ -126,6 +134,23 @@ class Lenient(TorchFunctionMode):
             only_itself = all(not tensor.requires_grad for tensor in tensors[1:])
             return "weight" if only_itself or not in_forward else "unclear"
         return "leaf" if carries_gradient else "unclear"
+
+    def _adds_up(self, site: int, func: Any, args: Any, kwargs: dict[str, Any]) -> bool:
+        """Whether the last write here shows through this one, as when each draws a new mask."""
+        target = args[0] if args else None
+        if not isinstance(target, torch.Tensor):
+            return False
+        key = (site, storage_of(target), int(target.storage_offset()))
+        count, trials = self._last_writes.get(key, (0, []))
+        if count >= WRITES_COMPARED or any(each.shape != target.shape for each in trials):
+            self._last_writes[key] = (WRITES_COMPARED, [])
+            return False
+        with Unwatched():
+            before = target.detach().clone()
+        *pair, after = (_tried(each, func, args, kwargs) for each in (*trials, before))
+        self._last_writes[key] = (count + 1, [before, after])
+        with Unwatched():
+            return bool(pair) and not same_values(*pair)
 
     def _is_weight(self, tensor: torch.Tensor) -> bool:
         leaf = self._parameters.find(tensor)
@@ -170,3 +195,13 @@ def _is_idempotent(func: Any, args: Any, kwargs: dict[str, Any]) -> bool:
         once = trial.clone()
         func(trial, *args[1:], **kwargs)
         return same_values(once, trial)
+
+
+def _tried(start: torch.Tensor, func: Any, args: Any, kwargs: dict[str, Any]) -> torch.Tensor:
+    with Unwatched(), torch.no_grad(), torch.random.fork_rng(devices=[]):
+        func(trial := start.clone(), *args[1:], **kwargs)
+    return trial
+
+
+def _is_in_forward() -> bool:
+    return any(frame.f_code.co_name == "_call_impl" for frame in all_frames())

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from .parameters import Parameters, weights_of
+from .parameters import Leaf, Parameters, weights_of
 from .sites import Sites
 
 MOST_OBJECTS = 4000
@@ -95,6 +95,13 @@ def holders(
                     {**holder, "shape": shape or "list", "sizes": list(_leaves(value)[0].shape) if shape else []}
                 )
     return found
+
+
+def is_out_of_reach(leaf: Leaf, sites: Sites) -> bool:
+    """Whether only its optimizer holds a weight, or also a plain list, such as the one that the optimizer was given."""
+    tensor = leaf.tensor()
+    held = (text for frame in sites.frames() for text, value in reachable(frame, sites) if value is tensor)
+    return leaf.in_optimizer and all(text.endswith("]") and "." not in text for text in held)
 
 
 def _shape(value: Any) -> str | None:

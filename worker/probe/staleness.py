@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from .graph import Graph
-from .parameters import Learner, sum_masks
+from .parameters import Leaf, Learner, sum_masks
 from .tensors import storage_of
 from .watcher import Done, Operation
 
@@ -41,6 +41,11 @@ class Crossing:
     foreign: bool = False
     scalar: bool = True
     chained: bool = False
+    summed: bool = True
+    beside_others: bool = False
+    lone_weight: Leaf | None = None  # the only one behind it, if the first pass read that weight itself
+    rebound: bool = False
+    relays: set[int] = field(default_factory=set)
     reused: bool = False
     used_fresh: bool = False
     mixed_ages: bool = False
@@ -163,10 +168,12 @@ class Staleness:
         graph = done.graph
         fresh = graph.behind(graph.roots, lambda node: node not in old)
         consumers: dict[int, set[int]] = {root: set() for root in graph.roots if root in old}
+        worked_on = set()
         for node in fresh - old:
-            for read in graph.reads[node]:
-                if read in old:
-                    consumers.setdefault(read, set()).add(graph.site(node))
+            for read in old.intersection(graph.reads[node]):
+                consumers.setdefault(read, set()).add(graph.site(node))
+                if node not in graph.totals:
+                    worked_on.add(read)
 
         owned = sum_masks(done.owners)
         alive = _reach_without(graph, old)
@@ -179,6 +186,8 @@ class Staleness:
         for site, nodes in by_site.items():
             crossing = into.setdefault(site, Crossing(done.clock, foreign=into is self._foreign))
             crossing.consumers.update(*(consumers[node] for node in nodes))
+            crossing.summed &= graph.totals.issuperset(nodes) and worked_on.isdisjoint(nodes)
+            crossing.beside_others |= _has_other_terms(graph, site)
             crossing.kills_term |= any(node in behind_dead_terms for node in nodes)
             for owner in done.owners:
                 lost = [leaf for leaf in owner.leaves if not leaf.bit & alive_mask]
@@ -200,12 +209,15 @@ class Staleness:
         if done.data is not None:
             crossing.data.add(done.data)
         update = max(done.stepped_at.get(learner, -1) for learner in learners)
+        times = self._all_pass_times[done.site]
         if crossing.passes <= 4 * COMPARISONS_TRIED or not crossing.chained:
             earlier = graph.behind(read for node in nodes for read in graph.reads[node])
             crossing.chained |= any(self._frontier.get(graph.sequence[n], (None,))[0] == site for n in earlier)
             for node in sorted((earlier | set(nodes)) & old, key=graph.sequence.__getitem__):
                 crossing.old_sites[graph.site(node)] = None
-        times = self._all_pass_times[done.site]
+            if crossing.passes == 1 and all(not 0 <= graph.sequence[node] < times[0] for node in (*earlier, *nodes)):
+                crossing.lone_weight = next((x for x in graph.leaves if x.bit == graph.reach[nodes[0]]), None)
+            crossing.relays |= _read_across_passes(graph, earlier | set(nodes), times) - {site, 0}
         behind = functools.reduce(int.__or__, (graph.reach[node] for node in nodes))
         crossing.updates.update((each, done.stepped_at.get(each, -1)) for each in learners if each.mask & behind)
         for node in nodes:
@@ -242,6 +254,10 @@ class Staleness:
                 "foreign": each.foreign,
                 "scalar": each.scalar,
                 "chained": each.chained,
+                "summed": each.summed,
+                "beside_others": each.beside_others,
+                "rebound": each.rebound,
+                "relays": sorted(each.relays - self.crossings.keys()),
                 "reused": each.reused,
                 "used_fresh": each.used_fresh,
                 "new_data": each.has_new_data,
@@ -261,6 +277,22 @@ def old_nodes(graph: Graph, updates: list[tuple[int, int]]) -> set[int]:
         for stepped_at, mask in set(updates)
         for node, number in enumerate(graph.sequence)
         if 0 <= number < stepped_at and graph.reach[node] & mask
+    }
+
+
+def _has_other_terms(graph: Graph, site: int) -> bool:
+    around = graph.behind(graph.roots, lambda node: graph.site(node) != site)
+    return any(term in around and graph.site(term) != site for term in graph.terms)
+
+
+def _read_across_passes(graph: Graph, nodes: set[int], times: list[int]) -> set[int]:
+    """The sites of what these nodes read from before an earlier backward pass."""
+    passes_before = {node: bisect.bisect(times, graph.sequence[node]) for node in nodes if graph.sequence[node] >= 0}
+    return {
+        graph.site(read)
+        for node, count in passes_before.items()
+        for read in graph.reads[node]
+        if passes_before.get(read, count) < count
     }
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
 
 from . import names, stock_layers
-from .adjustments import Cuts, Rewinds, switch_autocast_off
+from .adjustments import Cuts, Rewinds, switch_autocast_off, write_back
 from .backward import Call
 from .backward_hooks import BackwardHooks
 from .compiler import Compiler
@@ -99,7 +100,7 @@ class Tracer:
         mark_loose_parameters(self._sites)
         self._watcher.observe(COMPARISONS, self._staleness.on_comparison)
         self._watcher.observe(("_local_scalar_dense",), self._effects.on_reading)
-        self._install_adjustments()
+        self._install_adjustments(compiler)
         with contextlib.ExitStack() as stack:
             stack.enter_context(torch.autograd.graph.saved_tensors_hooks(self._saved.pack, self._saved.unpack))
             self._sight.install()
@@ -109,7 +110,7 @@ class Tracer:
                 stack.enter_context(self._lenient)
             yield
 
-    def _install_adjustments(self) -> None:
+    def _install_adjustments(self, compiler: Compiler) -> None:
         options = self._options
         if options.perturb:
             self._watch(self._perturb)
@@ -119,6 +120,8 @@ class Tracer:
             self._watch(self._pin)
         if options.full_precision:
             switch_autocast_off()
+        if options.write_backs:
+            compiler.add(partial(write_back, options.write_backs))
         if options.rewinds:
             self._watch(self._rewinds.on_operation)
         if any(cut["when"] == "skip" for cut in options.cuts):
@@ -233,8 +236,10 @@ class Tracer:
             spare = (leaf.tensor() for leaf in current.graph.leaves if not self._parameters.is_trained(leaf))
             has_spare = any(isinstance(tensor, torch.nn.Parameter) for tensor in spare)
             current.spellings = names.parameter_lists(frames[-1], self._sites, self._parameters, has_spare)
-        young = (each for each in crossings.values() if each.passes <= INSPECTED_PASSES)
-        if any(current.site in each.needed for each in young):
+        young = [e for e in crossings.values() if e.passes <= INSPECTED_PASSES and current.site in e.needed]
+        for each in young:
+            each.rebound = each.lone_weight is not None and names.is_out_of_reach(each.lone_weight, self._sites)
+        if young:
             lengths = self._list_lengths.setdefault(current.site, {})
             self._holders[current.site] = names.holders(self._sites, self._stale_origin, lengths)
 
@@ -244,7 +249,8 @@ class Tracer:
         except RuntimeError:  # a view that torch refuses to rebase
             return None
         site = self._watcher.node_sites.get(node._sequence_nr()) if node is not None else None
-        return site if site in self._staleness.crossings else None
+        crossings = self._staleness.crossings
+        return site if site in crossings or any(site in each.relays for each in crossings.values()) else None
 
     def _on_update(self, learner: Learner, record: dict[str, Any]) -> None:
         self._passes.on_update(learner, record)
