@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 import builtins
 import functools
-import warnings
 from dataclasses import dataclass
 
 import libcst as cst
 import libcst.matchers as m
 
 from rewriter.document import Document, Spot
+from rewriter.rulekit.calls import variable
+from rewriter.translation import parse
 
 _FILLING = ("append", "extend", "insert", "update")
 
@@ -25,30 +26,23 @@ class Flow:
 
 @functools.lru_cache(maxsize=4096)
 def flow(statement: cst.BaseStatement) -> Flow:
-    with warnings.catch_warnings(action="ignore"):
-        tree = ast.parse(cst.Module([]).code_for_node(statement))
+    tree = parse(cst.Module([]).code_for_node(statement))
     reads: set[str] = set()
     writes: set[str] = set()
     updates: set[str | None] = set()
     for node in ast.walk(tree):
-        if isinstance(node, ast.Name | ast.Attribute) and (name := _dotted(node)):
+        if isinstance(node, ast.Name | ast.Attribute) and (name := variable(node)):
             (reads if isinstance(node.ctx, ast.Load) else writes).add(name)
         elif isinstance(node, ast.AugAssign):
-            updates.add(_dotted(node.target))
+            updates.add(variable(node.target))
         elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
-            updates.add(_dotted(node.value))
+            updates.add(variable(node.value))
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _FILLING:
-            updates.add(_dotted(node.func.value))
+            updates.add(variable(node.func.value))
         elif isinstance(node, ast.FunctionDef | ast.ClassDef):
             writes.add(node.name)
     known = frozenset(name for name in updates if name)
     return Flow(frozenset(reads) | known, frozenset(writes) | known, known)
-
-
-def _dotted(node: ast.expr) -> str | None:
-    if isinstance(node, ast.Attribute):
-        return (base := _dotted(node.value)) and f"{base}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else None
 
 
 def local_names(document: Document, scope: cst.CSTNode) -> set[str]:
@@ -83,3 +77,13 @@ def can_run_at(statements: list[cst.BaseStatement], spot: Spot) -> bool:
     known = local_names(document, spot.scope) | _global_names(document) | set(document.imports)
     known |= set(dir(builtins)) | {name for statement in statements for name in flow(statement).writes}
     return all(name in known for statement in statements for name in flow(statement).reads if "." not in name)
+
+
+def caller_relies_on(spot: Spot, target: cst.BaseExpression) -> bool:
+    """A helper that writes to its argument and returns nothing exists for that write, even where no run shows it."""
+    scope = spot.scope
+    if not isinstance(scope, cst.FunctionDef) or not isinstance(target, cst.Name):
+        return False
+    is_argument = target.value in {each.name.value for each in scope.params.params}
+    results = m.Return(m.MatchIfTrue(lambda value: value is not None)) | m.Yield()
+    return is_argument and not m.findall(scope, results)

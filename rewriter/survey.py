@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-import warnings
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from rewriter.sources import Sources
+from rewriter.translation import Unreadable, parse
 
 Kind = Literal["backward", "step", "write", "retain", "handler"]
 BACKWARD_NAMES = ("backward", "manual_backward")  # the second is Lightning's
@@ -22,9 +22,8 @@ class Sighting(NamedTuple):
 
 def survey(sources: Sources, path: str) -> list[Sighting]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(sources.read(path) or b"")
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        tree = parse(sources.read(path) or b"")
+    except Unreadable:
         return []
     found = {Sighting(kind, path, _first_line(node)) for node in ast.walk(tree) for kind in _kinds(node)}
     return sorted(found, key=lambda sighting: (sighting.line, sighting.kind))

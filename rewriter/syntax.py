@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import libcst as cst
 import libcst.matchers as m
 
 from rewriter.document import Document
 
 _ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.List, cst.ListComp)
-_LITERALS = (cst.BaseNumber, cst.BaseString, cst.Lambda, cst.Dict, cst.Ellipsis)
-_CONSTANTS = ("True", "False", "None")
 
 
 def parenthesized(node: cst.BaseExpression) -> cst.BaseExpression:
@@ -64,6 +60,11 @@ def without_keyword(call: cst.Call, name: str) -> cst.Call:
     return call.with_changes(args=args)
 
 
+def is_bare_call(statement: cst.CSTNode) -> bool:
+    """A line that holds one call and nothing else."""
+    return m.matches(statement, m.SimpleStatementLine([m.Expr(m.Call())]))
+
+
 def is_variable(node: cst.CSTNode) -> bool:
     """A name, or attributes of one."""
     return isinstance(node, cst.Name) or (isinstance(node, cst.Attribute) and is_variable(node.value))
@@ -74,37 +75,6 @@ def root_name(node: cst.CSTNode) -> str | None:
     while isinstance(node, cst.Attribute | cst.Subscript | cst.Call):
         node = node.func if isinstance(node, cst.Call) else node.value
     return node.value if isinstance(node, cst.Name) else None
-
-
-def operands(document: Document, node: cst.CSTNode) -> Iterator[cst.BaseExpression]:
-    """The parts of an operation that may be tensors."""
-    parts: list[cst.BaseExpression | None] = []
-    if isinstance(node, cst.Call):
-        parts = [receiver(node), *(arg.value for arg in node.args if not arg.star)]
-    elif isinstance(node, cst.BinaryOperation):
-        parts = [node.left, node.right]
-    elif isinstance(node, cst.UnaryOperation):
-        parts = [node.expression]
-    elif isinstance(node, cst.AugAssign):
-        parts = [node.value]
-    elif isinstance(node, cst.Subscript):
-        assignment = next((each for each in document.ancestry(node) if isinstance(each, cst.Assign)), None)
-        is_target = assignment is not None and any(target.target is node for target in assignment.targets)
-        parts = [assignment.value if assignment and is_target else node.value]
-        parts += [element.slice.value for element in node.slice if isinstance(element.slice, cst.Index)]
-    for part in parts:
-        if isinstance(part, cst.List | cst.Tuple):
-            yield from (each.value for each in part.elements if _may_be_tensor(document, each.value))
-        elif part is not None and _may_be_tensor(document, part):
-            yield part
-
-
-def _may_be_tensor(document: Document, node: cst.BaseExpression) -> bool:
-    if isinstance(node, cst.UnaryOperation):
-        return _may_be_tensor(document, node.expression)
-    if isinstance(node, cst.Name) and node.value in (*_CONSTANTS, "self"):
-        return False
-    return not isinstance(node, _LITERALS) and not is_imported(document, node)
 
 
 def is_imported(document: Document, node: cst.CSTNode) -> bool:

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from rewriter.dataflow import caller_relies_on
 from rewriter.document import Spot, spots_outwards
 from rewriter.draft import Draft, Proposal, commented
 from rewriter.faults import Write
+from rewriter.operands import operands
 from rewriter.sources import Sources
-from rewriter.syntax import calling, is_imported, is_variable, keyword, method_name, operands, receiver
+from rewriter.syntax import calling, is_imported, is_variable, keyword, method_name, receiver
 
 RULE = "clone-before-write"
 
@@ -22,7 +24,7 @@ def propose(sources: Sources, write: Write, outer: bool = False) -> Iterator[Pro
         written = _written(spot)
         for operand in [written] if written else list(operands(spot.document, spot.node))[:3]:
             variable = _variable_behind(operand)
-            if variable and not is_imported(spot.document, variable):
+            if variable and not is_imported(spot.document, variable) and not caller_relies_on(spot, variable):
                 yield _rebinding(spot, variable)
             if outer or not written or not variable:  # the callee may be a library's
                 yield from _passing_a_copy(spot, operand)

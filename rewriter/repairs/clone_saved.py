@@ -10,9 +10,10 @@ import libcst.matchers as m
 
 from rewriter.document import Spot, spots_outwards
 from rewriter.draft import Draft, Proposal
+from rewriter.operands import operands
 from rewriter.sources import Sources
 from rewriter.spans import Stack
-from rewriter.syntax import calling, operands
+from rewriter.syntax import calling, is_imported
 
 RULE = "clone-saved"
 OPERANDS_TRIED = 4
@@ -35,12 +36,18 @@ def propose(sources: Sources, saved: Stack, written: Stack, is_result: bool) -> 
 
 
 def of_result(spot: Spot) -> Iterator[Proposal]:
-    if isinstance(spot.node, cst.Call | cst.BinaryOperation) and not isinstance(
-        spot.document.parent(spot.node), cst.Expr
-    ):
+    if isinstance(spot.node, cst.Call | cst.BinaryOperation) and _gives_one_value(spot):
         draft = Draft().change(spot, lambda node: calling(node, "clone"))
         draft.comment(spot, "cloned: it is written to later")
         yield draft.propose(RULE, spot, "Hand on a copy of the result, so that later writes leave the original alone.")
+
+
+def _gives_one_value(spot: Spot) -> bool:
+    """Not a call whose result is thrown away, nor one of the script's own whose results are unpacked."""
+    parent = spot.document.parent(spot.node)
+    is_unpacked = isinstance(parent, cst.Assign) and isinstance(parent.targets[0].target, cst.Tuple | cst.List)
+    is_own = isinstance(spot.node, cst.Call) and not is_imported(spot.document, spot.node.func)
+    return not isinstance(parent, cst.Expr) and not (is_unpacked and is_own)
 
 
 def _of_input(spot: Spot, operand: cst.BaseExpression) -> Proposal:

@@ -12,6 +12,7 @@ from rewriter.dataflow import can_run_at, flow
 from rewriter.document import Spot, spot_at
 from rewriter.draft import Draft, Proposal, carried, commented
 from rewriter.faults import EarlyWrite
+from rewriter.jumps import jumps_out_of
 from rewriter.repairs import restrict
 from rewriter.sources import Sources
 from rewriter.spans import Stack, parting_depth
@@ -67,7 +68,7 @@ def _unit(spot: Spot, needed: Spot) -> cst.BaseStatement:
     """The statement with the loops and `with` blocks that it needs, short of those that it shares with `needed`."""
     statement, *outer = spot.document.statements_around(spot.node)
     for each in outer:
-        if spot.document.contains(each, needed.node) or m.findall(each, _BACKWARD):
+        if spot.document.contains(each, needed.node) or m.findall(each, _BACKWARD) or any(jumps_out_of(each)):
             break
         statement = each
     return statement
@@ -78,14 +79,16 @@ def _moving(
 ) -> Iterator[Proposal]:
     if not group or (needed.scope is not write.scope and not can_run_at(group, needed)):
         return
+    anchor = _anchor(needed, write)
+    if any(jump for each in group for jump in jumps_out_of(each)) or _may_be_skipped(
+        write.at(group[0]), needed.at(anchor)
+    ):
+        return
     moved = _guarded([carried(each) for each in group], write.at(group[0]), needed)
     if moved is None:
         return
     why = "only now: the backward pass above needs the old " + ("weights" if is_step else "values")
     moved[0] = commented(moved[0], why, needed.span.column)
-    anchor = _anchor(needed, write)
-    if isinstance(anchor, cst.SimpleStatementLine) and isinstance(anchor.body[-1], cst.Return):
-        return
     for restricted in (True, False) if is_step else (False,):
         draft = Draft().insert_after(needed.at(anchor), moved)
         for statement in group:
@@ -107,6 +110,23 @@ def _anchor(needed: Spot, write: Spot) -> cst.BaseStatement:
     around = needed.document.statements_around(needed.node)
     own = [each for each in around if not needed.document.contains(each, write.node)]
     return own[-1] if own else around[0]
+
+
+def _may_be_skipped(write: Spot, anchor: Spot) -> bool:
+    """Whether a `continue` or `return` on the way could lose the write, perhaps only late in training.
+
+    A `break` loses only the last one.
+    """
+    document = anchor.document
+    start = write.span if write.scope is anchor.scope else anchor.span
+    passed = [
+        each
+        for around in document.statements_around(anchor.node)
+        for each in document.siblings(around)
+        if document.span(each) <= anchor.span and (each is anchor.node or not document.contains(each, anchor.node))
+    ]
+    jumps = [jump for each in passed for jump in jumps_out_of(each) if isinstance(jump, cst.Continue | cst.Return)]
+    return any(document.span(jump) >= start for jump in jumps)
 
 
 def _guarded(moved: list[Any], origin: Spot, needed: Spot) -> list[Any] | None:

@@ -11,8 +11,9 @@ from rewriter.dataflow import flow
 from rewriter.document import Spot, spots_outwards
 from rewriter.draft import Draft, Proposal
 from rewriter.faults import Edge
+from rewriter.operands import operands
 from rewriter.sources import Sources
-from rewriter.syntax import calling, is_variable, operands, root_name
+from rewriter.syntax import calling, is_variable, root_name
 
 RULE = "detach"
 OPERANDS_TRIED = 3

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import libcst.matchers as m
-
 from rewriter.document import spot_at
 from rewriter.draft import Draft, Proposal
 from rewriter.sources import Sources
 from rewriter.spans import Stack, parting_depth
-
-_BARE_CALL = m.SimpleStatementLine([m.Expr(m.Call())])
+from rewriter.syntax import is_bare_call
 
 
 def propose(sources: Sources, first: Stack, second: Stack) -> Iterator[Proposal]:
@@ -19,5 +16,5 @@ def propose(sources: Sources, first: Stack, second: Stack) -> Iterator[Proposal]
     for stack in (second, first):
         for span in stack[max(parting_depth(first, second), 0) :]:
             spot = spot_at(sources, span)
-            if spot and m.matches(spot.statement, _BARE_CALL) and len(spot.document.siblings(spot.statement)) > 1:
+            if spot and is_bare_call(spot.statement) and len(spot.document.siblings(spot.statement)) > 1:
                 yield Draft().remove(spot).propose("drop-backward", spot, "This loss already goes backward once.")

@@ -12,6 +12,7 @@ from rewriter.document import spot_at
 from rewriter.draft import Draft, Proposal
 from rewriter.sources import Sources
 from rewriter.spans import Span
+from rewriter.syntax import is_bare_call
 
 _LOOK_UP = m.Subscript(m.Name(), [m.SubscriptElement(m.Index(m.SimpleString()))])
 _NAMED_VALUE = m.Arg(keyword=m.Name()) | m.DictElement(key=m.SimpleString())
@@ -31,8 +32,7 @@ def propose(sources: Sources, failed: Span, keys: Mapping[str, Sequence[str]]) -
         return None
     document, holder = spot.document, _parts(spot.node)[0]
     entry = next((node for node in document.ancestry(spot.node) if m.matches(node, _NAMED_VALUE)), None)
-    is_bare_call = m.matches(spot.statement, m.SimpleStatementLine([m.Expr(m.Call())]))
-    if entry is None or not is_bare_call or not keys.get(holder):
+    if entry is None or not is_bare_call(spot.statement) or not keys.get(holder):
         return None
 
     def lacking(value: cst.CSTNode) -> set[str]:

@@ -13,7 +13,7 @@ from rewriter.faults import EarlyWrite
 from rewriter.importing import torch_at
 from rewriter.repairs.restrict import backward_call
 from rewriter.sources import Sources
-from rewriter.syntax import keyword, receiver
+from rewriter.syntax import is_bare_call, keyword, receiver
 
 RULE = "take-gradients-early"
 
@@ -25,6 +25,8 @@ def propose(sources: Sources, fault: EarlyWrite) -> Iterator[Proposal]:
     step, loss = spot_at(sources, fault.writes[0][depth]), receiver(call.node)
     assert isinstance(call.node, cst.Call)
     if not step or step.scope is not call.scope or loss is None or any(not arg.keyword for arg in call.node.args):
+        return
+    if not is_bare_call(call.statement):  # the whole statement is replaced
         return
     document = call.document
     around = document.statements_around(step.node)

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 import libcst as cst
 import libcst.matchers as m
 
+from rewriter.dataflow import caller_relies_on
 from rewriter.document import Spot, spot_at, spots_outwards
 from rewriter.draft import Draft, Proposal
 from rewriter.faults import Write
 from rewriter.sources import Sources
-from rewriter.syntax import is_imported, keyword, method_name, parenthesized, receiver, root_name, without_keyword
+from rewriter.syntax import is_imported, keyword, method_name, parenthesized, receiver, without_keyword
 
 RULE = "out-of-place"
 
@@ -45,7 +46,7 @@ def propose(sources: Sources, write: Write) -> Iterator[Proposal]:
 
 
 def _expand(spot: Spot, node: cst.AugAssign) -> Iterator[Proposal]:
-    if type(node.operator) not in _OPERATORS or _caller_relies_on(spot, node.target):
+    if type(node.operator) not in _OPERATORS or caller_relies_on(spot, node.target):
         return
     operator, binding = _OPERATORS[type(node.operator)]
     value = node.value
@@ -95,7 +96,7 @@ def _rebind(draft: Draft, spot: Spot, target: cst.BaseExpression) -> bool:
     """Where the result was thrown away, assign it to what used to be written. False if that cannot be done."""
     if (statement := _is_whole_statement(spot)) is None:
         return True
-    if not isinstance(target, cst.Name | cst.Attribute | cst.Subscript) or _caller_relies_on(spot, target):
+    if not isinstance(target, cst.Name | cst.Attribute | cst.Subscript) or caller_relies_on(spot, target):
         return False
     draft.change(spot.at(statement), lambda new: cst.Assign([cst.AssignTarget(target)], new.value, new.semicolon))
     return True
@@ -110,13 +111,3 @@ def _is_whole_statement(spot: Spot) -> cst.Expr | None:
         if not (isinstance(outer, cst.Attribute) or (isinstance(outer, cst.Call) and outer.func is inner)):
             break
     return None
-
-
-def _caller_relies_on(spot: Spot, target: cst.BaseExpression) -> bool:
-    """A helper that writes to its argument and returns nothing exists for that write, even where no run shows it."""
-    scope = spot.scope
-    if not isinstance(scope, cst.FunctionDef) or not isinstance(target, cst.Name):
-        return False
-    is_argument = root_name(target) in {each.name.value for each in scope.params.params}
-    results = m.Return(m.MatchIfTrue(lambda value: value is not None)) | m.Yield()
-    return is_argument and not m.findall(scope, results)

@@ -12,6 +12,7 @@ from rewriter.dataflow import can_run_at, flow
 from rewriter.document import Document, Spot, spot_at
 from rewriter.draft import Draft, Proposal, carried, commented, copied
 from rewriter.faults import Outdated
+from rewriter.jumps import jumps_out_of
 from rewriter.repairs import same_draws, spared_names
 from rewriter.sources import Sources
 from rewriter.spans import Stack, parting_depth
@@ -70,7 +71,7 @@ def _repeating(made: list[Spot], first_use: Spot, uses: list[Spot], callers: lis
         if (
             statements in seen
             or first_use.statement in statements
-            or any(m.findall(each, m.Yield() | m.Return()) for each in statements)
+            or any(jump for each in statements for jump in jumps_out_of(each))
             or not (same_scope or can_run_at(statements, first_use))
             or any(document.contains(each, call.node) for each in statements for call in callers)
         ):

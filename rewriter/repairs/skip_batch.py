@@ -23,7 +23,8 @@ def propose(sources: Sources, path: str, line: int, lines_run: Set[int]) -> Iter
     around = document.statements_around(raising)
     for position, statement in enumerate(around):
         in_loop = any(isinstance(outer, cst.For | cst.While) for outer in around[position:])
-        for handler in statement.handlers if isinstance(statement, cst.Try) else ():
+        can_leave = in_loop or isinstance(document.scope(statement), cst.FunctionDef)
+        for handler in statement.handlers if isinstance(statement, cst.Try) and can_leave else ():
             body = document.span(handler.body)
             if lines_run & set(range(body.line, body.end_line + 1)):
                 yield _leaving(Spot(document, handler), "continue" if in_loop else "return")

@@ -5,8 +5,20 @@ import random
 
 import pytest
 
+from rewriter.document import spot_at
 from rewriter.faults import EarlyWrite, Outdated, Write
-from rewriter.repairs import defer, no_grad, out_of_place, recompute, retain_graph, skip_batch
+from rewriter.operands import operands
+from rewriter.repairs import (
+    clone_before_write,
+    clone_saved,
+    defer,
+    early_gradients,
+    no_grad,
+    out_of_place,
+    recompute,
+    retain_graph,
+    skip_batch,
+)
 from rewriter.sources import Sources
 from rewriter.spans import Span
 
@@ -166,3 +178,89 @@ def test_a_file_whose_indents_mix_tabs_and_spaces_as_python_allows_is_edited_and
     sources = load(odd)
     (text,) = texts(out_of_place.propose(sources, Write(at(sources, "x *= 2"))))
     assert text == odd.replace("x *= 2", "x = x * 2")
+
+
+def test_a_helper_that_exists_for_its_write_does_not_write_to_a_copy(load):
+    sources = load("def mask(w, m):\n    w[m] = 0\n")
+    assert texts(clone_before_write.propose(sources, Write(at(sources, "w[m]")))) == []
+
+
+@pytest.mark.parametrize(
+    ("before", "operation", "tensors"),
+    [
+        ("", "x.view(x.size(0), len(y), x.shape[1] * 2, -1, n)", ["x", "n"]),
+        ("", "f((a + b), [c, 1], (d, e), (g for g in h), dim=k, weight=w)", ["(a + b)", "c", "d", "e", "w"]),
+        (
+            "import torch, math\nnet = torch.nn.GRU(1, 1)\n",
+            "f(net, math.sqrt(n), torch.Tensor(n))",
+            ["torch.Tensor(n)"],
+        ),
+        ("rate = 0.1\nscale = 2 * rate\nfor t in range(9): ", "x[t] * scale", ["x[t]"]),
+        ("for t in range(9): ", "x[t, rows]", ["x", "rows"]),
+        ("total, state = 0, None\ntotal += x\nstate = None\n", "f(total, state)", ["total", "state"]),
+        ("h = 0\nh = cell(h)\n", "f(h, self, self.h)", ["h", "self.h"]),
+    ],
+)
+def test_operands_leave_out_what_is_plainly_no_tensor(load, before, operation, tensors):
+    sources = load(f"{before}{operation}\n")
+    spot = spot_at(sources, *at(sources, operation))
+    assert [spot.document.code(each) for each in operands(spot.document, spot.node)] == tensors
+
+
+def test_a_tuple_of_results_is_not_cloned(load):
+    sources = load("out, state = rnn(x)\n")
+    proposed = texts(clone_saved.propose(sources, at(sources, "rnn(x)"), (), is_result=True))
+    assert [ast.unparse(ast.parse(each)) for each in proposed] == ["out, state = rnn(x.clone())"]
+
+
+def deferred(load, body):
+    sources = load("def f():\n    for _ in r:\n" + "".join(f"        {line}\n" for line in body))
+    fault = EarlyWrite((at(sources, "d.step()"),), at(sources, "b.backward()"))
+    loops = [ast.parse(each).body[0].body[0] for each in texts(defer.propose(sources, fault, is_step=True))]
+    return [ast.unparse(loop.body).split("\n") for loop in loops]
+
+
+@pytest.mark.parametrize("jump", ["break", "yield"])
+def test_a_deferred_step_leaves_a_jump_in_its_place(load, jump):
+    assert deferred(load, ["if on:", "    d.step()", f"    {jump}", "b.backward()"]) == [
+        ["if on:", f"    {jump}", "b.backward()", "if on:", "    d.step()"]
+    ]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        ["yield d.step()", "b.backward()"],
+        ["d.step()", "if late: continue", "b.backward()"],
+        ["if on:", "    d.step()", "    if late: return", "b.backward()"],
+        ["d.step()", "try: b.backward()", "except E: continue"],
+        ["d.step()", "return b.backward()"],
+    ],
+)
+def test_a_step_is_not_deferred_to_where_it_may_never_happen(load, body):
+    assert deferred(load, body) == []
+
+
+@pytest.mark.parametrize(
+    "body", [["if bad: continue", "d.step()", "b.backward()"], ["d.step()", "for p in q: continue", "b.backward()"]]
+)
+def test_a_jump_that_cannot_lose_the_step_does_not_keep_it_from_moving(load, body):
+    assert deferred(load, body)[0][-2:] == ["b.backward()", "d.step()"]
+
+
+def test_recompute_does_not_copy_a_return(load):
+    sources = load("def make():\n    return net(x)\ndef train():\n    y = make()\n    use(y)\nnet = x = 1\n")
+    fault = Outdated(((*at(sources, "y = make()"), *at(sources, "net(x)")),), (at(sources, "use(y)"),))
+    assert {each.count("return") for each in texts(recompute.propose(sources, fault))} == {1}
+
+
+@pytest.mark.parametrize(("line", "count"), [("b.backward()", 1), ("if on: b.backward()", 0), ("b.backward(); f()", 0)])
+def test_early_gradients_replace_nothing_but_the_call(load, line, count):
+    sources = load(f"d.step()\n{line}\n")
+    fault = EarlyWrite((at(sources, "d.step()"),), at(sources, "b.backward()"), inputs="g")
+    assert len(texts(early_gradients.propose(sources, fault))) == count
+
+
+def test_a_handler_with_no_loop_or_function_to_leave_skips_nothing(load):
+    sources = load("try:\n    f()\nexcept A:\n    pass\n")
+    assert texts(skip_batch.propose(sources, "t.py", 2, {1, 2, 3, 4})) == []
