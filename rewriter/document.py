@@ -157,6 +157,17 @@ class Spot:
     def at(self, node: cst.CSTNode) -> Spot:
         return Spot(self.document, node)
 
+    def preceding(self) -> list[Spot]:
+        """The statements of its function that lead up to it. Other branches of an `if` round it are not among them."""
+        return [each for each in self._beside() if each.span < self.span]
+
+    def following(self) -> list[Spot]:
+        return [each for each in self._beside() if each.span > self.span]
+
+    def _beside(self) -> list[Spot]:
+        around = self.document.statements_around(self.node)
+        return [self.at(each) for outer in around for each in self.document.siblings(outer) if each is not outer]
+
 
 @functools.lru_cache(maxsize=32)
 def _parse(path: str, data: bytes) -> Document | None:

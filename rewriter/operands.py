@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rewriter.document import Document
+from rewriter.document import Document, Spot
 from rewriter.rulekit.calls import called_name, is_constant, variable
 from rewriter.rulekit.source_file import SourceFile
 from rewriter.spans import Span
-from rewriter.syntax import is_imported, receiver
+from rewriter.syntax import is_imported, is_variable, keyword, method_name, receiver
 
 _LITERALS = (ast.Constant, ast.JoinedStr, ast.Lambda, ast.List, ast.Tuple, ast.Dict, ast.Set)
 _COMPREHENSIONS = (ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp)
@@ -31,6 +31,31 @@ def operands(document: Document, node: cst.CSTNode) -> Iterator[cst.BaseExpressi
             twin = expressions.get(document.span(each))  # a tuple and a generator have none
             if twin and not is_imported(document, each) and not _is_no_tensor(file, twin):
                 yield each
+
+
+def written_by(spot: Spot) -> cst.BaseExpression | None:
+    """What an operation writes to, where its form shows that."""
+    node = spot.node
+    if isinstance(node, cst.AugAssign):
+        return node.target
+    if isinstance(node, cst.Subscript | cst.Attribute):
+        return node
+    if isinstance(node, cst.Call) and (out := keyword(node, "out")):
+        return out.value
+    target = receiver(node)
+    in_place = (method_name(node) or "").endswith("_")
+    return target if target and in_place and not is_imported(spot.document, target) else None
+
+
+def variable_behind(node: cst.BaseExpression) -> cst.BaseExpression | None:
+    """`x` for `x[:, 0]`, `x.data` and `x.view(-1)`."""
+    while True:
+        if isinstance(node, cst.Subscript) or (isinstance(node, cst.Attribute) and node.attr.value in ("data", "T")):
+            node = node.value
+        elif inner := receiver(node):
+            node = inner
+        else:
+            return node if is_variable(node) and not node.deep_equals(cst.Name("self")) else None
 
 
 def _parts(document: Document, node: cst.CSTNode) -> list[cst.BaseExpression]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rewriter.dataflow import local_names, unused_name
+from rewriter.dataflow import flow, local_names, unused_name
 from rewriter.document import spot_at
 from rewriter.draft import Draft, Proposal, commented
 from rewriter.faults import EarlyWrite
@@ -34,6 +34,9 @@ def propose(sources: Sources, fault: EarlyWrite) -> Iterator[Proposal]:
     # A step that follows the call in a loop over losses and optimizers comes before the call's next turn.
     loop = next((each for each in around if isinstance(each, cst.For)), None) if step.span > call.span else None
     if not own or (step.span > call.span and loop is None):
+        return
+    changes = {name for each in step.following() if each.span < call.span for name in flow(each.statement).writes}
+    if changes & flow(call.statement).reads:  # perhaps under a flag that this run does not set
         return
 
     taken = local_names(document, call.scope) | local_names(document, document.module)

@@ -15,12 +15,13 @@ from rewriter.faults import Outdated
 from rewriter.jumps import jumps_out_of
 from rewriter.repairs import same_draws, spared_names
 from rewriter.sources import Sources
-from rewriter.spans import Stack, parting_depth
+from rewriter.spans import Span, Stack, parting_depth
 
 RULE = "recompute"
 DEPTHS_TRIED = 3
 
 _BACKWARD = m.Call(func=m.Attribute(attr=m.Name("backward")))
+_TRAINS = _BACKWARD | m.Call(func=m.Attribute(attr=m.Name("step")))
 
 Statements = list[cst.BaseStatement]
 
@@ -175,8 +176,23 @@ def _completed(
         if between and _is_rearranging(each) and flow(each).reads & defined and flow(each).writes & wanted:
             added.add(each)
             defined |= flow(each).writes
+    added.update(_optional_terms(document, sorted(added, key=document.span), wanted, end))
     ordered = sorted(added, key=document.span)
     return [each for at, each in enumerate(ordered) if each in chosen or not _is_overwritten(each, ordered[at + 1 :])]
+
+
+def _optional_terms(
+    document: Document, statements: Statements, wanted: set[str], end: Span | None
+) -> Iterator[cst.BaseStatement]:
+    """`if flag: loss += extra` made no node in this run. Left out, its term would be lost for whoever sets the flag."""
+    made = {name for each in statements for name in flow(each).writes}
+    later = (spot.statement for each in statements for spot in Spot(document, each).following())
+    for fork in dict.fromkeys(each for each in later if isinstance(each, cst.If)):
+        is_on_the_way = end is None or document.span(fork)[3:] <= end[1:3]
+        is_apart = not any(document.contains(fork, each) for each in statements) and not m.findall(fork, _TRAINS)
+        takes_part = flow(fork).writes & wanted and (flow(fork).reads | flow(fork).writes) & made
+        if is_on_the_way and is_apart and takes_part and not any(jumps_out_of(fork)):
+            yield fork
 
 
 def _is_overwritten(statement: cst.BaseStatement, later: Statements) -> bool:

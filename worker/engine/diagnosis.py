@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 
+from rewriter.aliases import may_be_relied_on
 from rewriter.draft import Proposal
 from rewriter.faults import EarlyWrite, Outdated, Write
 from rewriter.repairs import (
@@ -21,6 +23,7 @@ from rewriter.repairs import (
     restrict,
 )
 from rewriter.sources import Sources
+from worker.engine import moved_steps
 from worker.engine.fault import Approach, Fault
 from worker.engine.shared_graphs import cutting_leak, detours, freed, opposing, repeated_passes
 from worker.engine.stale_policy import stale_faults
@@ -40,13 +43,17 @@ def faults(sources: Sources, trace: Trace, choose: Choice | None, was_stale: boo
     stepped = [hazard for hazard in hazards if hazard.learners]
     found += [_in_place(trace, each) for each in hazards if each.cause == "overwritten" and not each.learners]
     for needed in dict.fromkeys(hazard.needed for hazard in stepped):
-        found.append(_step_order(trace, [hazard for hazard in stepped if hazard.needed == needed], choose))
+        found.append(_step_order(sources, trace, [hazard for hazard in stepped if hazard.needed == needed], choose))
     return found + [freed(trace, hazard, choose) for hazard in hazards if hazard.cause == "freed"]
 
 
 def _in_place(trace: Trace, hazard: SavedHazard) -> Fault:
     writer, saved = hazard.writer, trace.stack(hazard.saved)
     write = _write(trace, writer.site, writer.module) if writer else Write(())
+
+    def keeping_the_write(sources: Sources) -> Iterator[Proposal]:
+        if may_be_relied_on(sources, write):
+            yield from clone_saved.propose(sources, saved, write.stack, hazard.is_result)
 
     def proposals(sources: Sources) -> Iterator[Proposal]:
         if writer and writer.is_broadcast and write.module:
@@ -74,8 +81,8 @@ def _in_place(trace: Trace, hazard: SavedHazard) -> Fault:
             "If they are the same on every rank, the candidate is right; if not, use SyncBatchNorm."
         )
     hit = [each for each in trace.hazards if each.writer == writer and each.first_at == hazard.first_at]
-    approach = Approach(proposals, keeps_values=True)
-    return Fault("in-place", what, hazard.first_at, [approach], sum(each.tensors for each in hit), doubt=doubt)
+    approaches = [Approach(each, keeps_values=True) for each in (keeping_the_write, proposals)]
+    return Fault("in-place", what, hazard.first_at, approaches, sum(each.tensors for each in hit), doubt=doubt)
 
 
 def _refused(trace: Trace, refusal: Refusal) -> Fault:
@@ -102,7 +109,7 @@ def _refused(trace: Trace, refusal: Refusal) -> Fault:
     return Fault("refused-write", what, refusal.first_at, [Approach(proposals, keeps_values=True)], doubt=doubt)
 
 
-def _step_order(trace: Trace, hazards: list[SavedHazard], choose: Choice | None) -> Fault:
+def _step_order(sources: Sources, trace: Trace, hazards: list[SavedHazard], choose: Choice | None) -> Fault:
     needed, summary = hazards[0].needed, trace.summary(hazards[0].needed)
     learners = tuple(dict.fromkeys(learner for hazard in hazards for learner in hazard.learners))
     writes = sorted({trace.stack(hazard.writer.site) for hazard in hazards if hazard.writer})
@@ -137,7 +144,8 @@ def _step_order(trace: Trace, hazards: list[SavedHazard], choose: Choice | None)
         approaches = [leak] if leak else [Approach(exact), again]
     doubt = next((opposing(trace, *sites) for sites in trace.opposed if sites[1] == needed), None)
     what = f"the step order around {trace.where(needed)}"
-    return Fault("step-order", what, hazards[0].first_at, approaches, doubt=doubt)
+    unseen = partial(moved_steps.doubt, sources, trace, needed, learners)
+    return Fault("step-order", what, hazards[0].first_at, approaches, doubt=doubt, unseen=unseen)
 
 
 def _write(trace: Trace, site: int, module: int | None) -> Write:

@@ -10,6 +10,7 @@ from rewriter.sources import Sources
 from worker.report import Fidelity, HazardKind
 from worker.run_plan import Adjustment
 from worker.task_spec import Choice
+from worker.trace import Trace
 
 
 @dataclass(frozen=True)
@@ -38,3 +39,5 @@ class Fault:
     doubt: str | None = None  # why the reference may not be what the author meant, and what to do
     other_reading: str | None = None  # a right patch may follow it, and no reference does
     choices: tuple[Choice, ...] = ()  # what the author may still pick, though the evidence has decided
+    # Given edited sources and their trace: why they may be wrong where no run looked, and what to do.
+    unseen: Callable[[Sources, Trace], str | None] = lambda _sources, _trace: None

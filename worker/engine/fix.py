@@ -140,7 +140,7 @@ class _Repair:
                 bundle = self._bundler.around(search, approach, promising)
                 foresight.from_screening(self._runner, bundle, baseline)
                 if steps := self._bundler.confirmed(search, bundle):
-                    self._outcome.doubts += [fault.doubt] if fault.doubt else []
+                    self._outcome.doubts += filter(None, [fault.doubt, search.doubt_about(promising)])
                     if fault.kind == "stale-graph":
                         self._bundler.stale.append((self._outcome.sources, trace))
                     for step in steps:

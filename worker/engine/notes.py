@@ -51,6 +51,29 @@ def unreached(outcome: Outcome, original: Sources) -> Iterator[str]:
         spans = [Span(each.path, each.line, 0, each.line, 0) for each in missed if each.kind == kind]
         if spans:
             yield _UNREACHED[kind].format(", ".join(_place(span, outcome.sources, original) for span in spans[:8]))
+    if twins := [_place(span, outcome.sources, original) for span in _unreached_twins(outcome, lines)]:
+        yield f"The write that was mended also stands at {', '.join(twins[:8])}, which the runs never reached."
+
+
+def _unreached_twins(outcome: Outcome, lines_run: dict[str, set[int]]) -> Iterator[Span]:
+    """Such as the same residual sum in a block that other flags pick."""
+    writes = {
+        sources.line(span.path, span.line).partition("#")[0].strip()
+        for sources, trace in outcome.sightings
+        for hazard in trace.hazards
+        if hazard.cause == "overwritten" and hazard.writer and not hazard.learners
+        for span in trace.innermost(hazard.writer.site)
+    }
+    for path, ran in lines_run.items() if writes else ():
+        for number, text in enumerate(outcome.sources.lines(path), start=1):
+            if number not in ran and text.partition("#")[0].strip() in writes:
+                yield Span(path, number, 0, number, 0)
+
+
+def repeated_statistics(outcome: Outcome) -> Iterator[str]:
+    recomputes = any(step.proposal.rule == "recompute" for step in outcome.steps)
+    if recomputes and outcome.trace and any(name.endswith(".running_mean") for name in outcome.trace.registered):
+        yield "If a forward pass that is now repeated has BatchNorm, its running statistics move with each repeat."
 
 
 def idle_parameters(trace: Trace) -> Iterator[str]:

@@ -16,6 +16,7 @@ _LISTS_WEIGHTS = re.compile(r"\binputs\s*=|\bautograd\.grad\(")
 def doubts(runner: Runner, found: Match, patched: Sources, faults: list[Fault]) -> Iterator[str]:
     yield from _past_the_horizon(runner, found, patched, faults)
     yield from _weights_added_later(found, patched)
+    yield from filter(None, (fault.unseen(patched, found.trace) for fault in faults))
 
 
 def _past_the_horizon(runner: Runner, found: Match, patched: Sources, faults: list[Fault]) -> Iterator[str]:

@@ -32,7 +32,20 @@ class Search:
     trace: Trace  # of `outcome.sources`, which trains exactly like `baseline`
 
     def screened(self) -> Iterator[tuple[Approach, Step]]:
-        """Edits that pass a short run. One that mends the whole fault comes before one that mends a part."""
+        """Edits that pass a short run. Those that may be wrong where no run looks come last."""
+        doubtful = []
+        for approach, step in self._passing():
+            if self.doubt_about(step):
+                doubtful.append((approach, step))
+            else:
+                yield approach, step
+        yield from doubtful
+
+    def doubt_about(self, step: Step) -> str | None:
+        return self.fault.unseen(step.after, step.match.trace) if step.match else None
+
+    def _passing(self) -> Iterator[tuple[Approach, Step]]:
+        """One that mends the whole fault comes before one that mends a part."""
         fault, updates = self.fault, self.fault.first_at + SCREENING_UPDATES
         is_slow = self.runner.pace > self.runner.slowest_pace
         dropped_before = len(self.outcome.dropped)

@@ -123,6 +123,7 @@ def parameter_lists(
     frame: FrameType, sites: Sites, parameters: Parameters, has_spare_weights: bool
 ) -> list[tuple[str, int]]:
     """Expressions that give weights one by one, with the bits of those weights. The best come first."""
+    may_freeze = sites.mentions(".requires_grad_(False") or sites.mentions(".requires_grad = False")
     plain: list[tuple[str, int]] = []
     through_optimizer: list[tuple[str, int]] = []
     for expression, value in reachable(frame, sites):
@@ -139,7 +140,7 @@ def parameter_lists(
             continue
         trained = [tensor for tensor in tensors if tensor.requires_grad]
         if trained and all(parameters.find(tensor) for tensor in trained):
-            if len(trained) < len(tensors):  # `inputs=` refuses frozen ones
+            if len(trained) < len(tensors) or may_freeze:  # `inputs=` refuses frozen ones
                 text = f"[p for p in {text} if p.requires_grad]"
             found.append((text, parameters.mask_of(trained)))
     # Only an optimizer's own list follows when it takes on more weights, later than any run can see.
