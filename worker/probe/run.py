@@ -9,6 +9,7 @@ import os
 import runpy
 import signal
 import sys
+import threading
 import time
 import traceback
 from collections.abc import Callable
@@ -27,6 +28,7 @@ from .lenient import is_refusal
 from .options import Options
 from .pace import Pace
 from .parameters import Parameters
+from .patching import wrap
 from .randomness import Seeds, reseed
 from .saved import GraphReleased
 from .sites import Sites
@@ -43,6 +45,8 @@ from .workspace import PROJECT, TAPES
 BACKWARDS_WITHOUT_UPDATE = 2000
 SLOW_START = 0.2  # of the time limit
 PROGRESS_SECONDS = 0.25
+
+_leave = os._exit
 
 
 class Run:
@@ -80,10 +84,7 @@ class Run:
                 else:
                     runpy.run_path(str(self._project / self._options.entry), run_name="__main__")
         except SystemExit as stop:
-            if (swallowed := self._swallowed.last_error()) and (self._backwards.losses or self._is_deep(swallowed)):
-                self._failed(swallowed)
-            where = self._sites.of_traceback(stop.__traceback__)
-            self._finish("exit_error" if stop.code else "exit", message=str(stop.code), site=where)
+            self._exit(stop.code, self._sites.of_traceback(stop.__traceback__))
         except GraphReleased:
             self._finish("budget")
         except BaseException as error:
@@ -91,6 +92,17 @@ class Run:
         if swallowed := self._swallowed.last_error():
             self._failed(swallowed)
         self._finish("finished")
+
+    def _exit(self, status: object, site: int) -> NoReturn:
+        if (swallowed := self._swallowed.last_error()) and (self._backwards.losses or self._is_deep(swallowed)):
+            self._failed(swallowed)
+        self._finish("exit_error" if status else "exit", message=str(status), site=site)
+
+    def _exit_at_once(self, leave: Callable[[int], NoReturn], status: int) -> NoReturn:
+        """`os._exit` would take the findings with it."""
+        if os.getpid() == self._process and threading.current_thread() is threading.main_thread():
+            self._exit(status, self._sites.here())
+        leave(status)
 
     def _is_deep(self, error: BaseException) -> bool:
         """As under `try: main()`. A handler round a single check says more than the error does."""
@@ -127,6 +139,7 @@ class Run:
         self._stand_ins.install(self._compiler, self._coverage, self._clock)
         if self._options.traced or self._options.steady_kernels:
             kernels.install()
+        wrap(os, "_exit", self._exit_at_once)
 
     def _before_backward(self) -> None:
         """Runs stop here, between rounds of updates, by leaving the process: a bare `except:` cannot catch that."""
@@ -213,7 +226,7 @@ class Run:
         finally:
             for flush in (sys.stdout.flush, sys.stderr.flush):
                 _quietly(flush)
-            os._exit(status)
+            _leave(status)
 
     def _last_result(self, ending: dict[str, Any]) -> dict[str, Any]:
         if ending["kind"] == "error" and kernels.have_failed():  # no tensor on the GPU can be read any more

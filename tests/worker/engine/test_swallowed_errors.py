@@ -15,7 +15,7 @@ def guarded(source, handler="print(error)", start=PREAMBLE):
     return f"{head}{start}try:\n{textwrap.indent(body, '    ')}except Exception as error:\n    {handler}\n"
 
 
-@pytest.mark.parametrize("handler", ["print(error)", "pass", "raise SystemExit", "exit()"])
+@pytest.mark.parametrize("handler", ["print(error)", "pass", "raise SystemExit", "exit()", "import os; os._exit(1)"])
 def test_an_error_that_ends_training_is_not_hidden_by_its_handler(workshop, handler):
     report = mend(workshop, guarded(training(FAULT, after="if step == 55:\n    undefined"), handler))
     assert (report.verdict, report.reason_code) == ("unverified", "script_error")

@@ -122,3 +122,34 @@ def test_a_batch_that_the_first_made_up_set_could_not_fill_is_timed_again(worksh
     """
     source = classifier(data, 784, 10, batch="time.sleep(len(x) / 250)").replace("range(3)", "range(9)")
     assert_repaired(mend(workshop, source), "lowered from 200")
+
+
+def test_a_long_update_that_comes_only_every_few_rounds_is_timed_too(workshop):
+    data = """
+        x, y = torch.tensor(np.load("features.npy")), torch.tensor(np.load("labels.npy"))
+        loader = DataLoader(TensorDataset(x, y), 32, shuffle=True)
+    """
+    batch = """
+        time.sleep(0.12 * (len(x) == 32))
+        if next(rounds) % 6 == 0:
+            time.sleep(6 * (len(x) == 32))
+            second.bias.sum().backward()
+    """
+    setup = "import itertools, time\nrounds = itertools.count(1)"
+    source = classifier(data, 6, setup=setup, batch=batch).replace("range(3)", "range(8)")
+    assert_repaired(mend(workshop, source), "lowered from 32")
+
+
+def test_a_batch_size_from_click_is_lowered_with_the_loader(workshop):
+    setup = """
+        import click
+
+        @click.command()
+        @click.option("--batch_size", default=32)
+        def options(batch_size):
+            return batch_size
+
+        size = options(standalone_mode=False)
+    """
+    files = {"train.py": with_own_data(setup, batch="x.view(size, 4)"), "gradmend.toml": "budget.batch-size = 8"}
+    assert_repaired(mend(workshop, files), "from 32 to 8")

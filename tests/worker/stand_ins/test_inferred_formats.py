@@ -305,3 +305,15 @@ def test_a_byte_mask_that_no_made_up_file_gave_is_mended(workshop):
     """
     report = mend(workshop, classifier(data, 4, batch="x = hidden(x, torch.ByteTensor([0, 0, 0, 1]))"))
     assert report.verdict == "verified" and "mask.bool()" in report.patch, report.reason
+
+
+def test_a_signal_that_is_shorter_than_a_kernel_gets_the_length_that_the_script_names(workshop):
+    data = """
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--isize", type=int, default=320)
+        length = parser.parse_args().isize
+        x, y = torch.tensor(np.load("beats.npy")).float(), torch.tensor(np.load("labels.npy"))
+        loader = DataLoader(TensorDataset(x, y), 8, shuffle=True)
+    """
+    batch = "x = nn.functional.conv1d(x[:, None], torch.full((1, 1, 300), 0.01))"
+    assert_repaired(mend(workshop, classifier(data, 21, batch=batch)), "beats.npy")

@@ -1,5 +1,7 @@
 """Scripts that only start the real trainer."""
 
+import textwrap
+
 import pytest
 
 from tests.generated import projects
@@ -40,3 +42,8 @@ def test_a_patch_is_judged_only_if_it_leaves_the_launcher(workshop, name, verdic
 def test_launchers_that_start_each_other_never_train(workshop):
     again = "import os\nif 'IN' not in os.environ:\n    os.system('IN=1 python train.py')\n"
     assert mend(workshop, again).reason_code == "never_trains"
+
+
+def test_a_launcher_that_starts_one_trainer_for_each_gpu_finds_one(workshop):
+    launcher = "import torch\nfor _ in range(torch.cuda.device_count()):\n" + textwrap.indent(BY_SHELL, "    ")
+    assert_repaired(mend(workshop, project(launcher)))

@@ -86,6 +86,7 @@ def test_an_atari_game_has_its_old_name_and_form(workshop):
         assert env.reset().shape == env.observation_space.shape and env.spec.tags
         *_, details = env.step(env.unwrapped.np_random.randint(env.action_space.n))
         assert details["ale.lives"] == env.unwrapped.ale.lives() and env.unwrapped.ale.getEpisodeFrameNumber() == 4
+        env.step(np.array([[1]]))
     """
     assert_repaired(mend(workshop, with_own_data(setup)), "PongDeterministic-v4")
 

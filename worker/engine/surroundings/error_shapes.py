@@ -43,6 +43,7 @@ _WANTS_AN_ARRAY = re.compile(
 _WANTS_AN_AXIS = re.compile(r"^tuple index out of range$|invalid index (to scalar variable|of a 0-dim tensor)")
 _JOINED = re.compile(r"must match except in dimension \d. Expected size \d+ but got size \d+")
 _SIGNAL_LENGTHS = (16_384, 16_000, 8192, 4096, 2048, 1024)
+_SIGNAL_TOO_SHORT = re.compile(r"padded input size per channel: \(\d+\)")
 _BESIDE_A_SPECTROGRAM = 65_536
 _WANTS_AN_INDEX = re.compile(r"Expected dtype [int32/]*int64 for index|one_hot is only applicable to index tensor")
 _GREY_BESIDE_COLOUR = re.compile(r"together with shapes \((\d+,\d+)(,3\) \(\1|\) \(\1,3)\)")
@@ -142,6 +143,10 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
             yield changed(now, waves, partial(_with_length, length=_BESIDE_A_SPECTROGRAM))
             signals = waves
         yield from (changed(now, signals, partial(_with_length, length=length)) for length in _SIGNAL_LENGTHS)
+    if _SIGNAL_TOO_SHORT.search(message):
+        signals = [data for data in guessed if data.kind == "array" and len(data.shape) in (1, 2)]
+        lengths = dict.fromkeys([*trace.sizes[:3], *_SIGNAL_LENGTHS[::-1]])
+        yield from (changed(now, signals, partial(_with_length, length=length)) for length in lengths)
     if _TOO_SMALL_TO_CROP.search(message):
         yield from (changed(now, guessed, partial(_with_room_to_crop, side=side)) for side in (96, 160, 288, 544))
     if name := _LOOKED_UP.search(f"{trace.ending.error}: {message}"):

@@ -275,7 +275,7 @@ class _Format:
             return {key: self._value(values, depth - 1, True)}
         each = use.get(EACH)
         if use.length or (use.positions and not each):
-            length = max(use.length, *(at + 1 if at >= 0 else -at for at in use.positions))
+            length = max([use.length, *(at + 1 if at >= 0 else -at for at in use.positions)])
             if not use.length and not in_a_sample and use.positions == [0]:
                 return [self._value(use[0], depth - 1, True), MORE]
             return [self._value(use.get(at) or use[at - length], depth - 1, in_a_sample) for at in range(length)]

@@ -21,7 +21,7 @@ class Guess(NamedTuple):
 
     def helped(self, before: Trace, after: Trace) -> bool:
         got_to_train = after.worker and after.ending.kind == "paused"  # in another process, whose lines go unseen
-        if got_to_train or _ran_through_without_data(before, after):
+        if got_to_train or (after.launches and not before.launches) or _ran_through_without_data(before, after):
             return True
         if self.may_evade and not _ran_the_failing_line(after, before):
             return False

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rewriter.sources import Sources
+from rewriter.survey import survey
 from worker.engine.runner import Runner
 from worker.stand_ins import StandIns
 from worker.trace import Trace
@@ -16,6 +17,8 @@ FEWEST_SAMPLES, MOST_SAMPLES = 16, 6144
 SMALLEST_BATCH = 2  # BatchNorm refuses one sample
 SMALLEST_SIDE = 32
 UPDATES_TO_TIME = 3
+UPDATES_IN_A_CYCLE = 12  # from so many on, a trace gives its mean pace
+UNEVEN = 4  # times: a script that is this much faster than the limit can afford a long update
 FITTING_ENDS_AT = 0.5  # of the job's time
 SLOW_START = 0.1  # of a run's time limit
 SLOWER_THAN_BEFORE = 5  # times
@@ -37,6 +40,8 @@ def fit_to_time(runner: Runner, sources: Sources, trace: Trace) -> None:
         trace = _kept_unless_it_breaks(runner, sources, runner.stand_ins.changed(fewer=True), trace, UPDATES_TO_TIME)
     while lighter := _next_lighter(runner, sources, trace, refused):
         trace = lighter
+    if _may_hide_a_long_update(runner, sources, trace):
+        trace = _fitted_over_a_cycle(runner, sources, trace)
     now = runner.stand_ins
     # A run that ends in the script's error has timed only a part of an update, so it is fitted again once mended.
     runner.is_fitted, runner.pace = trace.ending.kind != "error", trace.pace
@@ -55,7 +60,26 @@ def fit_to_time(runner: Runner, sources: Sources, trace: Trace) -> None:
         _kept_unless_it_breaks(runner, sources, runner.stand_ins.changed(short_epochs=True), trace)
 
 
-def _next_lighter(runner: Runner, sources: Sources, trace: Trace, refused: set[object]) -> Trace | None:
+def _may_hide_a_long_update(runner: Runner, sources: Sources, trace: Trace) -> bool:
+    """The first rounds may train only a small critic, and every third or fifth the rest."""
+    is_near_the_limit = trace.ending.kind == "paused" and trace.pace > runner.slowest_pace / UNEVEN
+    passes = (each for path in trace.lines for each in survey(sources, path) if each.kind == "backward")
+    is_affordable = trace.pace <= runner.slowest_pace and runner.time_spent < FITTING_ENDS_AT
+    return is_near_the_limit and is_affordable and any(each.line not in trace.lines[each.path] for each in passes)
+
+
+def _fitted_over_a_cycle(runner: Runner, sources: Sources, trace: Trace) -> Trace:
+    cycle, refused = runner.run(sources, runner.plan(updates=UPDATES_IN_A_CYCLE)), set[object]()
+    if not cycle.ending.well or cycle.pace <= WORTH_SHRINKING * runner.slowest_pace:
+        return trace
+    while lighter := _next_lighter(runner, sources, cycle, refused, UPDATES_IN_A_CYCLE):
+        cycle = lighter
+    return cycle
+
+
+def _next_lighter(
+    runner: Runner, sources: Sources, trace: Trace, refused: set[object], updates: int = UPDATES_TO_TIME
+) -> Trace | None:
     now = runner.stand_ins
     for name, value in _lighter(now, trace, trace.pace / runner.slowest_pace):
         if not refused.isdisjoint({(name, value), (name, now)}) or runner.time_spent > FITTING_ENDS_AT:
@@ -67,8 +91,8 @@ def _next_lighter(runner: Runner, sources: Sources, trace: Trace, refused: set[o
         runner.announce("trace", "Fitting the run to the time budget")
         # A lighter run that takes far longer has been sent into an endless loop.
         seconds = SLOWER_THAN_BEFORE * (trace.seconds + trace.pace) + SLOW_START * runner.limits.run_seconds
-        plan = replace(runner.plan(updates=UPDATES_TO_TIME), seconds=seconds)
-        after = runner.run(sources, plan, guess, may_pause=True)
+        plan = replace(runner.plan(updates=updates), seconds=seconds)
+        after = runner.run(sources, plan, guess, may_pause=updates == UPDATES_TO_TIME)
         if _breaks(after, trace):
             continue
         # A run that is plainly too slow pauses before it can be timed well.

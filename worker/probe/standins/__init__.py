@@ -46,6 +46,7 @@ from .limits import Limits
 from .misses import Misses
 from .short_phases import ShortPhases
 from .sizes import NamedSizes
+from .sklearn_data import SklearnData
 from .small_inputs import SmallInputs
 from .starved import PREFIX, StarvedDatasets
 from .supply import Supply
@@ -138,9 +139,11 @@ class StandIns:
         Weights(self._options.weights_folder, self.note).install(self._hooks)
         HubModels(self.note).install(self._hooks)
         VisionDatasets(wanted["samples"], wanted["held_out"], self.note).install(self._hooks)
+        self._hooks.when_imported("sklearn.datasets", SklearnData(wanted["samples"], self.note).install)
         stacks.install(self.note, self._hooks.when_imported)
         self._workers.install()  # after the stacks, which answer `init_process_group` themselves
-        wrap(torch.cuda, "is_available", self._ask_for_cuda)
+        for name in ("is_available", "device_count"):
+            wrap(torch.cuda, name, self._ask_for_cuda)
         if wanted["batch"] or wanted["step_share"] < 1:
             rates.install(wanted["step_share"], lambda: self._named.batch_share, self.note)
         if wanted["old_packages"]:
@@ -169,7 +172,7 @@ class StandIns:
             self._foreseen_pace = seconds
             self._stop("paused")
 
-    def _ask_for_cuda(self, ask: Callable[[], bool]) -> bool:
+    def _ask_for_cuda(self, ask: Callable[[], int]) -> int:
         self._asked_for_cuda |= called_by_script(self._sites)
         return ask()
 

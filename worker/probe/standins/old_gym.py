@@ -124,6 +124,8 @@ def _make(gym: Any, note: Note, make: Callable[..., Any], name: str, *args: Any,
             return self.env.reset(seed=seed)[0]
 
         def step(self, action: object) -> tuple[Any, Any, bool, Any]:
+            if isinstance(self.action_space, gym.spaces.Discrete) and getattr(action, "size", None) == 1:
+                action = action.item()  # type: ignore[attr-defined]  # old NumPy took an array of one as an index
             observation, reward, terminated, truncated, details = self.env.step(action)
             return observation, reward, terminated or truncated, details
 

@@ -38,7 +38,10 @@ def install(hooks: ImportHooks, note: Note) -> None:
 
 
 def supply(
-    report: Report, members: dict[str, Callable[[], Any]], module: Any, is_refused: Callable[[], bool] = lambda: False
+    report: Report,
+    members: Mapping[str, Callable[[], Any]],
+    module: Any,
+    is_refused: Callable[[], bool] = lambda: False,
 ) -> None:
     own = vars(module).get("__getattr__")
 

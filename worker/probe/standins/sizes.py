@@ -28,7 +28,7 @@ _SIDE = re.compile(r"(im(a?ge?)?|load|fine|patch|pic|crop)_?(size|height|width|[
 _SHAPE = re.compile(r"(im(a?ge?)?|input|crop|patch|mask)_?(shape|size)(_[a-z]+)?$", re.IGNORECASE)
 _SIDES_IN_A_TEXT = re.compile(r"\d{2,4}[,x] ?\d{2,4}")
 # In code, these words mostly mean something else.
-_SIDE_AS_A_SETTING = re.compile(r"^size$|input_?(size|width|[hw]$)|crop|height|resol|^scale$", re.IGNORECASE)
+_SIDE_AS_A_SETTING = re.compile(r"^i?size$|input_?(size|width|[hw]$)|crop|height|resol|^scale$", re.IGNORECASE)
 _LENGTH = re.compile(r"(seq(uence)?|tgt|mem|context)_?len(gth)?$|^(bptt|block_size|n_ctx)$", re.IGNORECASE)
 _WIDTH = re.compile(
     r"(hid(den)?|lstm|rnn|gru|enc(oder)?|dec(oder)?|ffn?|inner|feedforward)_?(size|dim|units|width)$"
@@ -67,6 +67,7 @@ class NamedSizes:
 
     def install(self, hooks: ImportHooks) -> None:
         wrap(argparse.ArgumentParser, "parse_known_args", self._parse)
+        hooks.when_imported("click", lambda click: wrap(click.Command, "parse_args", self._parse_with_click))
         wrap(json, "load", self._read)
         for name in ("load", "safe_load", "full_load", "unsafe_load"):
             hooks.when_imported("yaml", lambda yaml, name=name: wrap(yaml, name, self._read))  # type: ignore[misc]
@@ -142,6 +143,11 @@ class NamedSizes:
         if is_outermost:
             self._lower_within(getattr(options, "__dict__", None), 1)
         return options, rest
+
+    def _parse_with_click(self, parse: Callable[..., Any], command: object, context: Any, /, *args: Any) -> Any:
+        rest = parse(command, context, *args)
+        self._lower_within(context.params, 1)
+        return rest
 
     def _read(self, read: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         settings = read(*args, **kwargs)
