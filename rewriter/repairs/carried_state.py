@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 import libcst as cst
@@ -15,15 +16,46 @@ from rewriter.faults import Carried, Variable
 from rewriter.importing import torch_at
 from rewriter.sources import Sources
 
+_PICKS_A_CELL = re.compile(r"""getattr\((torch\.)?nn,|["'](?i:lstm|gru)["']""")
+
 
 def detach(sources: Sources, fault: Carried) -> Iterator[Proposal]:
     for group in groups(sources, fault):
-        lines = [cst.parse_statement(f"{v.expression} = {detached(v.expression, v.shape.split())}") for v in group]
-        lines[0] = commented(lines[0], "keep the value, drop the finished graph")
         names = " and ".join(f"`{variable.expression}`" for variable in group)
         explanation = f"Detach {names} after each update: the value goes on, and gradients stop at the update."
         for anchor in _anchors(sources, fault, group[0].depth):
-            yield Draft().insert_after(anchor, lines).propose("detach-carried", anchor, explanation)
+            draft = Draft()
+            lines = [cst.parse_statement(_detaching(variable, anchor, draft)) for variable in group]
+            lines[0] = commented(lines[0], "keep the value, drop the finished graph")
+            yield draft.insert_after(anchor, lines).propose("detach-carried", anchor, explanation)
+
+
+def _detaching(variable: Variable, anchor: Spot, draft: Draft) -> str:
+    """Under another flag or at an episode's end, the variable may hold something else than in this run."""
+    name, shape = variable.expression, variable.shape.split()
+    code = anchor.document.data.decode(errors="replace")
+    if shape in (["tensor"], ["tuple", "tensor"]) and _PICKS_A_CELL.search(code):
+        either = f"{name}.detach() if {torch_at(anchor, draft)}.is_tensor({name}) else "
+        line = f"{name} = {either}{detached(name, ['tuple', 'tensor'])}"
+    else:
+        line = f"{name} = {detached(name, shape)}"
+    if not (others := _other_values(variable, anchor)):
+        return line
+    if all(m.matches(each, m.Name("None")) for each in others):
+        return f"if {name} is not None:\n    {line}"
+    return f"if {torch_at(anchor, draft)}.is_tensor({name}):\n    {line}" if shape == ["tensor"] else line
+
+
+def _other_values(variable: Variable, anchor: Spot) -> list[cst.BaseExpression]:
+    """None and numbers that it is given, unless each update is sure to replace them."""
+    document, last = anchor.document, variable.expression.rpartition(".")[2]
+    lines = [each for each in document.nodes if isinstance(each, cst.SimpleStatementLine)]
+    setting = [each for each in lines if last in {name.rpartition(".")[2] for name in flow(each).writes}]
+    forks = (fork for each in setting for fork in document.statements_around(each) if isinstance(fork, cst.If))
+    if all(document.contains(fork, anchor.node) for fork in forks):
+        return []
+    values = (part.value for each in setting for part in each.body if isinstance(part, cst.Assign))
+    return [each for each in values if m.matches(each, m.Name("None") | m.Integer() | m.Float())]
 
 
 def reset(sources: Sources, fault: Carried, group: list[Variable], only_if_unread: bool = False) -> Iterator[Proposal]:

@@ -13,10 +13,12 @@ from rewriter.draft import Draft, Proposal
 from rewriter.faults import Edge
 from rewriter.operands import operands
 from rewriter.sources import Sources
+from rewriter.spans import Stack, parting_depth
 from rewriter.syntax import calling, is_variable, root_name
 
 RULE = "detach"
 OPERANDS_TRIED = 3
+_ONE_ASSIGNMENT = m.Assign([m.AssignTarget(m.Name() | m.Attribute())])
 
 
 def where_used(sources: Sources, edge: Edge, why: str, surest_only: bool = False) -> Iterator[Proposal]:
@@ -38,6 +40,14 @@ def where_made(sources: Sources, edge: Edge, why: str) -> Iterator[Proposal]:
         is_value = isinstance(spot.node, cst.Call | cst.BinaryOperation | cst.UnaryOperation | cst.Subscript)
         if is_value and not isinstance(spot.document.parent(spot.node), cst.Expr | cst.AssignTarget):
             yield _detaching(spot, spot.node, why)
+
+
+def where_cached(sources: Sources, made: Stack, needed: Stack, why: str) -> Iterator[Proposal]:
+    """The whole value of the assignment. A cut at a use would also cut what a later phase makes anew."""
+    for spot in spots_outwards(sources, made[: parting_depth(made, needed) + 1], most=1):
+        line = spot.statement
+        if isinstance(line, cst.SimpleStatementLine) and m.matches(line.body[0], _ONE_ASSIGNMENT):
+            yield _detaching(spot, cst.ensure_type(line.body[0], cst.Assign).value, why)
 
 
 def where_stored(sources: Sources, edge: Edge, why: str) -> Iterator[Proposal]:

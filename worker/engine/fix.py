@@ -140,7 +140,9 @@ class _Repair:
                 bundle = self._bundler.around(search, approach, promising)
                 foresight.from_screening(self._runner, bundle, baseline)
                 if steps := self._bundler.confirmed(search, bundle):
-                    self._outcome.doubts += filter(None, [fault.doubt, search.doubt_about(promising)])
+                    self._outcome.doubts += filter(
+                        None, [fault.doubt, *(each.doubt for each in bundle.steps[: len(steps)])]
+                    )
                     if fault.kind == "stale-graph":
                         self._bundler.stale.append((self._outcome.sources, trace))
                     for step in steps:

@@ -12,7 +12,7 @@ from rewriter.sources import Sources
 from worker.checks import side_effects
 from worker.checks.gradients import FIRST_UPDATES
 from worker.checks.runs import Problem, problem_of
-from worker.engine import diagnosis, foresight, late_faults, old_torch, out_of_sight, smoke
+from worker.engine import diagnosis, foresight, late_faults, old_torch, out_of_sight, smoke, variants
 from worker.engine.fault import Approach, Fault
 from worker.engine.hazards import hazards_of
 from worker.engine.matching import Match, match, match_in_any_order_of_draws
@@ -119,6 +119,8 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         outcome.fall_short(problem)
     elif unseen := next(out_of_sight.doubts(runner, found, outcome.sources, faults), None):
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, unseen))
+    elif other := variants.doubt(runner, baseline.sources, baseline.trace, outcome.sources, reading.adjustment):
+        outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, other))
     elif not reading.adjustment and (state := _other_state(found)):
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, f"{state} Leave its update as it was."))
     elif changed := _hidden_by_stand_ins(baseline.trace, trace) or _other_size(baseline, outcome.sources):

@@ -49,10 +49,20 @@ def bring_forward(runner: Runner, outcome: Outcome, original: Reference | None =
             if hurried.faulty or is_broken or (has_a_given_edit and hurried.ending.well):
                 runner.stand_ins = stand_ins
                 return True
-            if is_final and hurried.ending.kind == "error":
+            if is_final and hurried.ending.kind == "error" and _stops_in_a_repair(outcome, hurried):
+                outcome.doubts.append(
+                    f"In a branch that waits for a later step, the edit stops with {rare_branches.error_of(hurried)}. "
+                    "Adapt it to that case by hand."
+                )
+            elif is_final and hurried.ending.kind == "error":
                 caveats.append(rare_branches.caveat(hurried))
     outcome.caveats += dict.fromkeys(caveats)
     return any(_enter(runner, outcome, phase, trace, original) for phase in _later_phases(runner, outcome, plain))
+
+
+def _stops_in_a_repair(outcome: Outcome, hurried: Trace) -> bool:
+    before = outcome.before_repairs(is_given=outcome.match is not None)
+    return any(span.line in new for span in hurried.ended_at for new in outcome.sources.new_lines(span.path, before))
 
 
 def _later_phases(runner: Runner, outcome: Outcome, plain: Trace) -> Iterator[LaterPhase]:

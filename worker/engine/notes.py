@@ -70,10 +70,9 @@ def _unreached_twins(outcome: Outcome, lines_run: dict[str, set[int]]) -> Iterat
                 yield Span(path, number, 0, number, 0)
 
 
-def repeated_statistics(outcome: Outcome) -> Iterator[str]:
-    recomputes = any(step.proposal.rule == "recompute" for step in outcome.steps)
-    if recomputes and outcome.trace and any(name.endswith(".running_mean") for name in outcome.trace.registered):
-        yield "If a forward pass that is now repeated has BatchNorm, its running statistics move with each repeat."
+def repeated_effects(outcome: Outcome) -> Iterator[str]:
+    if any(step.proposal.rule == "recompute" for step in outcome.steps):
+        yield "What a repeated forward pass changes, such as BatchNorm's statistics or a counter, changes each time."
 
 
 def idle_parameters(trace: Trace) -> Iterator[str]:

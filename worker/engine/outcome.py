@@ -24,6 +24,7 @@ class Step:
     kind: HazardKind | None = None
     match: Match | None = None
     is_legacy: bool = False
+    doubt: str | None = None  # why it may be wrong beyond the runs that it passed
 
     @property
     def after(self) -> Sources:
@@ -55,6 +56,11 @@ class Outcome:
     def apply(self, step: Step) -> None:
         self.steps.append(step)
         self.sources = step.after
+
+    def before_repairs(self, is_given: bool) -> Sources:
+        """With the legacy edits that came first. Of a given patch, every line counts as a repair."""
+        repairs = (step.before for step in self.steps if step.kind)
+        return Sources(self.sources.root) if is_given else next(repairs, self.sources)
 
     def lines_run(self) -> dict[str, set[int]]:
         traces = [trace for trace in (self.trace, self.plain) if trace]

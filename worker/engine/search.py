@@ -10,6 +10,7 @@ from rewriter.document import open_document
 from rewriter.draft import Proposal
 from rewriter.sources import Sources
 from worker.checks import side_effects
+from worker.engine import variants
 from worker.engine.fault import Approach, Fault
 from worker.engine.matching import Match, match, match_in_any_order_of_draws
 from worker.engine.outcome import Outcome, Step
@@ -32,17 +33,20 @@ class Search:
     trace: Trace  # of `outcome.sources`, which trains exactly like `baseline`
 
     def screened(self) -> Iterator[tuple[Approach, Step]]:
-        """Edits that pass a short run. Those that may be wrong where no run looks come last."""
+        """Edits that pass a short run. Those that may be wrong in another use of the script come last."""
         doubtful = []
         for approach, step in self._passing():
-            if self.doubt_about(step):
-                doubtful.append((approach, step))
+            if doubt := self._doubt_about(approach, step):
+                doubtful.append((approach, dataclasses.replace(step, doubt=doubt)))
             else:
                 yield approach, step
         yield from doubtful
 
-    def doubt_about(self, step: Step) -> str | None:
-        return self.fault.unseen(step.after, step.match.trace) if step.match else None
+    def _doubt_about(self, approach: Approach, step: Step) -> str | None:
+        assert step.match is not None
+        if (unseen := self.fault.unseen(step.after, step.match.trace)) or self.baseline.is_glimpse:
+            return unseen
+        return variants.doubt(self.runner, step.before, self.trace, step.after, approach.adjustment)
 
     def _passing(self) -> Iterator[tuple[Approach, Step]]:
         """One that mends the whole fault comes before one that mends a part."""

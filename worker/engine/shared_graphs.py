@@ -14,6 +14,7 @@ from worker.task_spec import Choice
 from worker.trace import SavedHazard, Trace
 
 DETOURS_TRIED = 3
+UNUSED = "no update uses the gradient that went this way"
 
 
 def repeated_passes(trace: Trace) -> list[Fault]:
@@ -60,6 +61,8 @@ def freed(trace: Trace, hazard: SavedHazard, choose: Choice | None) -> Fault:
         return Fault("freed-graph", what, hazard.first_at, [], doubt=doubt)
 
     def proposals(sources: Sources) -> Iterator[Proposal]:
+        if first == second and not hazard.useful:
+            yield from detach.where_cached(sources, trace.stack(hazard.saved), trace.stack(second), UNUSED)
         for site in dict.fromkeys((first, second)):
             yield from detours(trace, site, sources)
         yield from retain_graph.add(sources, trace.stack(first))
@@ -94,9 +97,7 @@ def cutting_leak(trace: Trace, site: int, learners: Iterable[str]) -> Approach |
     return Approach(proposals, Adjustment(cuts=tuple(cuts)), "cut", meaning)
 
 
-def detours(
-    trace: Trace, site: int, sources: Sources, why: str = "no update uses the gradient that went this way"
-) -> Iterator[Proposal]:
+def detours(trace: Trace, site: int, sources: Sources, why: str = UNUSED) -> Iterator[Proposal]:
     for producer, consumer in trace.summary(site).detours[:DETOURS_TRIED]:
         edge = Edge(trace.stack(producer), (trace.stack(consumer),))
         yield from detach.where_used(sources, edge, why, surest_only=True)

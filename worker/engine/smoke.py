@@ -8,7 +8,7 @@ from rewriter.sources import Sources
 from worker.checks import losses, runs
 from worker.checks.gradients import compare
 from worker.checks.runs import Problem, problem_of
-from worker.engine import old_torch, reproduction
+from worker.engine import old_torch, reproduction, variants
 from worker.engine.matching import Match
 from worker.engine.outcome import Outcome
 from worker.engine.reruns import Reruns
@@ -93,6 +93,7 @@ def conclude(runner: Runner, outcome: Outcome, matches: list[Match] | None = Non
 
     if problem := _shortfall(runner, outcome, falling, matches):
         return outcome.end("unverified", problem)
+    outcome.caveats += variants.caveats(runner, outcome)
     return outcome.end("verified" if outcome.sources.changed else "clean")
 
 

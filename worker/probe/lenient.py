@@ -8,9 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.nn.modules._functions import BackwardHookFunction
 from torch.overrides import TorchFunctionMode
+from torch.utils.hooks import BackwardHook
 
 from .parameters import Parameters
+from .patching import wrap
 from .sites import Sites, all_frames
 from .tensors import Unwatched, same_values, storage_of, tensors_in
 from .writes import Writes
@@ -45,8 +48,14 @@ class Lenient(TorchFunctionMode):
 
         def apply_and_copy(cls: type, *args: Any, **kwargs: Any) -> Any:
             result = apply.__get__(None, cls)(*args, **kwargs)
-            return tuple(map(self._own_memory, result)) if type(result) is tuple else self._own_memory(result)
+            return result if cls is BackwardHookFunction else self._with_own_memory(result)
 
+        def hook_and_copy(hook: Callable[..., Any], /, *args: Any) -> Any:
+            """Torch looks for its own nodes on what that Function returns, so the copy comes afterwards."""
+            return self._with_own_memory(hook(*args))
+
+        for name in ("setup_input_hook", "setup_output_hook"):
+            wrap(BackwardHook, name, hook_and_copy)
         torch.autograd.Function.apply = classmethod(apply_and_copy)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None) -> Any:
@@ -165,6 +174,9 @@ class Lenient(TorchFunctionMode):
         following = next(step for step in rest if not step.opname.startswith("CALL"))
         writes_back = following.opname == "SWAP"  # x[i] += y, or self.x += y
         return current.opname != "STORE_SUBSCR" and following.opname != "POP_TOP" and not writes_back
+
+    def _with_own_memory(self, result: Any) -> Any:
+        return tuple(map(self._own_memory, result)) if type(result) is tuple else self._own_memory(result)
 
     def _own_memory(self, output: Any) -> Any:
         if not (isinstance(output, torch.Tensor) and output.requires_grad and output._is_view()):

@@ -116,7 +116,7 @@ class Run:
         args = (
             os.path.expanduser(each) if each.startswith("~/") else each for each in self._options.args
         )  # as a shell does
-        sys.argv = [os.path.relpath(script), *args]
+        sys.argv = [os.path.relpath(script), *args, *self._options.stand_ins["arguments"]]
         os.environ.update(self._options.variables)
         if self._options.without_gpu:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""

@@ -47,3 +47,10 @@ def test_an_update_that_makes_new_weights_is_not_rejected(workshop):
     """)
     report = judge_edit(workshop, source, ("w -= 0.1 * w.grad", "w = (w - 0.1 * w.grad).detach().requires_grad_()"))
     assert (report.verdict, report.reason_code) == ("unverified", "gradients_undecided")
+
+
+@pytest.mark.parametrize("hooked", ["first", "act"])
+def test_a_write_next_to_a_full_backward_hook_is_mended(workshop, hooked):
+    before = f"act = nn.ReLU(inplace=True)\n{hooked}.register_full_backward_hook(lambda *_: None)"
+    report = mend(workshop, training("h = act(first(x))", before=before))
+    assert (report.verdict, added_lines(report.patch)) == ("verified", ["act = nn.ReLU(inplace=False)"])

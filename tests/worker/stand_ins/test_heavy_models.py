@@ -153,3 +153,12 @@ def test_a_batch_size_from_click_is_lowered_with_the_loader(workshop):
     """
     files = {"train.py": with_own_data(setup, batch="x.view(size, 4)"), "gradmend.toml": "budget.batch-size = 8"}
     assert_repaired(mend(workshop, files), "from 32 to 8")
+
+
+def test_a_loader_that_drops_its_last_batch_gets_a_whole_one(workshop):
+    data = """
+        from torchvision import datasets, transforms
+        images = datasets.ImageFolder("train", transforms.Compose([transforms.Resize(4), transforms.ToTensor()]))
+        loader = DataLoader(images, 256, shuffle=True, drop_last=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 48)), "lowered from 256")

@@ -24,6 +24,7 @@ from worker.engine.surroundings import (
 from worker.engine.surroundings.guess import Guess, Harmless, OfAVariable, always
 from worker.engine.surroundings.pacing import (
     FEWEST_BATCHES,
+    FEWEST_SAMPLES,
     MOST_BATCHES,
     MOST_SAMPLES,
     SMALLEST_BATCH,
@@ -70,6 +71,8 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         runner.stand_ins = now.changed(samples=None)  # it may draw until no two samples are alike
     elif ending.kind == "timeout" and trace.clock and trace.has_made_up_data and not now.short_epochs:
         runner.stand_ins = now.changed(short_epochs=True)  # a real list may name hundreds of files to evaluate
+    elif _lacks_a_whole_batch(now, trace):
+        runner.stand_ins = sized(now.changed(batch=FEWEST_SAMPLES), FEWEST_SAMPLES)
     elif _may_have_empty_epochs(trace) and guess_at_need(runner, sources, trace):
         pass
     elif trace.out_of_memory or ending.kind == "memory" or (ending.kind == "timeout" and trace.batch):
@@ -215,6 +218,13 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
         large = [each for each in settings if trace.side and each.samples is None]
         blind += [*(each for each in settings if each not in large), *others, *large]
     yield from (Guess(each, has_trained, partial(error_shapes.fits_better_now, trace)) for each in blind)
+
+
+def _lacks_a_whole_batch(now: StandIns, trace: Trace) -> bool:
+    """A loader that drops its last batch then gives none, and the script runs through its epochs."""
+    has_samples = any(data.kind not in ("folder", "weights") for data in now.data)
+    is_idle = trace.ending.kind in ("finished", "exit", "timeout") and not (trace.losses or trace.side or now.batch)
+    return has_samples and is_idle and trace.batch > (now.samples or math.inf)
 
 
 def _may_have_empty_epochs(trace: Trace) -> bool:
