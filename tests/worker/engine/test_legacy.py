@@ -270,18 +270,3 @@ def test_a_script_that_cannot_start_with_rounded_quotients_is_not_python_2(works
     )
     report = mend(workshop, tmp_path, source.replace("USE", use))
     assert report.verdict == verdict, report.reason
-
-
-def test_weight_dropout_outlasts_an_evaluation(workshop):
-    before = """
-        raw = first.weight
-        del first._parameters["weight"]
-
-        def dropped(x, training):
-            weight = nn.functional.dropout(raw, 0.1, training)
-            setattr(first, "weight", weight)
-            return first(x)
-    """
-    report = mend(workshop, training("h = dropped(x, step % 10 != 9).tanh()", before=before))
-    assert report.verdict == "verified", report.reason
-    assert added_lines(report.patch) == ["weight = nn.functional.dropout(raw, 0.1, training).clone()"]

@@ -249,3 +249,18 @@ def test_a_removed_transform_that_a_setting_names_is_translated_at_its_lookup(wo
     report = mend(workshop, {"train.py": with_own_data(setup), "transform.txt": "Scale"})
     assert report.verdict == "verified", report.reason
     assert ".get(name, name))(8)" in report.patch
+
+
+def test_weight_dropout_outlasts_an_evaluation(workshop):
+    before = """
+        raw = first.weight
+        del first._parameters["weight"]
+
+        def dropped(x, training):
+            weight = nn.functional.dropout(raw, 0.1, training)
+            setattr(first, "weight", weight)
+            return first(x)
+    """
+    report = mend(workshop, training("h = dropped(x, step % 10 != 9).tanh()", before=before))
+    assert report.verdict == "verified", report.reason
+    assert added_lines(report.patch) == ["weight = nn.functional.dropout(raw, 0.1, training).clone()"]
