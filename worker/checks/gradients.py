@@ -86,6 +86,8 @@ def _compare(reference: Trace, run: Trace, errors: Errors) -> Comparison:
         return Comparison("undecided", "The gradients miss the tolerance narrowly.", near_miss)
     if difference := _other_counts(reference, run):
         return Comparison("failed", difference)
+    if reference.ending.by_itself and run.clock > reference.clock and not (drifted or run.ending.by_itself):
+        return Comparison("undecided", f"The original ends after {reference.clock} updates, and the patch trains on.")
     if module := faint.first_that_is_off():
         return Comparison("undecided", f"The gradients of `{module}` differ, and are too small to tell from rounding.")
     if not compared or run.ending.kind == "strayed":
@@ -180,6 +182,9 @@ def _restructured(reference: Trace, run: Trace) -> str | None:
     expected, found = reference.updates_by_learner(), run.updates_by_learner()
     if "rebound" in found and "rebound" not in expected:
         return "The patch makes new weights at each update, so its updates cannot be paired up with the original's."
+    has_new_optimizer = any(name.startswith("optimizer") for name in found.keys() - expected.keys())
+    if has_new_optimizer and any(name.startswith("tensor:") for name in expected.keys() - found.keys()):
+        return "The patch puts an optimizer in place of updates by hand, so the two cannot be paired up."
     for learner in expected.keys() & found.keys():
         if learner.startswith("tensor:") and len({u.site for u in expected[learner]}) < len(
             {u.site for u in found[learner]}

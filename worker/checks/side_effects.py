@@ -8,6 +8,7 @@ from worker.checks.explain import listed
 from worker.trace import Trace
 
 COMPARED_AT = 8  # later states may have drifted by rounding
+READINGS_KEPT = 300  # by the probe
 MOVEMENT_TOLERANCE = 0.05
 _BATCH_STATISTICS = (".running_mean", ".running_var")  # one more forward pass moves them, harmlessly
 
@@ -55,6 +56,19 @@ def other_values(reference: Trace, run: Trace) -> str | None:
     for old, new in zip(reference.readings, run.readings, strict=False):
         if not _close(old, new):
             return f"The script reads out {new:.6g} where the original reads {old:.6g}."
+    return _other_attribute(reference, run)
+
+
+def lost_values(reference: Trace, run: Trace) -> str | None:
+    """For a given patch, which may read out more, or in another order. Only the first readings are kept."""
+    is_cut_short = not (reference.ending.by_itself and run.ending.by_itself) or len(run.readings) >= READINGS_KEPT
+    for old in reference.readings[: len(run.readings) // 2 if is_cut_short else None]:
+        if math.isfinite(old) and not any(math.isclose(old, new, rel_tol=1e-3, abs_tol=1e-6) for new in run.readings):
+            return f"The original reads out {old:.6g}, and the patched script never does."
+    return _other_attribute(reference, run)
+
+
+def _other_attribute(reference: Trace, run: Trace) -> str | None:
     for count in (1, COMPARED_AT):
         for name, size in reference.states.get(count, {}).items():
             if "." in name and not _close(size, run.states.get(count, {}).get(name, size)):

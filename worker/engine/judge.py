@@ -54,7 +54,10 @@ def judge(runner: Runner, original: Sources, patched: Sources) -> Outcome:
                 return outcome
             if again := smoke.plan_that_shows_more(runner, outcome, plan):
                 plan = again
+            elif longer := out_of_sight.plan_that_compares_more(runner, outcome, found, plan):
+                plan = longer
             elif not late_faults.bring_forward(runner, outcome, baseline):
+                outcome.caveats += out_of_sight.caveats(found, outcome.sources)
                 return smoke.conclude(runner, outcome, [found])
     except OutOfTime:
         return outcome.fall_short(smoke.out_of_time(runner))
@@ -135,7 +138,7 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         reason = f"In code that waits for a later step: {problem.cause} `gradmend fix` mends that too."
         outcome.fall_short(Problem(ReasonCode.SCRIPT_ERROR, reason))
     else:
-        if not reading.adjustment and (effect := side_effects.other_values(found.reference.trace, found.trace)):
+        if not reading.adjustment and (effect := side_effects.lost_values(found.reference.trace, found.trace)):
             outcome.caveats.append(f"The gradients are right, but not every value is as it was. {effect}")
         return found
     return None

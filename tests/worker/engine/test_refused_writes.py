@@ -34,7 +34,14 @@ def test_a_view_from_before_the_graph_is_no_leaf(workshop):
     assert judge_edit(workshop, source, joined).verdict == "verified"
 
 
-def test_an_update_that_makes_new_weights_is_not_rejected(workshop):
+@pytest.mark.parametrize(
+    "edits",
+    [
+        [("w -= 0.1 * w.grad", "w = (w - 0.1 * w.grad).detach().requires_grad_()")],
+        [("w -= 0.1 * w.grad", "optimizer.step()"), ("for step", "optimizer = torch.optim.SGD([w], 0.1)\nfor step")],
+    ],
+)
+def test_an_update_in_another_form_is_not_rejected(workshop, edits):
     source = textwrap.dedent("""
         import torch
 
@@ -45,7 +52,7 @@ def test_an_update_that_makes_new_weights_is_not_rejected(workshop):
             w -= 0.1 * w.grad
             w.grad = None
     """)
-    report = judge_edit(workshop, source, ("w -= 0.1 * w.grad", "w = (w - 0.1 * w.grad).detach().requires_grad_()"))
+    report = judge_edit(workshop, source, *edits)
     assert (report.verdict, report.reason_code) == ("unverified", "gradients_undecided")
 
 
