@@ -122,6 +122,7 @@ def _objection(found: Match, fault: Fault, approach: Approach, before: Trace) ->
 
 def _relief(before: Trace, after: Trace) -> list[int]:
     until = max(min(before.clock, after.clock), 1)
+    until += before.ending.kind == "error" and before.clock == after.clock  # the fault may lie in their last round
     return [old - new for old, new in zip(_severity(before, until), _severity(after, until), strict=True)]
 
 

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from tests.scripts import mend, training
+from tests.scripts import added_lines, mend, script, training
 from worker.engine import Workshop
 from worker.limits import Limits
 from worker.sandbox import Sandbox
@@ -58,3 +58,18 @@ def test_updates_keep_their_order_where_swapping_them_only_moves_the_fault(works
     assert report.verdict == "verified", report.reason
     assert [edit.rule for edit in report.edits] == ["recompute"]
     assert "after `for_judge` has stepped" in report.edits[0].explanation
+
+
+def test_a_fault_in_the_last_round_before_another_error_is_mended(workshop):
+    source = script("""
+        x, y = batch()
+        for step in range(2):
+            h = first(x).tanh()
+            if step:
+                h *= 2
+            (second(h) - y).pow(2).mean().backward()
+            assert not step, "of its own"
+            optimizer.step()
+    """)
+    report = mend(workshop, source)
+    assert (report.reason_code, added_lines(report.candidate)) == ("script_error", ["h = h * 2"])

@@ -10,6 +10,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+import torch
+
 from ..patching import wrap
 from ..sites import Sites
 from .hooks import ImportHooks, Note, called_by_script
@@ -26,6 +28,7 @@ _IF_MISSING = (
     *("torchsummary", "torchinfo", "setproctitle", "IPython", "coloredlogs"),
     *("bokeh", "torchsummaryX", "pytorch_model_summary", "hiddenlayer", "colorlog", "pyfiglet", "texttable"),
 )
+_WITHOUT_A_GPU = ("pynvml", "nvidia_smi", "py3nvml", "GPUtil", "gpustat")  # they report on its memory
 _FOR_LIBRARIES = ("visdom",)  # torchnet needs it. Libraries look for the others only to use them if they are there.
 _PLOTTING = ("figure", "subplots", "subplot", "plot", "imshow", "scatter", "hist", "title", "savefig", "show", "close")
 
@@ -71,10 +74,11 @@ def _missing_package(error: BaseException | None) -> str | None:
 class _Finder:
     def __init__(self, sites: Sites, note: Note) -> None:
         self._sites, self._note = sites, note
+        self._replaced = {*_ALWAYS, *_IF_MISSING, *(() if torch.cuda.is_available() else _WITHOUT_A_GPU)}
 
     def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
         if not isinstance(sys.modules.get(name.rpartition(".")[0]), _InertModule):
-            if name not in (*_ALWAYS, *_IF_MISSING) or not (name in _FOR_LIBRARIES or called_by_script(self._sites)):
+            if name not in self._replaced or not (name in _FOR_LIBRARIES or called_by_script(self._sites)):
                 return None
             real = importlib.machinery.PathFinder.find_spec(name, path)
             if real and real.origin and (name in _IF_MISSING or self._sites.path_of(real.origin)):
