@@ -54,15 +54,16 @@ def fix(runner: Runner, original: Sources) -> Outcome:
 
 
 def _without_a_vain_reordering(runner: Runner, original: Sources, outcome: Outcome) -> Outcome | None:
-    """A reordering can trade one hazard for another. If that one is recomputed, the order need not have changed."""
+    """A reordering can trade one hazard for another. If that is recomputed or has no repair, the order stays."""
     rules = [step.proposal.rule for step in outcome.steps if step.kind == "step-order"]
     is_suspect = "recompute" in itertools.dropwhile(lambda rule: rule not in _REORDERINGS, rules)
-    if not is_suspect or outcome.verdict != "verified" or runner.time_spent > TIME_FOR_A_BETTER_PATCH:
+    is_stuck = outcome.problem and outcome.problem.code == ReasonCode.NO_REPAIR and set(rules) & set(_REORDERINGS)
+    if not (is_stuck or (is_suspect and outcome.verdict == "verified")) or runner.time_spent > TIME_FOR_A_BETTER_PATCH:
         return None
     runner.heading = "In the original order: "
     direct = _Repair(runner, original, "recompute").run()
     changes = [sum(step.fidelity == "intended" for step in each.steps) for each in (direct, outcome)]
-    return direct if direct.verdict == "verified" and changes[0] <= changes[1] else None
+    return direct if direct.verdict == "verified" and (is_stuck or changes[0] <= changes[1]) else None
 
 
 def _flags(choices: Iterable[Choice]) -> str:

@@ -73,3 +73,28 @@ def test_a_fault_in_the_last_round_before_another_error_is_mended(workshop):
     """)
     report = mend(workshop, source)
     assert (report.reason_code, added_lines(report.candidate)) == ("script_error", ["h = h * 2"])
+
+
+def test_a_reordering_that_leads_nowhere_gives_way_to_recomputing(workshop):
+    source = script("""
+        critic = nn.Sequential(nn.Linear(1, 8), nn.Tanh(), nn.Linear(8, 1))
+        critic_optimizer = torch.optim.SGD(critic.parameters(), lr=0.05)
+
+        def update(optimizer, loss, retain=False):
+            optimizer.zero_grad()
+            loss.backward(retain_graph=retain)
+            norm = nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], 0.5)
+            optimizer.step()
+            return float(norm)
+
+        for step in range(60):
+            x, y = batch()
+            guess = second(first(x))
+            score = critic(guess)
+            critic_loss = (score - 1).pow(2).mean()
+            loss = (guess - y).pow(2).mean() + 0.1 * score.pow(2).mean()
+            a = update(critic_optimizer, critic_loss, True)
+            b = update(optimizer, loss)
+    """)
+    report = mend(workshop, source)
+    assert (report.verdict, report.edits[0].rule) == ("verified", "recompute"), report.reason

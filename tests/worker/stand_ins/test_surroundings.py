@@ -399,10 +399,10 @@ def test_a_call_that_never_matched_its_definition_is_not_blamed_on_missing_data(
     assert report.reason_code == "script_error" and "fails on any torch" in report.reason
 
 
-def test_a_report_on_the_gpus_memory_does_nothing_without_one(workshop):
+def test_a_report_on_the_gpus_memory_runs_without_one(workshop):
     setup = """
         import nvidia_smi
         nvidia_smi.nvmlInit()
-        print(f"{nvidia_smi.nvmlDeviceGetMemoryInfo(nvidia_smi.nvmlDeviceGetHandleByIndex(0)).used / 1024:.1f}")
+        print("%.1f" % (nvidia_smi.nvmlDeviceGetMemoryInfo(nvidia_smi.nvmlDeviceGetHandleByIndex(0)).used / 1024))
     """
     assert_repaired(mend(workshop, with_own_data(setup)), "`nvidia_smi` was replaced")

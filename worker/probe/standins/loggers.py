@@ -103,7 +103,24 @@ class _Finder:
 
 class _InertModule(ModuleType):
     def __getattr__(self, name: str) -> Any:
-        return getattr(Inert(), name)
+        return getattr(_Gauge(1) if self.__name__.partition(".")[0] in _WITHOUT_A_GPU else Inert(), name)
+
+
+class _Gauge(int):
+    """One card, and 1 for every reading: scripts compute with them, and print them with `%`."""
+
+    def __getattr__(self, name: str) -> _Gauge:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self
+
+    def __call__(self, *_: object, **__: object) -> _Gauge:
+        return self
+
+    def __iter__(self) -> Iterator[_Gauge]:
+        return iter([self])
+
+    __getitem__ = __call__
 
 
 class _Bar(Inert):
