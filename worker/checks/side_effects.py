@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import math
 
 from worker.checks.explain import listed
@@ -57,6 +58,18 @@ def other_values(reference: Trace, run: Trace) -> str | None:
         if not _close(old, new):
             return f"The script reads out {new:.6g} where the original reads {old:.6g}."
     return _other_attribute(reference, run)
+
+
+def replaced_values(reference: Trace, run: Trace) -> str | None:
+    """For runs with equal weights. A patch may add readings or drop some, but not put one in another's place."""
+    theirs, ours = reference.readings, run.readings
+    before, after = ([f"{value:.4g}" for value in each] for each in (theirs, ours))
+    matcher = difflib.SequenceMatcher(None, before, after, autojunk=False)
+    for kind, start, end, place, _ in matcher.get_opcodes()[:-1]:  # where a run was stopped, anything may stand
+        for old in theirs[start:end] if kind == "replace" else ():
+            if not any(math.isclose(old, each, rel_tol=1e-3, abs_tol=1e-6) for each in ours):
+                return f"The gradients are right, but the script reads out {ours[place]:.6g} in place of {old:.6g}."
+    return None
 
 
 def lost_values(reference: Trace, run: Trace) -> str | None:

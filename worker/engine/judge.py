@@ -125,7 +125,7 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
     elif other := variants.doubt(runner, baseline.sources, baseline.trace, outcome.sources, reading.adjustment):
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, other))
     elif not reading.adjustment and (state := _other_state(found)):
-        outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, f"{state} Leave its update as it was."))
+        outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, state))
     elif changed := _hidden_by_stand_ins(baseline.trace, trace) or _other_size(baseline, outcome.sources):
         reason = f"The patch changes what a stand-in replaced, so equal gradients prove nothing. {changed}"
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, f"{reason} Bring the real thing, or leave that be."))
@@ -172,7 +172,12 @@ def _remaining_hazard(outcome: Outcome, trace: Trace, was_stale: bool) -> str | 
 
 def _other_state(found: Match) -> str | None:
     has_equal_weights = found.comparison.horizon > side_effects.COMPARED_AT
-    return side_effects.other_state(found.reference.trace, found.trace) if has_equal_weights else None
+    if has_equal_weights and (state := side_effects.other_state(found.reference.trace, found.trace)):
+        return f"{state} Leave its update as it was."
+    never_drifted = found.comparison.horizon >= found.trace.clock - 1
+    if never_drifted and (value := side_effects.replaced_values(found.reference.trace, found.trace)):
+        return f"{value} Leave evaluation and logging as they were."
+    return None
 
 
 def _hidden_by_stand_ins(original: Trace, patched: Trace) -> str | None:

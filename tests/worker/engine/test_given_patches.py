@@ -46,3 +46,14 @@ def test_only_a_value_that_is_no_longer_read_out_gets_a_caveat(workshop, new, is
     report = judge_edit(workshop, training(FAULT, after="print(loss.item())"), REPAIR, ("print(loss.item())", new))
     assert report.verdict == "verified"
     assert any("not every value" in caveat for caveat in report.caveats) == is_lost
+
+
+def test_a_patch_that_changes_what_an_evaluation_gives_is_not_verified(workshop):
+    evaluation = """
+        print(loss.item())
+        if step % 20 == 0:
+            print(nn.functional.mse_loss(x, x * 9, reduction='sum').item())
+    """
+    report = judge_edit(workshop, training(FAULT, after=evaluation), REPAIR, ("'sum'", "'mean'"))
+    assert (report.verdict, report.reason_code) == ("unverified", "gradients_undecided")
+    assert "reads out" in report.reason
