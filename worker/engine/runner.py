@@ -39,6 +39,7 @@ class Reference:
 class Runner:
     def __init__(self, sandbox: Sandbox, setup: Setup, listener: ProgressListener, cancelled: Callable[[], bool]):
         self.setup, self.spec, self.limits = setup, setup.spec, setup.limits
+        self.is_sandboxed = sandbox.sandboxed
         self.tracing = Tracing(sandbox, setup, listener, cancelled)
         self.stand_ins = StandIns(data=setup.settings.data, batch=setup.settings.budget.batch_size)
         self.discarded: set[StandIns] = set()

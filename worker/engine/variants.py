@@ -34,7 +34,7 @@ class Variant(NamedTuple):
 def doubt(runner: Runner, before: Sources, trace: Trace, after: Sources, adjustment: Adjustment) -> str | None:
     """`trace` is of `before`, and `after` has matched it with this adjustment."""
     for variant in (*_with_options(runner, before, trace, after), *_in_later_phases(runner, before, trace, after)):
-        if _is_affordable(runner, trace) and (difference := _difference(runner, variant, before, after, adjustment)):
+        if _may_run(runner, trace) and (difference := _difference(runner, variant, before, after, adjustment)):
             return (
                 f"The edit is right for this run, but not {variant.label}. {difference} "
                 "Mend it by hand so that it serves both, or remove the code that you do not use."
@@ -47,14 +47,14 @@ def caveats(runner: Runner, outcome: Outcome) -> Iterator[str]:
     assert trace is not None
     untried, faulty = [], []
     for variant in _with_options(runner, before, trace, after, lines_of=after):
-        if not _is_affordable(runner, trace):
+        if not _may_run(runner, trace):
             untried.append(variant.label)
         elif runner.run(after, _plan(runner), variant.stand_ins).faulty:
             faulty.append(variant.label)
     if faulty:
         yield f"A hazard remains {' and '.join(faulty)}. Run gradmend that way too."
     if untried:
-        yield f"There was no time to try the patch {', '.join(untried)}, which may switch on code near its edits."
+        yield f"The patch was not tried {', '.join(untried)}, which may switch on code near its edits."
 
 
 def _with_options(
@@ -91,9 +91,11 @@ def _plan(runner: Runner) -> RunPlan:
     return replace(runner.plan(updates=UPDATES), seconds=2 * LONGEST_RUN * runner.limits.run_seconds)
 
 
-def _is_affordable(runner: Runner, trace: Trace) -> bool:
+def _may_run(runner: Runner, trace: Trace) -> bool:
+    """Another option may delete or upload, which only a sandbox contains."""
     seconds = max(trace.seconds - trace.clock * trace.pace, 0) + UPDATES * trace.pace
-    return seconds <= LONGEST_RUN * runner.limits.run_seconds and runner.time_spent < TRYING_ENDS_AT
+    is_quick = seconds <= LONGEST_RUN * runner.limits.run_seconds
+    return runner.is_sandboxed and is_quick and runner.time_spent < TRYING_ENDS_AT
 
 
 def _difference(

@@ -5,6 +5,9 @@ import pytest
 from rewriter.rulekit import SourceFile
 from rewriter.switches import near
 from tests.scripts import added_lines, judge_edit, mend, script, training
+from worker.engine import Workshop
+from worker.limits import Limits
+from worker.sandbox import Sandbox
 
 
 def with_option(declaration):
@@ -111,3 +114,10 @@ def test_a_state_that_a_late_step_clears_is_detached_only_while_it_is_there(work
 def test_only_options_with_a_stake_in_the_edit_are_tried(declaration, code, tried):
     file = SourceFile("train.py", f"{with_option(declaration)}{code}\n".encode())
     assert near([file], {"train.py": {1, 2, 3, 4, 5}}, {"h"}) == tried
+
+
+def test_no_other_option_is_run_without_a_sandbox():
+    with Workshop(Sandbox(Limits(lanes=1), sandboxed=False)) as bare:
+        report = judge_edit(bare, TUNED, ("- centre", "- centre.detach()"))
+    assert report.verdict == "verified"  # the patch that a sandbox shows to break `--tune`
+    assert any("not tried with `--tune`" in caveat for caveat in report.caveats)
