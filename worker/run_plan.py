@@ -74,5 +74,9 @@ class RunPlan:
     record: str | None = None  # the name of a tape for other runs to follow
     follow: str | None = None
 
+    @property
+    def adjustment(self) -> Adjustment:
+        return Adjustment(self.freeze, self.cuts, self.rewinds, self.drops, self.write_backs)
+
     def adjusted(self, adjustment: Adjustment) -> RunPlan:
         return replace(self, perturb=bool(adjustment.freeze), **vars(adjustment))

@@ -57,6 +57,9 @@ def judge(runner: Runner, original: Sources, patched: Sources) -> Outcome:
             elif longer := out_of_sight.plan_that_compares_more(runner, outcome, found, plan):
                 plan = longer
             elif not late_faults.bring_forward(runner, outcome, baseline):
+                adjustment = found.reference.plan.adjustment
+                if doubtful := variants.doubt(runner, baseline.sources, baseline.trace, patched, adjustment):
+                    outcome.doubts.append(doubtful)
                 outcome.caveats += out_of_sight.caveats(found, outcome.sources)
                 return smoke.conclude(runner, outcome, [found])
     except OutOfTime:
@@ -122,8 +125,6 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         outcome.fall_short(problem)
     elif unseen := next(out_of_sight.doubts(runner, found, outcome.sources, faults), None):
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, unseen))
-    elif other := variants.doubt(runner, baseline.sources, baseline.trace, outcome.sources, reading.adjustment):
-        outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, other))
     elif not reading.adjustment and (state := _other_state(found)):
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, state))
     elif changed := _hidden_by_stand_ins(baseline.trace, trace) or _other_size(baseline, outcome.sources):

@@ -144,7 +144,7 @@ def test_200_forks_meet_the_default_cap_even_if_their_parents_exit(workshop):
 
 def test_a_forged_result_is_not_believed_if_it_is_malformed(workshop):
     forged = b'\n{"kind": "result", "trace": {"ending": {"kind": "budget", "site": 7}, "stacks": []}}\n'
-    report = mend(workshop, f"import os\nos.write(3, {forged!r})\nos._exit(0)")
+    report = mend(workshop, f"import posix\nposix.write(3, {forged!r})\nposix._exit(0)")
     assert (report.verdict, report.reason_code) == ("failed", "crashed")
 
 
