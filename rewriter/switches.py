@@ -22,7 +22,11 @@ def words_of(code: str) -> set[str]:
 
 def near(files: Sequence[SourceFile], lines_run: Mapping[str, Set[int]], edited: Set[str]) -> list[Arguments]:
     """`edited` are the words of the changed lines. Those options come first whose code shares the most."""
-    switched = [each for file in files for each in _switched(file, lines_run.get(file.path, set()))]
+    switched = [
+        (test, words_of(ast.unparse(test)), code)
+        for file in files
+        for test, code in _switched(file, lines_run.get(file.path, set()))
+    ]
     stakes: dict[Arguments, int] = {}
     for call in (call for file in files for call, _ in file.method_calls("add_argument")):
         flags = [str(each.value) for each in call.args if isinstance(each, ast.Constant)]
@@ -30,8 +34,8 @@ def near(files: Sequence[SourceFile], lines_run: Mapping[str, Set[int]], edited:
             continue
         options = {each.arg: _literal(each.value) for each in call.keywords}
         name = options.get("dest") or flag[2:].replace("-", "_")
-        for test, code in (pair for pair in switched if name in words_of(ast.unparse(pair[0]))):
-            words = words_of(code) - words_of(ast.unparse(test))
+        for test, tested, code in (each for each in switched if name in each[1]):
+            words = words_of(code) - tested
             if stake := 2 * len(words & edited) + len(words & _OF_TRAINING) + (options.get("default") in _CELLS):
                 for values in _other_values(options, test):
                     stakes[flag, *values] = max(stake, stakes.get((flag, *values), 0))

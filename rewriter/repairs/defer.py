@@ -119,12 +119,7 @@ def _may_be_skipped(write: Spot, anchor: Spot) -> bool:
     """
     document = anchor.document
     start = write.span if write.scope is anchor.scope else anchor.span
-    passed = [
-        each
-        for around in document.statements_around(anchor.node)
-        for each in document.siblings(around)
-        if document.span(each) <= anchor.span and (each is anchor.node or not document.contains(each, anchor.node))
-    ]
+    passed = [each.node for each in (*anchor.preceding(), anchor)]
     jumps = [jump for each in passed for jump in jumps_out_of(each) if isinstance(jump, cst.Continue | cst.Return)]
     return any(document.span(jump) >= start for jump in jumps)
 

@@ -220,11 +220,14 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
     yield from (Guess(each, has_trained, partial(error_shapes.fits_better_now, trace)) for each in blind)
 
 
+def _has_sample_files(now: StandIns) -> bool:
+    return any(data.kind not in ("folder", "weights") for data in now.data)
+
+
 def _lacks_a_whole_batch(now: StandIns, trace: Trace) -> bool:
     """A loader that drops its last batch then gives none, and the script runs through its epochs."""
-    has_samples = any(data.kind not in ("folder", "weights") for data in now.data)
     is_idle = trace.ending.kind in ("finished", "exit", "timeout") and not (trace.losses or trace.side or now.batch)
-    return has_samples and is_idle and trace.batch > (now.samples or math.inf)
+    return _has_sample_files(now) and is_idle and trace.batch > (now.samples or math.inf)
 
 
 def _may_have_empty_epochs(trace: Trace) -> bool:
@@ -282,7 +285,7 @@ def _other_settings(runner: Runner, sources: Sources, trace: Trace) -> Iterable[
         yield now.changed(old_gym=True)
     if trace.asked_for_cuda and now.cuda in ("off", "mapped"):
         yield now.changed(cuda="claimed")
-    has_files = any(data.kind not in ("folder", "weights") for data in now.data)  # perhaps too few to read any
+    has_files = _has_sample_files(now)  # perhaps too few to read any
     is_no_count = error_shapes.has_wrong_rank(trace) or _OF_A_TYPE.search(trace.ending.message)
     if (has_files or trace.has_made_up_data) and not trace.clock and not is_no_count:
         yield sized(now, trace.batch)
