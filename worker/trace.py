@@ -199,6 +199,13 @@ class Miss(BaseModel):
     is_public: bool = False  # its name is that of a public dataset's file, whose format the probe knows
 
 
+class Handover(BaseModel):
+    kind: Literal["checkpoint", "metric"]
+    clock: int
+    site: Site
+    values: list[float]  # the norms of the tensors that were saved, or the metric
+
+
 class Trace(BaseModel):
     ending: Ending
     output: Text = ""
@@ -246,6 +253,7 @@ class Trace(BaseModel):
     opposed: list[tuple[Site, Site]] = []  # those of them where the second gives it the other sign
     untrained: list[Text] = []
     readings: list[float] = []
+    handovers: list[Handover] = []
     states: dict[int, dict[str, float]] = {}  # at a few fixed updates: the size of each tensor that no optimizer holds
     registered: dict[str, bool] = {}  # those of them that are a module's own, and whether each ever held a graph
     twins: bool = False  # pinning made two tensors behind one loss equal

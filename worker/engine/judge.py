@@ -9,10 +9,9 @@ from functools import partial
 from typing import NamedTuple
 
 from rewriter.sources import Sources
-from worker.checks import side_effects
 from worker.checks.gradients import FIRST_UPDATES
 from worker.checks.runs import Problem, problem_of
-from worker.engine import diagnosis, foresight, late_faults, old_torch, out_of_sight, smoke, variants
+from worker.engine import by_products, diagnosis, foresight, late_faults, old_torch, out_of_sight, smoke, variants
 from worker.engine.fault import Approach, Fault
 from worker.engine.hazards import hazards_of
 from worker.engine.matching import Match, match, match_in_any_order_of_draws
@@ -125,7 +124,7 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         outcome.fall_short(problem)
     elif unseen := next(out_of_sight.doubts(runner, found, outcome.sources, faults), None):
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, unseen))
-    elif not reading.adjustment and (state := _other_state(found)):
+    elif state := by_products.doubt(found):
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, state))
     elif changed := _hidden_by_stand_ins(baseline.trace, trace) or _other_size(baseline, outcome.sources):
         reason = f"The patch changes what a stand-in replaced, so equal gradients prove nothing. {changed}"
@@ -139,7 +138,7 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         reason = f"In code that waits for a later step: {problem.cause} `gradmend fix` mends that too."
         outcome.fall_short(Problem(ReasonCode.SCRIPT_ERROR, reason))
     else:
-        if not reading.adjustment and (effect := side_effects.lost_values(found.reference.trace, found.trace)):
+        if effect := by_products.caveat(found):
             outcome.caveats.append(f"The gradients are right, but not every value is as it was. {effect}")
         return found
     return None
@@ -168,16 +167,6 @@ def _best_match(runner: Runner, outcome: Outcome, baseline: Reference, faults: l
 def _remaining_hazard(outcome: Outcome, trace: Trace, was_stale: bool) -> str | None:
     if hazards := hazards_of(trace, outcome.sources, outcome.sources, with_quiet_crossings=was_stale):
         return f"A hazard remains in the patched script. {hazards[0].explanation}"
-    return None
-
-
-def _other_state(found: Match) -> str | None:
-    has_equal_weights = found.comparison.horizon > side_effects.COMPARED_AT
-    if has_equal_weights and (state := side_effects.other_state(found.reference.trace, found.trace)):
-        return f"{state} Leave its update as it was."
-    never_drifted = found.comparison.horizon >= found.trace.clock - 1
-    if never_drifted and (value := side_effects.replaced_values(found.reference.trace, found.trace)):
-        return f"{value} Leave evaluation and logging as they were."
     return None
 
 

@@ -17,6 +17,7 @@ from .compiler import Compiler
 from .coverage import Coverage
 from .facts import Facts
 from .graph import Graph, frees_tensors
+from .handovers import Handovers
 from .lenient import Lenient
 from .loose_weights import GradientReads, mark_loose_parameters
 from .options import Options
@@ -63,6 +64,7 @@ class Tracer:
         self._hooks = BackwardHooks()
         self._safeguards = Safeguards(parameters)
         self._effects = SideEffects(sites, parameters)
+        self._handovers = Handovers(sites, lambda: updates.lead)
         self._gradient_reads = GradientReads()
         self._freed: dict[int, int] = {}  # by node: the site of the pass that freed it
         self._retained: dict[int, int] = {}
@@ -94,6 +96,7 @@ class Tracer:
         self._touches.install()
         self._hooks.install()
         self._safeguards.install()
+        self._handovers.install()
         stock_layers.install(self._watcher)
         drop_profiler_marks()
         skip_rule_lookup()
@@ -312,6 +315,7 @@ class Tracer:
             "opposed": sorted(self._passes.opposed),
             "untrained": self._parameters.untrained(),
             "readings": self._effects.readings,
+            "handovers": self._handovers.records,
             "states": self._effects.states,
             "registered": self._effects.registered,
             "twins": self._draws.had_twins,

@@ -57,3 +57,44 @@ def test_a_patch_that_changes_what_an_evaluation_gives_is_not_verified(workshop)
     report = judge_edit(workshop, training(FAULT, after=evaluation), REPAIR, ("'sum'", "'mean'"))
     assert (report.verdict, report.reason_code) == ("unverified", "gradients_undecided")
     assert "reads out" in report.reason
+
+
+KEEPS_THE_BEST = """
+    if step == 20:
+        best = copy.deepcopy(first.state_dict())
+    if step == 50:
+        torch.save(best, 'best.pt')
+"""
+
+
+@pytest.mark.parametrize(
+    ("edit", "verdict"),
+    [
+        (("copy.deepcopy(first.state_dict())", "first.state_dict().copy()"), "unverified"),
+        (("torch.save(best, 'best.pt')", "pass"), "unverified"),
+        (("torch.save(best,", "torch.save({'optimizer': optimizer.state_dict(), 'model': best},"), "verified"),
+    ],
+)
+def test_a_patch_may_add_to_a_checkpoint_but_not_change_it(workshop, edit, verdict):
+    report = judge_edit(workshop, training(FAULT, before="import copy", after=KEEPS_THE_BEST), REPAIR, edit)
+    assert report.verdict == verdict, report.reason
+    assert verdict == "verified" or "does not save" in report.reason
+
+
+def test_a_patch_that_gives_a_schedule_another_metric_is_not_verified(workshop):
+    source = training(
+        FAULT,
+        before="schedule = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, patience=900)",
+        after="seen, unseen = loss.item(), x.pow(2).mean().item()\nschedule.step(unseen)",
+    )
+    assert judge_edit(workshop, source, REPAIR).verdict == "verified"
+    report = judge_edit(workshop, source, REPAIR, ("step(unseen)", "step(seen)"))
+    assert report.verdict == "unverified"
+    assert "metric" in report.reason
+
+
+@pytest.mark.parametrize(("imports", "is_named"), [("import os", True), ("import time", False)])
+def test_a_number_that_is_printed_otherwise_is_named_unless_it_may_be_a_time(workshop, imports, is_named):
+    source = training(FAULT, before=f"{imports}\nright = 0", after="right += int((y > 0).sum())", steps="range(70)")
+    report = judge_edit(workshop, source + "print('done')\nprint('right:', right)\n", REPAIR, ("right +=", "right ="))
+    assert any("prints 'right: " in caveat for caveat in report.caveats) == is_named, report.caveats
