@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
+from rewriter.rulekit.callers import unseen_calls
 from rewriter.rulekit.calls import argument
 from rewriter.rules._evidence import (
     RAISED,
@@ -38,7 +39,8 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         modes = seen(context, FACT, file, call)
         if modes <= {"mean", "sum"} or (len(target_shape) == 1 and not any("none" in mode for mode in modes)):
             pairs = ((given, input_shape), (target, target_shape))
-            shaped = [(side, "-1") for side, shape in pairs if len(shape) != 1]
+            is_shared = any(unseen_calls(file, context, side) for side in (given, target))
+            shaped = [(side, "-1") for side, shape in pairs if len(shape) != 1 or is_shared]
         elif modes == {"none"} and input_shape and set(input_shape[1:]) <= {1}:  # the result had the input's shape
             shaped = [(target, ", ".join(["-1", *map(str, input_shape[1:])]))]
         else:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
+from rewriter.rulekit.callers import may_be_none
 from rewriter.rulekit.calls import called_name, is_constant, variable
 from rewriter.rules._evidence import (
     operation,
@@ -35,6 +36,7 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         given = dict(zip(names, parts[1], strict=False)) | {each.arg or "": each.value for each in call.keywords}
         bounds = {name: value for name, value in given.items() if not is_constant(value, None)}
         can_repeat = not any(isinstance(each, _NOT_PLAIN) for value in bounds.values() for each in ast.walk(value))
+        can_repeat &= not any(may_be_none(file, value) for value in bounds.values())
         can_edit = is_old and bounds and set(bounds) <= set(names) and can_repeat
         yield Hit(
             call,

@@ -16,9 +16,15 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     if is_old is False:
         return
     for function, position in _POSITIONS.items():
-        for call in file.calls(function):
-            if not argument(call, position, "align_corners"):
+        for reference in file.references(function):
+            call = file.call_of(reference) or _partial_of(file, reference)
+            if call and not argument(call, position + (call.func is not reference), "align_corners"):
                 yield _hit(call, function.rpartition(".")[2], is_certain=bool(is_old) and not is_unpacking(call))
+
+
+def _partial_of(file: SourceFile, function: ast.expr) -> ast.Call | None:
+    call = file.parent(function)
+    return call if isinstance(call, ast.Call) and file.resolve(call.func) == "functools.partial" else None
 
 
 def _hit(call: ast.Call, name: str, is_certain: bool) -> Hit:
@@ -34,6 +40,8 @@ def examples() -> Iterator[Example]:
     old = "y = F.grid_sample(x, F.affine_grid(theta, size))"
     new = "y = F.grid_sample(x, F.affine_grid(theta, size, align_corners=True), align_corners=True)"
     yield fixed(old, new, torch=(1, 0))
+    warp = "import functools\nimport torch.nn.functional as F\nwarp = functools.partial(F.grid_sample{})"
+    yield fixed(warp.format(""), warp.format(", align_corners=True"), torch=(1, 0))
     yield reported(old)
     yield left_alone(old, torch=(1, 4))
     yield left_alone("y = F.grid_sample(x, grid, align_corners=False)", torch=(1, 0))

@@ -6,9 +6,11 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
-from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
-from rewriter.rulekit.calls import called_name, keyword, number
+from rewriter.rulekit import Context, Edit, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
+from rewriter.rulekit.callers import unseen_calls
+from rewriter.rulekit.calls import called_name, keyword, number, variable
 from rewriter.rules._division import FACT, Division, by_function, divisions, is_meant_as_fraction, truncate
+from rewriter.rules._edits import written_as
 from rewriter.rules._evidence import (
     holds,
     is_integer_tensor,
@@ -38,6 +40,9 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         if kinds - {"floats"} and context.old_torch.at_most(0, 4) and _divides_a_range(file, node):
             message = "`torch.arange` gave floats up to torch 0.4.0, and integers, which this truncated, from 0.4.1."
             yield Hit(node, message, "Give `arange` a `dtype`, and truncate with `torch.div` if that is meant.")
+        elif is_old and (edit := _for_either_type(file, context, node, kinds)):
+            message = "Dividing integer tensors used to truncate towards zero, and this helper may get floats too."
+            yield Hit(node, message, "Truncate the quotient of integers alone.", edit)
         elif kinds - {"floats"}:
             yield _hit(file, node, kinds, bool(is_old), is_trial(context))
         elif is_old and not kinds and unreached(context, file, node) and (hit := _from_source(file, node)):
@@ -57,6 +62,19 @@ def _hit(file: SourceFile, node: Division | ast.Call, kinds: set[str], is_old: b
         return Hit(node, message, "Keep it, unless the truncation was meant.", edit if for_trial else None)
     message = "Dividing integer tensors used to truncate towards zero, and now gives floats."
     return Hit(node, message, "Use `torch.div(a, b, rounding_mode='trunc')`.", edit)
+
+
+def _for_either_type(file: SourceFile, context: Context, node: ast.AST, kinds: set[str]) -> Edit | None:
+    """Where the runs saw only integers, and a call that never ran may bring floats."""
+    if not isinstance(node, ast.BinOp) or "floats" in kinds or not kinds - {"share"}:
+        return None
+    is_plain = variable(node.right) is not None or number(node.right) is not None
+    if not (is_plain and unseen_calls(file, context, node.left)):
+        return None
+    mode = file.quoted("trunc", node)
+    a, b = file.code(node.left), file.code(node.right)
+    truncated = f"<torch.div>({a}, {b}, rounding_mode={mode})"
+    return written_as(node, f"{a} / {b} if <torch.result_type>({a}, {b}).is_floating_point else {truncated}")
 
 
 def _divides_a_range(file: SourceFile, node: ast.AST) -> bool:

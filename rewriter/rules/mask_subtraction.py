@@ -12,6 +12,7 @@ from rewriter.rulekit.calls import number
 from rewriter.rules._evidence import (
     holds,
     is_comparison,
+    next_method,
     restate,
     seen,
     unreached,
@@ -58,9 +59,7 @@ def _may_wrap_round(node: ast.AST, masks: list[ast.expr]) -> bool:
 def _edit(node: ast.AST, masks: list[ast.expr], editor: Editor) -> None:
     file = editor.file
     if isinstance(node, ast.BinOp) and number(node.left) == 1:
-        around = file.parent(node)
-        is_counted = isinstance(around, ast.BinOp) and isinstance(around.op, ast.Add | ast.Sub)
-        editor.replace(node, "1 - {0}.byte()" if is_counted else "~{0}", node.right)
+        editor.replace(node, "1 - {0}.byte()" if _is_counted(file, node) else "~{0}", node.right)
     elif isinstance(node, ast.AugAssign) and node.target in masks:
         target = file.code(node.target)
         restate(editor, node, f"{target} = {target}.byte() - ({file.code(node.value)}).byte()")
@@ -68,6 +67,23 @@ def _edit(node: ast.AST, masks: list[ast.expr], editor: Editor) -> None:
         editor.replace(node, "{0}.byte() - {1}.byte()", *masks)
     else:
         editor.replace(masks[0], "{0}.byte()", masks[0])
+
+
+def _is_counted(file: SourceFile, node: ast.AST, follows_names: bool = True) -> bool:
+    """NumPy indexes and adds otherwise with bools, and no run looks into it."""
+    around = file.parent(node)
+    if isinstance(around, ast.Attribute) and around.attr in ("data", "cpu"):
+        return _is_counted(file, file.call_of(around) or around, follows_names)
+    if follows_names and isinstance(around, ast.Assign) and isinstance(name := around.targets[0], ast.Name):
+        return any(
+            _is_counted(file, use, False) and not _is_summed(file, use) for use in file.names.uses(name.id, name)
+        )
+    return _is_summed(file, node) or next_method(file, node) == "numpy"
+
+
+def _is_summed(file: SourceFile, node: ast.AST) -> bool:
+    around = file.parent(node)
+    return isinstance(around, ast.BinOp) and isinstance(around.op, ast.Add | ast.Sub)
 
 
 def examples() -> Iterator[Example]:
@@ -78,6 +94,8 @@ def examples() -> Iterator[Example]:
         start + "ones = words.gt(0).byte() - words.gt(1).byte()",
         torch=(1, 0),
     )
+    array = "padding = {}\narray = padding.cpu().numpy()"
+    yield fixed(start + array.format("1 - (words > 0)"), start + array.format("1 - (words > 0).byte()"), torch=(1, 0))
     yield fixed("padding = 1 - present", "padding = ~present", facts={FACT: {"1 - present": ["right"]}})
     yield reported(start + "sign = words.gt(1) - words.lt(1)", torch=(2, 0))
     yield left_alone("padding = 1 - present")

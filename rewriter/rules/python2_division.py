@@ -8,8 +8,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
+from rewriter.rulekit.callers import unseen_calls
 from rewriter.rulekit.calls import called_name, number
-from rewriter.rules._division import Division, by_function, divisions, is_meant_as_fraction
+from rewriter.rules._division import Division, by_function, dividend, divisions, is_meant_as_fraction
 from rewriter.rules._evidence import (
     is_trial,
     seen,
@@ -41,6 +42,8 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
                 yield Hit(node, "If both sides are integers, Python 2 rounded this quotient down.", _ADVICE)
         if not kinds - {"floats"} or called_name(file.parent(node) or node) == "int":
             continue
+        if _may_be_given_floats(file, context, node):
+            kinds = kinds | {"floats"}
         edit = partial(_floor, node)
         if "floats" in kinds:
             message = "This divides both floats and integers, whose quotient Python 2 rounded down."
@@ -50,6 +53,11 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
             yield Hit(node, message, "Keep it, unless the rounding was meant.", edit if is_trial(context) else None)
         else:
             yield Hit(node, "Python 2 rounded the quotient of two integers down.", _ADVICE, edit)
+
+
+def _may_be_given_floats(file: SourceFile, context: Context, node: Division) -> bool:
+    arguments = (each for call in unseen_calls(file, context, dividend(node)) for each in call.args)
+    return any(_is_float(each) or called_name(each) == "item" for each in arguments)
 
 
 def _is_integer(file: SourceFile, node: ast.expr) -> bool:

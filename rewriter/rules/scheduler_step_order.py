@@ -29,15 +29,17 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     steps = [(call, variable(each)) for call, each in file.method_calls("step") if not call.args and not call.keywords]
     for call, name in steps:
         statement, kinds = file.statement(call), seen(context, FACT, file, call)
-        if not name or not isinstance(statement, ast.Expr) or kinds == {"late"}:
+        if not name or not isinstance(statement, ast.Expr):
             continue
         is_builtin = all(_makes_scheduler(file, each) for each in origins(file, receiver(call) or call))
         is_likely = (is_builtin or "sched" in name.lower()) and _comes_before_training(file, statement)
+        if kinds == {"late"} and not (is_old and is_builtin and is_likely):  # as after a warm-up
+            continue
         # The run would have seen one of torch's schedulers here.
         is_other = not kinds and not is_builtin and is_old and context.reached(file.span(call))
         if kinds or (is_likely and not is_other):
             edit = _move(file, statement, name) if is_builtin and is_likely else None
-            if not edit and "early" in kinds and "own" not in kinds:
+            if not edit and kinds and "own" not in kinds:
                 edit = _repeat_the_first([each for each, other in steps if other == name], name)
             yield Hit(call, _MESSAGE, advice, edit if is_old else None)
 
@@ -84,6 +86,9 @@ def _move(file: SourceFile, statement: ast.stmt, scheduler: str) -> Edit | None:
         return None  # a rate that is set by hand would no longer be overruled
     if any(variable(node) == scheduler or _leaves_round(file, node, loop) for node in others):
         return None  # a log or a checkpoint would see another state, or the end may not be reached
+    afterwards = (node for each in file.siblings(loop) if each.lineno > loop.lineno for node in ast.walk(each))
+    if any(isinstance(node, ast.Call) and _trains(node) for node in afterwards):
+        return None  # that training would get the rate of one more epoch
     if _may_step_elsewhere(file, statement, scheduler):
         return None  # such a call comes first, so a run would have it repeat the first epoch as well
 
@@ -124,6 +129,7 @@ def examples() -> Iterator[Example]:
         facts={FACT: {"scheduler.step()": ["early", "late"]}},
     )
     yield reported(head + first)
+    yield reported(head + first + "\ntrain(90)", torch=(1, 0))
     yield reported(head + first + "\n    if epoch % 5:\n        continue\n    test()", torch=(1, 0))
     yield left_alone(head + first, torch=(1, 4))
     yield left_alone(head + "    scheduler.step(epoch)\n    train(epoch)", torch=(1, 0))

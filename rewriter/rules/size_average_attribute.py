@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -34,8 +35,16 @@ def _torch_loss(file: SourceFile, node: ast.expr | None) -> ast.Call | None:
         node = node.func.value
     if not isinstance(node, ast.Call):
         return None
-    name = file.resolve(node.func) or ""
+    name = file.resolve(_base_behind(file, node.func)) or ""
     return node if name.startswith("torch.nn.") and name.endswith("Loss") else None
+
+
+def _base_behind(file: SourceFile, kind: ast.expr) -> ast.expr:
+    """The base of a class that leaves the attribute to it."""
+    match file.names.bindings(kind.id, kind) if isinstance(kind, ast.Name) else ():
+        case [ast.ClassDef(bases=[base]) as own] if not re.search("size_average|reduc", file.code(own)):
+            return base
+    return kind
 
 
 def _hit(file: SourceFile, statement: ast.Assign, target: ast.Attribute, is_certain: bool) -> Hit:
@@ -54,6 +63,8 @@ def _hit(file: SourceFile, statement: ast.Assign, target: ast.Attribute, is_cert
 def examples() -> Iterator[Example]:
     old = "criterion = nn.BCELoss()\ncriterion.size_average = False"
     yield fixed(old, "criterion = nn.BCELoss()\ncriterion.reduction = 'sum'", torch=(0, 3))
+    own = "class Own(nn.MSELoss):\n    pass\ncriterion = Own()\ncriterion."
+    yield fixed(own + "size_average = False", own + "reduction = 'sum'", torch=(0, 3))
     yield reported(old)
     yield left_alone(old, torch=(1, 4))
     yield left_alone("criterion = FocalLoss()\ncriterion.size_average = False", torch=(0, 3))

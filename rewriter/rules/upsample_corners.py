@@ -20,7 +20,12 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     for function, position in _MODE_POSITIONS.items():
         for call in file.calls(function):
             mode = argument(call, position, "mode")
-            if mode and not is_unpacking(call) and not argument(call, position + 1, "align_corners"):
+            if argument(call, position + 1, "align_corners"):
+                continue
+            if is_unpacking(call):
+                if "align_corners" not in file.text and any(each.value in _LINEAR for each in file.nodes(ast.Constant)):
+                    yield _hit(call, None)
+            elif mode:
                 value = file.names.value(mode) or mode
                 if not isinstance(value, ast.Constant):  # the other modes refuse the argument, unless it is None
                     name = variable(mode)
@@ -47,6 +52,7 @@ def examples() -> Iterator[Example]:
         torch=(0, 3),
     )
     yield reported(old)
+    yield reported("how = {'mode': 'bilinear'}\ny = F.upsample(x, size, **how)", torch=(0, 3))
     yield left_alone(old, torch=(0, 4))
     yield left_alone("up = nn.Upsample(scale_factor=2, mode='nearest')", torch=(0, 3))
 

@@ -38,6 +38,9 @@ def _can_rebind(file: SourceFile, tensor: ast.expr) -> bool:
     """The flag was cleared for every holder of the tensor, and a new binding serves only this name."""
     if not isinstance(tensor, ast.Name):
         return True
+    earlier = (use for use in file.names.uses(tensor.id, tensor) if use.lineno < tensor.lineno)
+    if any(isinstance(file.parent(use), ast.Assign | ast.Dict | ast.List | ast.Tuple) for use in earlier):
+        return False
     is_borrowed = not all(file.names.assigned(each) for each in file.names.bindings(tensor.id, tensor))
     return not is_borrowed or any(use.lineno > tensor.lineno for use in file.names.uses(tensor.id, tensor))
 
@@ -55,6 +58,7 @@ def examples() -> Iterator[Example]:
     yield fixed(start + "future.volatile = False", start + "future = future.detach()", torch=(0, 3))
     yield reported("future.volatile = False")
     yield reported("for target in targets:\n    target.volatile = False", torch=(0, 3))
+    yield reported(start + "batch = [future]\nfuture.volatile = False", torch=(0, 3))
     yield left_alone("self.volatile = False")
 
 

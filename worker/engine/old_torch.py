@@ -10,6 +10,7 @@ from rewriter.rulekit import Finding
 from rewriter.sources import Sources
 from rewriter.spans import Span
 from worker.checks.runs import Problem
+from worker.engine import misfires
 from worker.engine.era import Era
 from worker.engine.modernise import edited
 from worker.engine.outcome import Outcome
@@ -19,7 +20,6 @@ from worker.run_plan import RunPlan
 from worker.trace import Trace
 
 PLACES_LISTED = 6
-_ROUNDING_RULES = ("integer-division", "python2-division")
 
 
 def review(runner: Runner, outcome: Outcome, is_given: bool = False) -> Problem | None:
@@ -27,7 +27,7 @@ def review(runner: Runner, outcome: Outcome, is_given: bool = False) -> Problem 
     era, trace, sources = outcome.era, outcome.trace, outcome.sources
     if era is None or trace is None:
         return None
-    problem = _rounds_floats(outcome, trace)
+    problem = misfires.problem(outcome, trace)
     trials = _Trials(runner, sources, runner.plan(outcome.seed, max(trace.clock, 1)))
     left = sorted(_left_over(era, sources, trace, {step.proposal.rule for step in outcome.steps}), key=_group_of)
     if is_given:  # a patch's own lines are written for current torch, and answer to the gradients alone
@@ -50,6 +50,8 @@ def review(runner: Runner, outcome: Outcome, is_given: bool = False) -> Problem 
             problem = problem or Problem(
                 ReasonCode.OLD_TORCH_UNCHECKED, f"{said} {_next_step(era, first)}{_hint(era, outcome)}"
             )
+    for text in misfires.caveats(outcome, trace):
+        _caveat(outcome, text)
     if era.is_old:
         _caveat(outcome, "In code that the runs did not reach, silent changes were looked for in the source alone.")
     return problem
@@ -170,20 +172,6 @@ class _Trials:
         return self._runner.run(sources, self._plan)
 
 
-def _rounds_floats(outcome: Outcome, trace: Trace) -> Problem | None:
-    """A division was edited on the evidence of a run that stopped before it met floats there."""
-    rounded = {span[:2] for fact in trace.facts if fact.name == "rounded-floats" for span in trace.innermost(fact.site)}
-    for step in outcome.steps if rounded else ():
-        place = step.before.locate(step.proposal.place, outcome.sources)
-        if step.proposal.rule in _ROUNDING_RULES and place[:2] in rounded:
-            return Problem(
-                ReasonCode.OLD_TORCH_UNCHECKED,
-                f"{_place(place, outcome.sources)} divides both integers, whose quotient used to be rounded, and "
-                "floats. The candidate rounds both: tell the two cases apart by hand.",
-            )
-    return None
-
-
 def _next_step(era: Era, finding: Finding) -> str:
     effect = "That changes the training." if finding.edit else "gradmend cannot edit it here."
     if era.torch.highest and era.torch.lowest == era.torch.highest:
@@ -205,10 +193,6 @@ def _caveat(outcome: Outcome, text: str) -> None:
 
 
 def _places(findings: list[Finding], sources: Sources) -> str:
-    places = list(dict.fromkeys(_place(finding.span, sources) for finding in findings))
+    places = list(dict.fromkeys(misfires.as_saved(finding.span, sources) for finding in findings))
     more = f" and {len(places) - PLACES_LISTED} more" if len(places) > PLACES_LISTED else ""
     return ", ".join(places[:PLACES_LISTED]) + more
-
-
-def _place(span: Span, sources: Sources) -> str:
-    return f"{span.path}:{sources.locate(span, Sources(sources.root)).line}"

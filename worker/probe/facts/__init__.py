@@ -26,6 +26,7 @@ from . import (
 from .fills import IntegerFills
 from .idle_gradients import IdleGradients
 from .ledger import Ledger
+from .reshaped_copies import ReshapedCopies
 
 _VISION_DATASETS = {"torchvision.datasets.cifar", "torchvision.datasets.mnist"}
 
@@ -50,6 +51,7 @@ class Facts:
         schedules.install(self.ledger)
         python_division.install(self.ledger, compiler)
         IdleGradients(self.ledger, self._sites).install()
+        ReshapedCopies(self.ledger, self._sites, self._watcher).install()
         self._coverage.on_error = self._on_error
 
     def _on_error(self, error: BaseException, traceback: TracebackType) -> None:

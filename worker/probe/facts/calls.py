@@ -55,6 +55,11 @@ def install(ledger: Ledger, sites: Sites) -> None:
             ledger.note("least-squares", "tall" if matrix.size(0) > matrix.size(-1) else "not tall")
         return original(*args, **kwargs)
 
+    def solve(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if len(args) == 2 and args[1].ndim > 1 and args[1].shape == args[0].shape[:-1]:
+            ledger.note("solved-for-vectors")
+        return original(*args, **kwargs)
+
     def concatenate(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         parts = args[0] if args else kwargs.get("tensors")
         if isinstance(parts, list | tuple) and 0 in (ranks := {getattr(each, "ndim", 1) for each in parts}):
@@ -129,6 +134,7 @@ def install(ledger: Ledger, sites: Sites) -> None:
         wrap(transforms.ToTensor, "__call__", to_tensor)
     for name in ("Conv", "ConvTranspose"):
         after(getattr(torch.nn, f"{name}1d"), "__init__", partial(check_kernel, name))
+    wrap(torch.linalg, "solve", solve)
     wrap(torch.nn.InstanceNorm2d, "_apply_instance_norm", normalise)
     for norm in (torch.nn.BatchNorm1d, torch.nn.BatchNorm2d, torch.nn.BatchNorm3d):
         wrap(norm, "_check_input_dim", check_rank)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from types import FrameType
+from typing import Any
 
 import torch
 
+from ..patching import wrap
 from ..watcher import Operation, Watcher
 from .ledger import Ledger, is_integral
 
@@ -28,6 +31,16 @@ def install(ledger: Ledger, watcher: Watcher) -> None:
             is_mask = bool(((tensor == 0) | (tensor == 1)).all())
             ledger.note("inverted-integers", "mask" if is_mask else "numbers")
 
+    def note_number(tensor: object, value: object) -> None:
+        if _is_bool(tensor) and type(value) in (int, float) and value not in (0, 1):
+            ledger.note("number-in-mask")
+
+    def set_item(original: Callable[..., None], tensor: torch.Tensor, index: Any, value: Any) -> None:
+        note_number(tensor, value)  # it is a bool by the time that it is dispatched
+        original(tensor, index, value)
+
+    wrap(torch.Tensor, "__setitem__", set_item)
+    watcher.observe(("masked_fill", "masked_fill_", "fill_"), lambda each: note_number(each.args[0], each.args[-1]))
     watcher.observe(("add", "add_"), on_sum)
     watcher.observe(("sub", "sub_", "rsub", "neg"), on_difference)
     watcher.observe(("bitwise_not",), on_inversion)
