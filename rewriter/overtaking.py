@@ -19,6 +19,9 @@ from rewriter.syntax import method_name
 
 _SAVES = re.compile(r"\bstate_dict\(|\btorch\.save\(")
 _WORKS_ON_GRADIENTS = re.compile(r"clip_grad|zero_grad|\.grad\b")
+_REPEATED = (cst.For, cst.While, cst.FunctionDef)
+_SCALED_STEP = re.compile(r"([\w.]+)\.step\(\w")
+_NAME = re.compile(r"[A-Za-z_]\w*")
 _USED_NAME = re.compile(r"\b[A-Za-z_]\w*\b(?!\(|\.(?:train|eval)\()")  # a forward pass may read either weights
 
 
@@ -58,6 +61,9 @@ def objections(old: Order, new: Order, spelling: Spelling, lines_run: Mapping[st
     )
     guards = {spot.document.code(test) for spot, test in _guards(old)}
     tested = {name for spot, test in _guards(new) if spot.document.code(test) in guards for name in _reads(test)}
+    steps = old.frames(old.step)
+    scaler = _SCALED_STEP.search(steps[-1].document.code(steps[-1].statement)) if steps else None
+    holders = _holders(steps, spelling.own)
     for spot in _between(old):
         if is_after[_code(spot)] >= max(was_after[_code(spot)], 1):
             continue
@@ -70,10 +76,27 @@ def objections(old: Order, new: Order, spelling: Spelling, lines_run: Mapping[st
             code, was_run = _code(part), _was_run(part, lines_run)
             words = set(_USED_NAME.findall(code))
             is_ours, is_anyones = not words.isdisjoint(spelling.own), words.isdisjoint(spelling.others)
-            if _SAVES.search(code) and (is_ours or is_anyones):
+            is_ours |= not was_run and not holders.isdisjoint(_NAME.findall(code))
+            if scaler and f"{scaler[1]}.update(" in code:  # no run shows that while the scaler is off
+                yield f"{where} would update the gradient scaler before it"
+            elif _SAVES.search(code) and (is_ours or is_anyones):
                 yield f"{where} would save the weights from before the step"
             elif not was_run and (is_ours or (is_anyones and _WORKS_ON_GRADIENTS.search(code))):
                 yield f"{where} has code for the same weights that no run reached, and it would come before the step"
+
+
+def _holders(frames: list[Spot], own: Set[str]) -> set[str]:
+    """Variables that are set up from the weights or their optimizer: a list of them, a schedule, a clipper."""
+    found = set()
+    for frame in frames:
+        document = frame.document
+        repeated = next((each for each in document.ancestry(frame.node) if isinstance(each, _REPEATED)), frame.node)
+        for node in (each for each in document.nodes if isinstance(each, cst.Assign)):
+            if not own.isdisjoint(_USED_NAME.findall(document.code(node.value))) and not document.contains(
+                repeated, node
+            ):
+                found |= {document.code(each.target).rpartition(".")[2] for each in node.targets}
+    return found
 
 
 def _between(order: Order) -> list[Spot]:
@@ -104,12 +127,14 @@ def _reads(test: cst.BaseExpression) -> frozenset[str]:
     return flow(cst.SimpleStatementLine([cst.Expr(test)])).reads
 
 
-def _helpers(spot: Spot) -> Iterator[Spot]:
-    """The statements of the functions in its file that it calls."""
+def _helpers(spot: Spot, depth: int = 3) -> Iterator[Spot]:
+    """The statements of the functions in its file that it calls, and of those that they call."""
     called = {method_name(call) for call in m.findall(spot.node, m.Call())}
     for node in spot.document.nodes:
         if isinstance(node, cst.FunctionDef) and node.name.value in called and isinstance(node.body, cst.IndentedBlock):
-            yield from map(spot.at, node.body.body)
+            for each in map(spot.at, node.body.body):
+                yield each
+                yield from _helpers(each, depth - 1) if depth > 1 else ()
 
 
 def _parts(spot: Spot, lines_run: Mapping[str, Set[int]]) -> Iterator[Spot]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -14,6 +15,7 @@ from rewriter.document import Spot, spot_at
 from rewriter.draft import Draft, Proposal, commented, copied
 from rewriter.faults import Carried, Variable
 from rewriter.importing import torch_at
+from rewriter.jumps import jumps_out_of
 from rewriter.sources import Sources
 
 _PICKS_A_CELL = re.compile(r"""getattr\((torch\.)?nn,|["'](?i:lstm|gru)["']""")
@@ -23,7 +25,8 @@ def detach(sources: Sources, fault: Carried) -> Iterator[Proposal]:
     for group in groups(sources, fault):
         names = " and ".join(f"`{variable.expression}`" for variable in group)
         explanation = f"Detach {names} after each update: the value goes on, and gradients stop at the update."
-        for anchor in _anchors(sources, fault, group[0].depth):
+        anchors = list(_anchors(sources, fault, group[0].depth))
+        for anchor in dict.fromkeys([*(_past_its_conditions(each, sources, fault) for each in anchors[:1]), *anchors]):
             draft = Draft()
             lines = [cst.parse_statement(_detaching(variable, anchor, draft)) for variable in group]
             lines[0] = commented(lines[0], "keep the value, drop the finished graph")
@@ -91,6 +94,24 @@ def _anchors(sources: Sources, fault: Carried, depth: int) -> Iterator[Spot]:
     for statement in dict.fromkeys(statements):
         if not m.matches(statement, m.SimpleStatementLine([m.Return()])):
             yield backward.at(statement)
+
+
+def _past_its_conditions(anchor: Spot, sources: Sources, fault: Carried) -> Spot:
+    """Every backward pass frees the graph, also when the step is left out or is taken in another branch."""
+    document = anchor.document
+    passes = [spot for span in fault.needed if (spot := spot_at(sources, span))]
+    if any("retain_graph" in spot.document.code(spot.statement) for spot in passes):
+        return anchor
+    statement, *outer = document.statements_around(anchor.node)
+    for fork in itertools.takewhile(lambda each: isinstance(each, cst.If), outer):
+        assert isinstance(fork, cst.If)
+        branches = [fork.body, fork.orelse]
+        if len({bool(each and m.findall(each, m.Attribute(attr=m.Name("backward")))) for each in branches}) > 1:
+            break
+        if any(jumps_out_of(fork)):
+            break
+        statement = fork
+    return anchor.at(statement)
 
 
 def _last_reader(anchor: Spot, group: list[Variable]) -> Spot:

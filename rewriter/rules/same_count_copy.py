@@ -10,7 +10,7 @@ from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, lef
 from rewriter.rules._edits import written_as
 from rewriter.rules._evidence import RAISED
 
-_SIZES = re.compile(r"Target sizes: \[([\d, ]+)\]\.\s+Tensor sizes: \[([\d, ]+)\]")
+_SIZES = re.compile(r"(?:Target sizes: |^\w+: expand\([\w.]+\{)\[([\d, ]+)\].*(?:Tensor sizes: |size=)\[([\d, ]+)\]")
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
@@ -36,6 +36,9 @@ def _without_ones(sizes: str) -> list[str]:
 def examples() -> Iterator[Example]:
     code, error = "goals = torch.zeros(3, 2, 1)\ngoals[0] = torch.ones(2)", "Target sizes: [2, 1].  Tensor sizes: [{}]"
     yield fixed(code, code + ".reshape_as(goals[0])", torch=(0, 3), facts={RAISED: {"goals[0]": error.format(2)}})
+    planes = "image = torch.zeros(2, 3, 4)\nimage[:, 0] = torch.ones(2, 1, 4)"
+    more_axes = {RAISED: {"image[:, 0]": "RuntimeError: expand(torch.FloatTensor{[2, 1, 4]}, size=[2, 4]): the number"}}
+    yield fixed(planes, planes + ".reshape_as(image[:, 0])", torch=(0, 3), facts=more_axes)
     yield left_alone(code, torch=(0, 3), facts={RAISED: {"goals[0]": error.format(5)}})
 
 

@@ -4,18 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
-from rewriter.rulekit.calls import number
+from rewriter.rulekit import Context, Edit, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
+from rewriter.rulekit.calls import number, variable
 from rewriter.rules._edits import together, written_as
+from rewriter.rules._evidence import RAISED, raised
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     functions = [(call, call.args[1:]) for call in file.calls("torch.nn.init.uniform", "torch.nn.init.uniform_")]
     for call, bounds in [*functions, *((call, call.args) for call, _ in file.method_calls("uniform_"))]:
         values = [value for each in bounds if (value := number(each)) is not None]
-        if len(bounds) == len(values) == 2 and values[0] > values[1]:
-            first, second = bounds
-            swap = together(written_as(first, file.code(second)), written_as(second, file.code(first)))
+        is_plain = len(bounds) == len(values) == 2 and values[0] > values[1]
+        if is_plain or (len(bounds) == 2 and raised(context, file, call, "uniform_ expects to return a [from, to)")):
+            first, second = map(file.code, bounds)
+            swap: Edit | None = together(written_as(bounds[0], second), written_as(bounds[1], first))
+            if not is_plain:  # another call may give them in the right order
+                both = f"{first}, {second}"
+                ordered = (
+                    written_as(each, f"<builtins.{pick}>({both})")
+                    for each, pick in zip(bounds, ("min", "max"), strict=True)
+                )
+                swap = (
+                    together(*ordered) if all(variable(each) or number(each) is not None for each in bounds) else None
+                )
             yield Hit(
                 call,
                 "`uniform_` used to draw between its bounds in either order.",
@@ -26,6 +37,9 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
 
 def examples() -> Iterator[Example]:
     yield fixed("nn.init.uniform_(norm.weight, 1.0, 0.02)", "nn.init.uniform_(norm.weight, 0.02, 1.0)")
+    code, call = "gain = 0.02\n", "nn.init.uniform_(norm.weight, 1.0, gain)"
+    facts = {RAISED: {call: "uniform_ expects to return a [from, to) range"}}
+    yield fixed(code + call, code + "nn.init.uniform_(norm.weight, min(1.0, gain), max(1.0, gain))", facts=facts)
     yield reported("nn.init.uniform_(norm.weight, 1.0, 0.02)", torch=(2, 1))
     yield left_alone("norm.weight.data.uniform_(-1, 0.02)")
 

@@ -34,7 +34,7 @@ class Variant(NamedTuple):
 def doubt(runner: Runner, before: Sources, trace: Trace, after: Sources, adjustment: Adjustment) -> str | None:
     """`trace` is of `before`, and `after` has matched it with this adjustment."""
     for variant in (*_with_options(runner, before, trace, after), *_in_later_phases(runner, before, trace, after)):
-        if _may_run(runner, trace) and (difference := _difference(runner, variant, before, after, adjustment)):
+        if _may_run(runner, trace) and (difference := _difference(runner, variant, before, trace, after, adjustment)):
             return (
                 f"The edit is right for this run, but not {variant.label}. {difference} "
                 "Mend it by hand so that it serves both, or remove the code that you do not use."
@@ -99,12 +99,14 @@ def _may_run(runner: Runner, trace: Trace) -> bool:
 
 
 def _difference(
-    runner: Runner, variant: Variant, before: Sources, after: Sources, adjustment: Adjustment
+    runner: Runner, variant: Variant, before: Sources, trace: Trace, after: Sources, adjustment: Adjustment
 ) -> str | None:
     with _running(runner, variant.stand_ins):
         old = runner.reference(before, _plan(runner))
         if old.trace.clock < UPDATES:  # it lacks something that this variant needs, or is too slow
             return None
+        if old.trace.leaks and not trace.leaks and any(each.cause == "freed" for each in old.trace.hazards):
+            return _leak(runner.run(after, _plan(runner)))  # the reference keeps the graph, and so leaks too
         if not (old.trace.faulty or old.trace.crossings):  # there it works as it stands
             adjustment = Adjustment()
         if adjustment == Adjustment(freeze=adjustment.freeze):
@@ -114,6 +116,12 @@ def _difference(
         new = runner.run(after, _plan(runner))
         problem = problem_of(new, runner.limits) if new.ending.kind == "error" else None
         return (problem.cause or problem.reason) if problem else None
+
+
+def _leak(trace: Trace) -> str | None:
+    return next(
+        (f"The loss at {trace.where(site)} also trains {trace.label(name)}." for site, name in trace.leaks), None
+    )
 
 
 @contextlib.contextmanager

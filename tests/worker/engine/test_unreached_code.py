@@ -43,6 +43,14 @@ OVERTAKING = {
     "train.py:29 has code": game(
         "clip()", "def clip():\n    if flag:\n        nn.utils.clip_grad_norm_(everything, 1)"
     ),
+    "has code for the same weights": game(
+        "if flag:\n    schedule.step()",
+        "schedule = torch.optim.lr_scheduler.StepLR(critic_optimizer, 9) if flag else None",
+    ),
+    "that no run reached": game(
+        "finish()",
+        "def clip():\n    critic[0].weight.data.clamp_(-1, 1)\ndef finish():\n    if flag:\n        clip()",
+    ),
 }
 
 
@@ -104,3 +112,26 @@ def test_the_same_write_in_code_that_never_ran_is_named(workshop):
     report = mend(workshop, training("h = first(x).tanh()\nh *= 2", before="def other(h):\n    h *= 2\n    return h"))
     assert [edit.rule for edit in report.edits] == ["out-of-place"]
     assert any("also stands at train.py:14" in caveat for caveat in report.caveats)
+
+
+def test_a_step_stays_ahead_of_the_update_of_a_scaler_that_is_off(workshop):
+    source = game(
+        "scaler.update()", "scaler = torch.amp.GradScaler('cpu', enabled=False)", "scaler.step(critic_optimizer)"
+    )
+    report = mend(workshop, source)
+    assert report.verdict == "verified"
+    assert "defer-step" not in [edit.rule for edit in report.edits]
+
+
+def test_a_state_is_detached_after_every_pass_though_the_step_stands_under_a_condition(workshop):
+    source = script("""
+        state, every = torch.zeros(1), 1
+        for step in range(60):
+            x, y = batch()
+            state = first(x).tanh() + 0.5 * state
+            (second(state) - y).pow(2).mean().backward()
+            if step % every == 0:
+                optimizer.step()
+                optimizer.zero_grad()
+    """)
+    assert "\n+    state = state.detach()" in mend(workshop, source).patch

@@ -121,3 +121,26 @@ def test_no_other_option_is_run_without_a_sandbox():
         report = judge_edit(bare, TUNED, ("- centre", "- centre.detach()"))
     assert report.verdict == "verified"  # the patch that a sandbox shows to break `--tune`
     assert any("not tried with `--tune`" in caveat for caveat in report.caveats)
+
+
+def test_a_graph_is_not_retained_where_it_would_leak_under_accumulation(workshop):
+    source = with_option("'--every', type=int, default=1") + script("""
+        critic = nn.Sequential(nn.Linear(1, 8), nn.Tanh(), nn.Linear(8, 1))
+        critic_optimizer = torch.optim.SGD(critic.parameters(), 0.05)
+        for step in range(60):
+            x, y = batch()
+            guess = second(first(x).tanh())
+            critic_optimizer.zero_grad()
+            ((critic(y) - 1).pow(2).mean() + critic(guess).pow(2).mean()).backward()
+            critic_optimizer.step()
+            if step % args.every == 0:
+                optimizer.zero_grad()
+            ((guess - y).pow(2).mean() + 0.1 * (critic(guess) - 1).pow(2).mean()).backward()
+            if (step + 1) % args.every == 0:
+                optimizer.step()
+    """)
+    report = mend(workshop, source)
+    assert report.verdict == "verified"
+    assert "critic(guess.detach())" in report.patch
+    retained = judge_edit(workshop, source, ("backward()\n    critic_o", "backward(retain_graph=True)\n    critic_o"))
+    assert "also trains" in retained.reason

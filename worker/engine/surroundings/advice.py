@@ -19,7 +19,7 @@ from worker.trace import Miss, Trace
 
 _ENDED = (ReasonCode.SCRIPT_ERROR, ReasonCode.EXITED_EARLY, ReasonCode.NEVER_TRAINS)
 _MAY_LIE_IN_THE_DATA = (ReasonCode.LOSS_NOT_FINITE, ReasonCode.LOSS_UNDECIDED, ReasonCode.OUT_OF_MEMORY)
-_WANTS_ARGUMENTS = re.compile(r"^usage:|^Usage:|Missing (option|argument)|sys\.argv\[", re.MULTILINE)
+_WANTS_ARGUMENTS = re.compile(r"^usage:|^Usage:|Missing (option|argument)|sys\.argv\[\w+\]", re.MULTILINE)
 _USAGE = re.compile(r"^usage: \S+ (.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 _OF_THE_HUB = re.compile(r"huggingface\.co|^Unrecognized model in|^Repo id must")
 _SETTINGS = (".yaml", ".yml", ".json", ".ini", ".cfg", ".conf", ".toml")

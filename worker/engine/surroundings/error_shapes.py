@@ -54,6 +54,7 @@ _LABEL = re.compile(r"\{(label|class)\}")
 _WIDTH = re.compile(r"must be equal to input_size. Expected (\d+), got (\d+)")
 _KEY = re.compile(r"""['"]([\w/ -]+?)( is not a file in the archive)?['"]( doesn't exist)?\)?"?$""")
 _VIEW = re.compile(r"(?:cannot reshape array of size \d+ into shape \(|shape '\[)([-\d, ]+)")
+_TOO_FEW_VALUES = re.compile(r"cannot reshape array of size (\d+) into shape \(([-\d, ]+)")
 _RANK = re.compile(r"number of dimensions|[Ee]xpected \dD|axes don't match|too many indices")
 _RANK_ASKED_FOR = re.compile(
     r"array is (?P<had>\d)-dimensional, but (?P<wanted>\d) were|unpack \(expected (?P<expected>\d), got (?P<got>\d)"
@@ -117,6 +118,7 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
         yield from each_way(now, [*numbered, *(data for data in guessed if data.kind == "labels")], _counted_from_1)
         unlabelled = [data for data in guessed if data.kind == "list" and not _LABEL.search(data.line)]
         yield from each_way(now, unlabelled, lambda data: update(data, line=data.line.replace("{index}", "{class}")))
+    yield from _with_as_many_values(now, guessed, message)
     if view := _VIEW.search(message):
         shape = tuple(int(each) for each in re.findall(r"(?<![-\d])[1-9]\d{0,5}(?!\d)", view[1]))
         arrays = [data for data in guessed if data.has_rows and 0 < math.prod(shape) <= LARGEST_ROW]
@@ -167,6 +169,15 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
     if lists and trace.ending.error in ("AssertionError", "IndexError", "ValueError"):  # it pairs their lines
         corpora = [data for data in guessed if data.kind == "text"]
         yield changed(now, corpora, partial(update, kind="list", line="{sentence}"))
+
+
+def _with_as_many_values(now: StandIns, guessed: list[Data], message: str) -> Iterator[StandIns]:
+    """A batch had one number where the script wants a whole row, so the arrays lack their last axis."""
+    if found := _TOO_FEW_VALUES.search(message):
+        had, shape = int(found[1]), [int(each) for each in re.findall(r"-?\d+", found[2])]
+        if len(shape) > 1 and min(shape) > 0 and math.prod(shape[:-1]) == had and 2 * shape[-1] <= LARGEST_ROW:
+            rows = [data for data in guessed if data.has_rows and len(data.shape) == 1]
+            yield from each_way(now, rows, partial(update, shape=(2, shape[-1])))
 
 
 def _naming_an_image(data: Data) -> Data:

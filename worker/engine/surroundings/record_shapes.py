@@ -64,6 +64,7 @@ def _wanted(message: str) -> Iterator[tuple[str, Form]]:
         yield "str", lambda _: "{id}"
     if _NO_TEXT.search(message):
         yield from (("int", partial(_instead, text)) for text in ("{name}.png", "{sentence}"))
+        yield "str", lambda _: "{id}"  # or it adds to what it takes for a number
     if _NO_ITEM.search(message):
         yield "list", lambda items: items[0]
     if (found := _UNPACKING.search(message)) and int(found[1]) <= MOST_ITEMS:
