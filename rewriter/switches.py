@@ -11,7 +11,7 @@ from rewriter.rulekit.source_file import SourceFile
 
 Arguments = tuple[str, ...]
 
-_OF_TRAINING = {"parameters", "backward", "step", "grad"}
+_OF_TRAINING = {"parameters", "backward", "step", "grad", "zero_grad"}
 _CELLS = {"GRU": "LSTM", "LSTM": "GRU"}  # one has a tensor as its state, and the other a pair
 _COMMON = {"self", "torch", "for", "in", "if", "else", "is", "not", "None", "True", "False", "list", "with", "range"}
 

@@ -1,4 +1,4 @@
-"""The versions of torch that a project's requirements, set-up files or README name."""
+"""The versions of torch and Python that a project's requirements, set-up files or README name."""
 
 from __future__ import annotations
 
@@ -27,6 +27,9 @@ _MENTION = re.compile(
 _OPEN_ENDED = re.compile(
     r"[)*` ]*(\+(?!c[up]|rocm)|,? ?\(?(or|and) (later|newer|higher|above|greater|up))", re.IGNORECASE
 )
+_PYTHON = re.compile(
+    r"\bpython[ :=>(v*`]{0,5}([23](?:\.[\dx]+)*(?:\+? ?(?:,|/|or|and|&) ?[23](?:\.[\dx]+)*)*)", re.IGNORECASE
+)
 _JOINER = re.compile(r"[ \t]*(,|/|-|~(?!=)|to|or|and)[ \t]*", re.IGNORECASE)
 
 
@@ -39,6 +42,13 @@ def pinned(sources: Sources) -> OldTorch | None:
             lowest, highest = _covering(min, [b[0] for _, b in pins]), _covering(max, [b[1] for _, b in pins])
             return OldTorch(lowest, highest, ", ".join(dict.fromkeys(path for path, _ in pins)))
     return None
+
+
+def names_only_python3(sources: Sources) -> bool:
+    """Whether the README gives versions of Python, and none of them is 2."""
+    readmes = (sources.read(file.name) or b"" for file in sources.root.glob(_PIN_FILES[-1][0]) if file.is_file())
+    mentions = (each for data in readmes for each in _PYTHON.findall(data.decode(errors="replace")))
+    return {major for each in mentions for major in re.findall(r"(?<![\d.])[23]", each)} == {"3"}
 
 
 def _covering(extreme: Callable[[list[Version]], Version], bounds: list[Version | None]) -> Version | None:

@@ -30,6 +30,7 @@ _CONVERSIONS = (
     _Conversion(_RECURRENT, "dropout should be a number", 5, "dropout", "<builtins.float>({0})", (0, 4)),
     _Conversion("train", "training mode is expected to be boolean", 0, "mode", _BOOL, (1, 8)),
     _Conversion("DataLoader", "drop_last should be a boolean", 8, "drop_last", _BOOL, (0, 4)),
+    _Conversion("DataLoader", r"integer value, but got batch_size=[1-9]\d*\.0$", 1, "batch_size", _INT),
     _Conversion("cat|stack", r"(not |got \()(generator|map)\b", 0, "tensors", _LIST),
     _Conversion("stack", r"(not |got \()Tensor\b", 0, "tensors", _LIST),
     _Conversion("cat", r"(not |got \()Tensor\b", 0, "tensors", _LIST, (0, 4)),
@@ -112,6 +113,9 @@ def examples() -> Iterator[Example]:
     yield fixed(
         f"loss = {call}", f"loss = {call.replace('=ratio', '=torch.tensor(float(ratio))')}", torch=(0, 4), facts=facts
     )
+    call = "torch.utils.data.DataLoader(range(8), batch_size=8 / 2)"
+    facts = {RAISED: {call: "batch_size should be a positive integer value, but got batch_size=4.0"}}
+    yield fixed(f"loader = {call}", f"loader = {call.replace('8 / 2', 'int(8 / 2)')}", torch=(0, 3), facts=facts)
     yield left_alone("y = torch.cat(x, 1)")
 
 

@@ -19,7 +19,7 @@ from rewriter.rulekit.source_file import UNPARSABLE
 from rewriter.rules import all_rules
 from rewriter.sources import Sources
 from rewriter.spans import Span
-from rewriter.version_pins import pinned
+from rewriter.version_pins import names_only_python3, pinned
 from worker.task_spec import TaskSpec
 from worker.trace import Trace
 
@@ -88,7 +88,7 @@ def era_of(sources: Sources, spec: TaskSpec) -> Era:
         paths=tuple(file.path for file in files),
         sign_of_age=_sign_of_age(sources, files),
         is_python2=any(each.is_python2 for each in translations) or asks_for_python2(saved.read(spec.entry) or b""),
-        may_be_python2="__future__.print_function" in futures,
+        may_be_python2="__future__.print_function" in futures and not names_only_python3(sources),
         needs_python3=any(file.nodes(ast.JoinedStr, ast.AnnAssign) for file in files),
     )
 

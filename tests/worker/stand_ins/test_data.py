@@ -269,3 +269,26 @@ def test_images_that_the_script_cuts_in_two_get_twice_the_width(workshop):
         loader = DataLoader(datasets.ImageFolder("pairs", steps), 16, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 192, batch="x = x[..., 8:]\nassert x.numel()")), "pairs")
+
+
+def test_a_slow_script_gets_the_true_size_too_where_it_cuts_far_into_its_set(workshop):
+    data = """
+        import time
+
+        whole = datasets.MNIST(".")
+        x, y = whole.data[:, ::7, ::7] / 255, whole.targets
+        loader = DataLoader(TensorDataset(x[:50000], y[:50000]), 100, shuffle=True)
+        held_out = DataLoader(TensorDataset(x[50000:], y[50000:]), 100)
+    """
+    source = classifier(data, 16, 10, batch="time.sleep(0.003 * len(x))", epoch_end="print(1 / len(held_out))")
+    assert_repaired(mend(workshop, VISION + source.replace("range(3)", "range(30)")), "MNIST")
+
+
+def test_files_that_each_hold_a_pair_of_signals_get_their_length_from_a_reshape(workshop):
+    data = """
+        pairs = np.stack([np.load(path) for path in sorted(glob.glob("pairs/*.npy"))])
+        signals = eval("pairs")[:, 1].reshape((len(pairs), 1, 48))
+        x = torch.from_numpy(signals).float()
+        loader = DataLoader(TensorDataset(x, (x[:, 0, 0] > x[:, 0, 0].median()).long()), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 48)), "2x48")

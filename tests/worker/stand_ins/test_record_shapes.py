@@ -12,6 +12,7 @@ READERS = {
     "a number is a list": "[len(hidden(each['steps'])) for each in json.load(open('train.json'))]",
     "a number is text": "[hidden(each['a']).split()[5] for each in json.load(open('train.json'))]",
     "words are numbers": "[torch.tensor(hidden(each['tokens'])) for each in json.load(open('train.json'))]",
+    "words are codes": "size = max(hidden(each['tokens'])[0] for each in json.load(open('train.json'))) + 1",
     "a line's words are text": "[hidden(json.loads(line)['tokens']).split() for line in open('train.jsonl')]",
     "a line lacks a key": "[(each['a'], hidden(each)['b']) for each in [json.loads(x) for x in open('train.jsonl')]]",
     "a table is a counter": "hidden(pickle.load(open('vocab.pkl', 'rb'))).most_common(5)[4]",

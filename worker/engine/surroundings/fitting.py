@@ -50,6 +50,7 @@ LONG_RUN = 0.2  # of a run's time limit
 _NEEDS_CUDA = re.compile(r"NVIDIA|CUDA|torch\.cuda|cuda_\w+|cuDNN|Invalid device id")
 _ASKS_GIT = re.compile(r"InvalidGitRepository|not a git repository|CalledProcessError Command '(\[')?git\b")
 _OF_A_TYPE = re.compile(r"Expected dtype|scalar type|Input type|must be tuple of ints")
+_CUTS_FAR_IN = re.compile(r"\[\s*\d{4,}\s*:")
 _OF_TOO_FEW = ("StopIteration", "IndexError", "ValueError", "ZeroDivisionError")
 _AFTER_AN_EMPTY_EPOCH = ("ZeroDivisionError", "StopIteration", "NameError", "UnboundLocalError")
 _CAN_BE_MENDED = ("error", "exit_error", "exit", "finished")
@@ -204,7 +205,9 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
     yield from (Guess(each, False) for each in missing_files.with_other_names(now, given, trace, sources))
     if has_trained and trace.has_made_up_data and now.samples and trace.ending.error in _OF_TOO_FEW:
         # It may cut its set for validation out at a fixed place. The epoch must still end within the trial.
-        yield Guess(now.changed(samples=None, short_epochs=True), True, lookahead=MOST_BATCHES)
+        code = (sources.line(path, line) for path, lines in trace.lines.items() for line in lines)
+        kind = Harmless if _knows_true_sizes(trace) and any(map(_CUTS_FAR_IN.search, code)) else Guess
+        yield kind(now.changed(samples=None, short_epochs=True), True, lookahead=MOST_BATCHES)
     if now.samples and trace.ending.error == "StopIteration" and _knows_true_sizes(trace):
         yield Harmless(now.changed(samples=None), True)  # it counts on them
     if _has_had_no_batch(trace) and (classed := shapes.with_many_classes(now, given)) != now:
