@@ -10,6 +10,7 @@ from worker.trace import Handover, Trace
 
 TENSORS_COMPARED = 8  # the probe measures more, since a patch may save others ahead of them
 
+_WARNING = re.compile(r"^.*Warning: .*\n(?:  .*\n)?", re.MULTILINE)  # with the line of code that it quotes
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 
 
@@ -43,6 +44,15 @@ def other_printed_number(reference: Trace, run: Trace) -> str | None:
     return None
 
 
+def prints_the_same(reference: Trace, run: Trace) -> bool:
+    """To the last digit but one, and with some fraction among it."""
+    theirs, ours = ([*_lines_by_wording(trace.output).items()] for trace in (reference, run))
+    if [(wording, len(lines)) for wording, lines in theirs] != [(wording, len(lines)) for wording, lines in ours]:
+        return False
+    old, new = (_NUMBER.findall(" ".join(line for _, lines in each for line in lines)) for each in (theirs, ours))
+    return any("." in each for each in old) and all(_prints_alike(a, b, 1e-5) for a, b in zip(old, new, strict=True))
+
+
 def _first_unmatched(reference: Trace, run: Trace, kind: str) -> Handover | None:
     """A patch may save more, and a call may change places with one step."""
     theirs, ours = ([each for each in trace.handovers if each.kind == kind] for trace in (reference, run))
@@ -63,12 +73,11 @@ def _is_near_one(value: float, others: list[float]) -> bool:
 
 def _lines_by_wording(output: str) -> dict[str, list[str]]:
     lines = defaultdict(list)
-    for line in output.splitlines()[1:]:  # the output is a tail, and may begin within a line
-        if "Warning" not in line:  # it holds a line number
-            lines[_NUMBER.sub("#", line)].append(line)
+    for line in _WARNING.sub("", output).splitlines()[1:]:  # the output is a tail, and may begin within a line
+        lines[_NUMBER.sub("#", line)].append(line)
     return lines
 
 
-def _prints_alike(old: str, new: str) -> bool:
+def _prints_alike(old: str, new: str, tolerance: float = 1e-2) -> bool:
     last_place = 10 ** -len(old.partition(".")[2]) if "." in old and "e" not in old else 0
-    return math.isclose(float(old), float(new), rel_tol=1e-2, abs_tol=1.5 * last_place)
+    return math.isclose(float(old), float(new), rel_tol=tolerance, abs_tol=1.5 * last_place)

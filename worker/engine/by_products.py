@@ -20,7 +20,7 @@ def doubt(found: Match) -> str | None:
         return f"{state} Leave its update as it was."
     if not _never_drifted(found):
         return None
-    if value := side_effects.replaced_values(reference, run):
+    if (value := side_effects.replaced_values(reference, run)) and not handovers.prints_the_same(reference, run):
         return f"{value} Leave evaluation and logging as they were."
     if handed_over := handovers.other_checkpoint(reference, run) or handovers.other_metric(reference, run):
         return f"{handed_over} Leave that as it was."
@@ -29,7 +29,7 @@ def doubt(found: Match) -> str | None:
 
 def caveat(found: Match) -> str | None:
     reference, run = found.reference.trace, found.trace
-    if not _should_keep_its_values(found):
+    if not _should_keep_its_values(found) or handovers.prints_the_same(reference, run):
         return None
     if lost := side_effects.lost_values(reference, run):
         return lost

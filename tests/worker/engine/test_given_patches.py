@@ -98,3 +98,11 @@ def test_a_number_that_is_printed_otherwise_is_named_unless_it_may_be_a_time(wor
     source = training(FAULT, before=f"{imports}\nright = 0", after="right += int((y > 0).sum())", steps="range(70)")
     report = judge_edit(workshop, source + "print('done')\nprint('right:', right)\n", REPAIR, ("right +=", "right ="))
     assert any("prints 'right: " in caveat for caveat in report.caveats) == is_named, report.caveats
+
+
+def test_a_number_may_be_read_out_in_another_form_if_the_same_is_printed(workshop):
+    total, mean = "(x * 9).pow(2).sum().item()", "(x * 9).pow(2).mean().item() * x.numel()"
+    source = training(FAULT, after=f"print(f'{{loss.item():.4f}} {{{total}:.1f}}')")
+    report = judge_edit(workshop, source, REPAIR, (total, mean))
+    assert report.verdict == "verified", report.reason
+    assert not any("not every value" in caveat for caveat in report.caveats)

@@ -70,3 +70,14 @@ def test_listed_files_keep_their_format_when_they_get_a_key(workshop):
 def test_a_table_with_bars_lists_recordings_and_their_words(workshop):
     setup = "import pandas\nassert len(pandas.read_csv('metadata.csv', sep='|', header=None)[1][0].split()) == 12"
     assert_repaired(mend(workshop, with_own_data(setup)), "metadata.csv is missing")
+
+
+def test_lines_that_are_opened_as_files_name_images(workshop):
+    data = """
+        from PIL import Image
+
+        paths = eval("lambda value: value")([line.strip() for line in open("train.txt")])
+        x = torch.stack([torch.tensor(np.array(Image.open(path).resize((4, 4)))) / 255 for path in paths])
+        loader = DataLoader(TensorDataset(x, (x[:, 0, 0, 0] > x[:, 0, 0, 0].median()).long()), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 48)), "train.txt is missing")

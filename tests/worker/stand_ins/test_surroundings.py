@@ -406,3 +406,8 @@ def test_a_report_on_the_gpus_memory_runs_without_one(workshop):
         print("%.1f" % (nvidia_smi.nvmlDeviceGetMemoryInfo(nvidia_smi.nvmlDeviceGetHandleByIndex(0)).used / 1024))
     """
     assert_repaired(mend(workshop, with_own_data(setup)), "`nvidia_smi` was replaced")
+
+
+def test_a_notebooks_progress_bars_need_no_widgets(workshop):
+    setup = "from tqdm import tnrange, tqdm_notebook\nassert [*tnrange(2), *tqdm_notebook([5])] == [0, 1, 5]"
+    assert_repaired(mend(workshop, with_own_data(setup)))

@@ -66,6 +66,7 @@ _MISMATCH = re.compile(
 )
 _A_SHAPE = re.compile(r"[(\[](\d+(?:, ?\d+)+)[)\]]")
 _TOO_SMALL_TO_CROP = re.compile(r"high <= 0|low >= high|empty range|crop size .* larger")
+_A_SENTENCE = re.compile(r"(?:[a-z]{3} ){7}")
 _AXIS = re.compile(r"dimension (\d)")
 _LOOKED_UP = re.compile(r"^(?:KeyError|ValueError): '([\w -]+)'(?: is not in list)?$")
 _COLUMNS = re.compile(
@@ -165,6 +166,9 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
     lists = [data for data in guessed if data.kind == "list" and not data.key]
     if any(miss.how == "read" and posixpath.basename(miss.path).isdigit() for miss in trace.misses[-1:]):
         yield from each_way(now, lists, _naming_an_image)
+    if any(miss.how == "read" and _A_SENTENCE.search(miss.path) for miss in trace.misses[-1:]):  # it was no corpus
+        corpora = [data for data in guessed if data.kind == "text"]
+        yield from each_way(now, corpora, partial(update, kind="list", line="{name}.png"))
     yield from each_way(now, lists, partial(_with_other_fields, message=message))
     if lists and trace.ending.error in ("AssertionError", "IndexError", "ValueError"):  # it pairs their lines
         corpora = [data for data in guessed if data.kind == "text"]

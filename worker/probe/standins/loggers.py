@@ -57,6 +57,12 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
                 raise
             note("logger:logging", f"The settings for `logging` were left out, since they need `{missing}`.")
 
+    def plain_bars(notebook: Any) -> None:
+        """The notebook's own bars need widgets, and a browser to show them."""
+        notebook.tqdm = notebook.tqdm_notebook = _Bar
+        notebook.trange = notebook.tnrange = lambda *bounds, **_: _Bar(range(*bounds))
+
+    hooks.when_imported("tqdm.notebook", plain_bars)
     for name in ("dictConfig", "fileConfig"):
         hooks.when_imported("logging.config", partial(wrap, name=name, around=configure))
     hooks.when_imported("cv2", close_windows)
@@ -94,7 +100,7 @@ class _Finder:
         members["__all__"] = list(_PLOTTING) if module.__name__ in ("pylab", "matplotlib.pyplot") else []
         if module.__name__.startswith("tqdm"):
             members.update(tqdm=_Bar, tqdm_notebook=_Bar, trange=lambda *bounds, **_: _Bar(range(*bounds)))
-            members["__all__"] = ["tqdm", "trange"]
+            members.update(tnrange=members["trange"], __all__=["tqdm", "trange"])
         elif module.__name__ == "wandb":
             run = _WandbRun()
             members.update(init=run.start, config=run.config, run=run)
