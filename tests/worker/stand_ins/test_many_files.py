@@ -117,3 +117,17 @@ def test_an_index_into_a_made_up_array_with_too_few_axes_is_not_edited(workshop)
         loader = DataLoader(TensorDataset(x, (x[:, 0] > x[:, 0].mean()).long()), 8, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 4)), "signals.npy")
+
+
+def test_classes_that_a_script_knows_by_name_each_get_a_folder(workshop):
+    data = """
+        from PIL import Image
+
+        def of_class(at):
+            paths = sorted(glob.glob(f"drawings/alphabet{at % 7}/character{at:02}/*.png"))
+            return torch.stack([torch.tensor(np.array(Image.open(path).resize((4, 4)))) / 255 for path in paths])[:10]
+
+        x = torch.cat([of_class(at) for at in range(40)])
+        loader = DataLoader(TensorDataset(x, torch.arange(400) // 10), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 48, classes=40)), "drawings/**/*.png is missing")

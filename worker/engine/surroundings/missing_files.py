@@ -16,8 +16,10 @@ from worker.trace import Miss, Trace
 MISSES_TRIED = 5
 FILES_ONE_BY_ONE = 3  # enough for the three splits of a dataset
 LINES_TO_THE_ERROR = 12
+FILES_IN_A_NAMED_CLASS, NAMED_CLASSES = 12, 100
 
 _GUESSED_BY_NAME = ("array", "labels", "text", "list", "records", "weights")
+_IN_A_NUMBERED_FOLDER = re.compile(r"/([A-Za-z_]*)\d{2,}/(\*\.\w+)$")
 _LISTS_FILES = re.compile(r"listdir|scandir|iterdir|glob\(|walk\(")
 _NO_NETWORK = re.compile(
     r"URLError|gaierror|ConnectionError|name resolution|Network is unreachable|offline|\b(wget|curl)\b", re.IGNORECASE
@@ -34,6 +36,8 @@ def guesses(now: StandIns, given: tuple[Data, ...], trace: Trace, sources: Sourc
         yield now.changed(data=(*now.data, generated))
     for miss in (each for each in misses[:1] if each.how == "read"):
         yield from _with_all_its_like(now, given, miss, trace)
+    for miss in (each for each in misses if each.how == "glob"):
+        yield from _with_every_such_folder(now, given, miss, trace)
     options = [(miss, found) for miss in misses if (found := list(wanted(miss, now, trace, sources)))]
     # Scripts look for a checkpoint to resume from, or a folder to make, and do well without.
     optional = [each for each in options if each[1][0].kind in ("weights", "folder") and not _is_blamed(each[0], trace)]
@@ -77,6 +81,18 @@ def _with_all_its_like(now: StandIns, given: tuple[Data, ...], miss: Miss, trace
         if shared := posixpath.commonprefix([miss.path, old.path]).rpartition("/")[0]:  # the next folder of them
             fields = {"path": f"{shared}/**/*{suffix}"}
             yield now.changed(data=tuple(x.model_copy(update=fields) if x.path == old.path else x for x in now.data))
+
+
+def _with_every_such_folder(now: StandIns, given: tuple[Data, ...], miss: Miss, trace: Trace) -> Iterator[StandIns]:
+    """A script that has read one numbered folder, and finds the next empty, may know hundreds of classes by name."""
+    for old in (
+        data for data in now.data if data not in given and data.kind == "images" and data.path in trace.readers
+    ):
+        read, missed = (_IN_A_NUMBERED_FOLDER.search(path) for path in (old.path, miss.path))
+        shared = posixpath.commonprefix([miss.path, old.path]).rpartition("/")[0]
+        if read and missed and read[0] != missed[0] and read.groups() == missed.groups() and shared:
+            fields = {"path": f"{shared}/**/{read[2]}", "count": FILES_IN_A_NAMED_CLASS, "classes": NAMED_CLASSES}
+            yield now.changed(data=tuple(old.model_copy(update=fields) if x is old else x for x in now.data))
 
 
 def _from_its_generator(now: StandIns, trace: Trace, sources: Sources) -> Data | None:

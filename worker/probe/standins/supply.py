@@ -83,8 +83,9 @@ class Supply:
         for data in (each for each in self._data if each["count"] and "**" in each["path"]):
             name = os.path.basename(data["place"])
             if _may_hold(data, f"{folder}/{name}", False) and not os.path.lexists(folder):
+                label = zlib.crc32(os.fsencode(folder)) % data["classes"] if data["classes"] > 2 else None
                 for number in range(data["count"]):
-                    self._make_on_demand(data, f"{folder}/{name.replace('*', f'{number:05}')}")
+                    self._make_on_demand(data, f"{folder}/{name.replace('*', f'{number:05}')}", label)
 
     def only_leads_through(self, folder: str) -> bool:
         """Whether it was made only for the sake of a named folder within it. Its own contents are still missing."""
@@ -103,7 +104,7 @@ class Supply:
         """The pattern that the file was made for."""
         return self._made[path]["path"] if path in self._made else None
 
-    def _make_on_demand(self, data: Data, path: str) -> None:
+    def _make_on_demand(self, data: Data, path: str, label: int | None = None) -> None:
         if path not in self._made and len(self._made) < MOST_ON_DEMAND:
             digits = re.findall(r"\d+", os.path.basename(path))
             number = int(digits[0][-9:]) if digits else zlib.crc32(os.fsencode(path))
@@ -111,7 +112,7 @@ class Supply:
             if data["kind"] == "scans" and "*" in os.path.dirname(data["path"]):  # a folder for each patient
                 number = zlib.crc32(os.fsencode(os.path.dirname(path)))
             with contextlib.suppress(OSError):
-                self._make(data, path, number, None)
+                self._make(data, path, number, label)
 
     def _generate(self, data: Data) -> None:
         for place, kept in generated.files(data["line"], self.project, self._cache).items() if self.project else ():
