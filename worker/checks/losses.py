@@ -149,7 +149,7 @@ def _on_one_batch(
         return _described_descent(values)
     still = objective.values(rerun(everyone, one_batch=True, updates=UPDATES_TO_SEE_NOISE))[UNREPEATED_ROUNDS:]
     if ends_below(values, still):
-        return f"falls from {still[-1]:.4g} to {values[-1]:.4g} on one repeated batch"
+        return f"{_fall(still[-1], values[-1])} on one repeated batch"
     if not still or len(values) < FEWEST_VALUES or np.ptp(still) > np.ptp(values) / NOISE_MARGIN:
         return None  # the batch could not be repeated
     if not in_smaller_steps:
@@ -183,11 +183,16 @@ def described_fall(values: Sequence[float]) -> str:
     """From the stretch that `falls` found it below: the first quarter may hold the fall and a low point too."""
     is_gradual = _is_below(values[-_window(values) :], values[: _window(values)])
     start = _start(values) if is_gradual else float(np.mean(values[:OPENING_VALUES]))
-    return f"falls from {start:.4g} to {_end(values):.4g}"
+    return _fall(start, _end(values))
+
+
+def _fall(start: float, end: float) -> str:
+    digits = next((count for count in range(4, 9) if f"{start:.{count}g}" != f"{end:.{count}g}"), 9)
+    return f"falls from {start:.{digits}g} to {end:.{digits}g}"
 
 
 def _described_descent(values: Sequence[float]) -> str:
-    fall = f"falls from {values[0]:.4g} to {values[-1]:.4g}" if values[-1] < values[0] else described_fall(values)
+    fall = _fall(values[0], values[-1]) if values[-1] < values[0] else described_fall(values)
     return f"{fall} on one repeated batch"
 
 

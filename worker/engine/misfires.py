@@ -50,16 +50,20 @@ def problem(outcome: Outcome, trace: Trace) -> Problem | None:
 
 def caveats(outcome: Outcome, trace: Trace) -> Iterator[str]:
     sources = outcome.sources
-    files = files_of(sources, trace.lines)
-    from_runs = {rule.id for rule in all_rules() if rule.fix == "needs-fact"} - {"strided-view"}
-    for step in outcome.steps:
-        if step.proposal.rule in from_runs:
-            place = step.before.locate(step.proposal.place, sources)
-            if calls := [as_saved(each, sources) for each in unreached_calls(files, place, trace.lines)]:
-                yield (
-                    f"The edit at {as_saved(place, sources)} suits the arguments that the runs gave its function. "
-                    f"It may not suit those of {listed(calls)}, which never ran."
-                )
+    from_runs = {rule.id for rule in all_rules() if rule.fix == "needs-fact"}
+    for step in (each for each in outcome.steps if each.proposal.rule in from_runs):
+        place = step.before.locate(step.proposal.place, sources)
+        # `reshape` takes any tensor: only a caller that gets its result can write to it in vain.
+        if step.proposal.rule != "strided-view" or "return" in sources.line(place.path, place.line).split():
+            yield from _for_unreached_calls(sources, place, trace)
+
+
+def _for_unreached_calls(sources: Sources, place: Span, trace: Trace) -> Iterator[str]:
+    if calls := unreached_calls(files_of(sources, trace.lines), place, trace.lines):
+        yield (
+            f"The edit at {as_saved(place, sources)} suits the arguments that the runs gave its function. "
+            f"It may not suit those of {listed([as_saved(each, sources) for each in calls])}, which never ran."
+        )
 
 
 def as_saved(span: Span, sources: Sources) -> str:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Iterator
 
 from rewriter.rulekit import Finding
 from rewriter.sources import Sources
 from rewriter.spans import Span
+from worker.checks.blind_spots import same_losses
+from worker.checks.gradients import compare
 from worker.checks.runs import Problem
 from worker.engine import misfires
 from worker.engine.era import Era
@@ -45,7 +46,9 @@ def review(runner: Runner, outcome: Outcome, is_given: bool = False) -> Problem 
         elif trials.is_ruled_out(era, group, left):
             continue
         elif first.edit and not trials.change_training([f for f in left if f.rule is first.rule and f.reached]):
-            _caveat(outcome, f"{said} The losses of this run are the same either way, so it was not edited.")
+            _caveat(
+                outcome, f"{said} The losses and gradients of this run are the same either way, so it was not edited."
+            )
         else:
             problem = problem or Problem(
                 ReasonCode.OLD_TORCH_UNCHECKED, f"{said} {_next_step(era, first)}{_hint(era, outcome)}"
@@ -139,9 +142,10 @@ class _Trials:
         restored = edited(self._sources, findings)
         if restored is self._sources:  # the edit cannot be made, so nothing is known
             return True
-        now, then = self._losses_of(self._sources), self._losses_of(restored)
-        pairs = zip(now, then, strict=False)
-        return len(now) != len(then) or not all(math.isclose(a, b, rel_tol=1e-6) for a, b in pairs)
+        now, then = self._trace_of(self._sources), self._trace_of(restored)
+        if len(now.losses) != len(then.losses) or not same_losses(now, then):
+            return True
+        return compare(now, then).status == "failed"  # a loss may hardly depend on a network that starts near zero
 
     def is_ruled_out(self, era: Era, group: list[Finding], left: list[Finding]) -> bool:
         """Whether no version can have rounded these quotients."""
@@ -163,9 +167,6 @@ class _Trials:
             if each.rule.id == rule and each.reached
         }
         return trace.ending.well and still.isdisjoint(each.span[:2] for each in group)
-
-    def _losses_of(self, sources: Sources) -> list[float]:
-        return [loss for _, loss in self._trace_of(sources).losses]
 
     def _trace_of(self, sources: Sources) -> Trace:
         self._runner.announce("verify", "Trying what old torch computed")

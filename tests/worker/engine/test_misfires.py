@@ -60,3 +60,14 @@ def test_a_schedule_that_starts_after_a_warm_up_keeps_its_first_rate(workshop):
     report = mend(workshop, source, from_torch="1.0")
     assert report.verdict == "verified", report.reason
     assert "scheduler._step_count > 1" in report.patch
+
+
+def test_a_silent_change_that_shows_only_in_the_gradients_is_not_passed_over(workshop):
+    forward = """
+        plane = nn.functional.upsample(faint(x).view(-1, 1, 2, 2), scale_factor=2, mode='bilinear')
+        h = first(x).tanh() + (plane - plane.detach())[:, 0, 1, 1:2]
+    """
+    before = "faint = nn.Linear(4, 4)\noptimizer.add_param_group({'params': faint.parameters()})"
+    source = training(forward, before=before, after="loss.data[0]")
+    report = mend(workshop, {"train.py": source, "README.md": "PyTorch 0.3+"})
+    assert (report.verdict, report.reason_code) == ("unverified", "old_torch_unchecked"), report.caveats
