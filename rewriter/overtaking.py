@@ -91,10 +91,8 @@ def _holders(frames: list[Spot], own: Set[str]) -> set[str]:
     for frame in frames:
         document = frame.document
         repeated = next((each for each in document.ancestry(frame.node) if isinstance(each, _REPEATED)), frame.node)
-        for node in (each for each in document.nodes if isinstance(each, cst.Assign)):
-            if not own.isdisjoint(_USED_NAME.findall(document.code(node.value))) and not document.contains(
-                repeated, node
-            ):
+        for node in (x for x in document.nodes if isinstance(x, cst.Assign) and not document.contains(repeated, x)):
+            if not own.isdisjoint(_USED_NAME.findall(document.code(node.value))):
                 found |= {document.code(each.target).rpartition(".")[2] for each in node.targets}
     return found
 

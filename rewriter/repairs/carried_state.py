@@ -105,10 +105,11 @@ def _past_its_conditions(anchor: Spot, sources: Sources, fault: Carried) -> Spot
     statement, *outer = document.statements_around(anchor.node)
     for fork in itertools.takewhile(lambda each: isinstance(each, cst.If), outer):
         assert isinstance(fork, cst.If)
-        branches = [fork.body, fork.orelse]
-        if len({bool(each and m.findall(each, m.Attribute(attr=m.Name("backward")))) for each in branches}) > 1:
-            break
-        if any(jumps_out_of(fork)):
+        has_a_pass = [
+            each and m.findall(each, m.Attribute(attr=m.Name("backward"))) for each in (fork.body, fork.orelse)
+        ]
+        holds_this_pass = any(spot.document is document and document.contains(fork, spot.node) for spot in passes)
+        if (holds_this_pass and not all(has_a_pass)) or any(jumps_out_of(fork)):
             break
         statement = fork
     return anchor.at(statement)

@@ -37,7 +37,7 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
                 node,
                 "Comparisons now give bool tensors, which cannot be subtracted.",
                 "Invert a mask with `~`, or add `.byte()` to count with it.",
-                None if is_newer and _may_wrap_round(node, masks) else partial(_edit, node, masks),
+                None if is_newer and _may_wrap_round(node, masks) else partial(_edit, node, masks, is_newer),
             )
 
 
@@ -56,10 +56,11 @@ def _may_wrap_round(node: ast.AST, masks: list[ast.expr]) -> bool:
     return sides["left"] in masks and not isinstance(number(sides.get("right")), float)
 
 
-def _edit(node: ast.AST, masks: list[ast.expr], editor: Editor) -> None:
+def _edit(node: ast.AST, masks: list[ast.expr], is_newer: bool, editor: Editor) -> None:
     file = editor.file
     if isinstance(node, ast.BinOp) and number(node.left) == 1:
-        editor.replace(node, "1 - {0}.byte()" if _is_counted(file, node) else "~{0}", node.right)
+        is_counted = _is_summed(file, node) or (not is_newer and _goes_to_numpy(file, node))
+        editor.replace(node, "1 - {0}.byte()" if is_counted else "~{0}", node.right)
     elif isinstance(node, ast.AugAssign) and node.target in masks:
         target = file.code(node.target)
         restate(editor, node, f"{target} = {target}.byte() - ({file.code(node.value)}).byte()")
@@ -69,16 +70,14 @@ def _edit(node: ast.AST, masks: list[ast.expr], editor: Editor) -> None:
         editor.replace(masks[0], "{0}.byte()", masks[0])
 
 
-def _is_counted(file: SourceFile, node: ast.AST, follows_names: bool = True) -> bool:
+def _goes_to_numpy(file: SourceFile, node: ast.AST, follows_names: bool = True) -> bool:
     """NumPy indexes and adds otherwise with bools, and no run looks into it."""
     around = file.parent(node)
     if isinstance(around, ast.Attribute) and around.attr in ("data", "cpu"):
-        return _is_counted(file, file.call_of(around) or around, follows_names)
+        return _goes_to_numpy(file, file.call_of(around) or around, follows_names)
     if follows_names and isinstance(around, ast.Assign) and isinstance(name := around.targets[0], ast.Name):
-        return any(
-            _is_counted(file, use, False) and not _is_summed(file, use) for use in file.names.uses(name.id, name)
-        )
-    return _is_summed(file, node) or next_method(file, node) == "numpy"
+        return any(_goes_to_numpy(file, use, False) for use in file.names.uses(name.id, name))
+    return next_method(file, node) == "numpy"
 
 
 def _is_summed(file: SourceFile, node: ast.AST) -> bool:

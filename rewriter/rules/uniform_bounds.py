@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from rewriter.rulekit import Context, Edit, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
@@ -16,23 +17,25 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         values = [value for each in bounds if (value := number(each)) is not None]
         is_plain = len(bounds) == len(values) == 2 and values[0] > values[1]
         if is_plain or (len(bounds) == 2 and raised(context, file, call, "uniform_ expects to return a [from, to)")):
-            first, second = map(file.code, bounds)
-            swap: Edit | None = together(written_as(bounds[0], second), written_as(bounds[1], first))
-            if not is_plain:  # another call may give them in the right order
-                both = f"{first}, {second}"
-                ordered = (
-                    written_as(each, f"<builtins.{pick}>({both})")
-                    for each, pick in zip(bounds, ("min", "max"), strict=True)
-                )
-                swap = (
-                    together(*ordered) if all(variable(each) or number(each) is not None for each in bounds) else None
-                )
+            swap = _swapped(file, *bounds) if is_plain else _ordered(file, *bounds)
             yield Hit(
                 call,
                 "`uniform_` used to draw between its bounds in either order.",
                 "Put the lower one first, or use `normal_` if they are a mean and a deviation.",
                 None if context.old_torch.at_most(1, 4) is False else swap,  # newer code never drew from it
             )
+
+
+def _swapped(file: SourceFile, first: ast.expr, second: ast.expr) -> Edit:
+    return together(written_as(first, file.code(second)), written_as(second, file.code(first)))
+
+
+def _ordered(file: SourceFile, first: ast.expr, second: ast.expr) -> Edit | None:
+    """Another call may give them in the right order."""
+    if not all(variable(each) or number(each) is not None for each in (first, second)):
+        return None
+    both = f"{file.code(first)}, {file.code(second)}"
+    return together(written_as(first, f"<builtins.min>({both})"), written_as(second, f"<builtins.max>({both})"))
 
 
 def examples() -> Iterator[Example]:

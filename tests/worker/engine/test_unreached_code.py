@@ -135,3 +135,20 @@ def test_a_state_is_detached_after_every_pass_though_the_step_stands_under_a_con
                 optimizer.zero_grad()
     """)
     assert "\n+    state = state.detach()" in mend(workshop, source).patch
+
+
+def test_a_state_is_not_detached_in_rounds_that_have_no_backward_pass(workshop):
+    source = script("""
+        def update(loss):
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+
+        state, every = torch.zeros(1), 1
+        for step in range(60):
+            x, y = batch()
+            state = first(x).tanh() + 0.5 * state
+            if step % every == 0:
+                update((second(state) - y).pow(2).mean())
+    """)
+    assert "\n+        state = state.detach()" in mend(workshop, source).patch
