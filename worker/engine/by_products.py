@@ -18,7 +18,7 @@ def doubt(found: Match) -> str | None:
     has_equal_weights = found.comparison.horizon > side_effects.COMPARED_AT
     if is_exact and has_equal_weights and (state := side_effects.other_state(reference, run)):
         return f"{state} Leave its update as it was."
-    if not _never_drifted(found):
+    if not found.never_drifted:
         return None
     if (value := side_effects.replaced_values(reference, run)) and not handovers.prints_the_same(reference, run):
         return f"{value} Leave evaluation and logging as they were."
@@ -34,7 +34,7 @@ def caveat(found: Match) -> str | None:
     if lost := side_effects.lost_values(reference, run):
         return lost
     lines = (line for path in reference.lines for line in found.reference.sources.lines(path))
-    if _never_drifted(found) and not any(map(_MAY_PRINT_A_TIME.match, lines)):
+    if found.never_drifted and not any(map(_MAY_PRINT_A_TIME.match, lines)):
         return handovers.other_printed_number(reference, run)
     return None
 
@@ -46,7 +46,3 @@ def _should_keep_its_values(found: Match) -> bool:
     if not plan.cuts or not only_cuts:
         return only_cuts
     return all(cut.when != "skip" for cut in plan.cuts) and blind_spots.same_losses(found.reference.trace, found.trace)
-
-
-def _never_drifted(found: Match) -> bool:
-    return found.comparison.horizon >= found.trace.clock - 1

@@ -25,6 +25,10 @@ class Match:
     reference: Reference
     trace: Trace
 
+    @property
+    def never_drifted(self) -> bool:
+        return self.comparison.horizon >= self.trace.clock - 1
+
     def stops_short_of(self, clock: int) -> bool:
         """Whether the runs had drifted too far apart to compare the update that follows."""
         return self.comparison.horizon <= clock < self.reference.trace.clock

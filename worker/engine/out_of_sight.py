@@ -62,7 +62,7 @@ def caveats(found: Match, patched: Sources) -> Iterator[str]:
 
 def _past_the_horizon(runner: Runner, found: Match, patched: Sources, faults: list[Fault]) -> Iterator[str]:
     horizon = found.comparison.horizon
-    if horizon >= found.trace.clock - 1 and not any(found.stops_short_of(fault.first_at) for fault in faults):
+    if found.never_drifted and not any(found.stops_short_of(fault.first_at) for fault in faults):
         return
     limit = f"The gradients could be compared over {horizon} updates only"
     advice = "Give the script arguments with which that comes sooner."

@@ -28,6 +28,12 @@ class Operation(NamedTuple):
     def inputs(self) -> list[torch.Tensor]:
         return tensors_in((*self.args, *self.kwargs.values()))
 
+    @property
+    def targets(self) -> list[torch.Tensor]:
+        """Those that it writes to."""
+        args = self.args
+        return tensors_in(args[at] if at < len(args) else self.kwargs.get(name) for at, name in self.kind.writes)
+
 
 Done = Callable[[Any], None]
 Observer = Callable[[Operation], Done | None]  # may return something to call with the result
@@ -102,7 +108,7 @@ class Watcher(TorchDispatchMode):
 
         operation = Operation(kind, args, kwargs, node)
         pending = [observer(operation) for observer in (*self.observers, *special)]
-        for target in tensors_in(args[at] if at < len(args) else kwargs.get(name) for at, name in kind.writes):
+        for target in operation.targets:
             pending.append(self._on_write(target, kind.name))
             if node is not None and target._is_view():  # CopySlices follows, and perhaps the view's own node
                 self.node_sites[number] = self.node_sites[number + 1] = self._sites.here()

@@ -5,11 +5,13 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from rewriter.sources import Sources
 from worker.engine.era import files_of
 from worker.engine.surroundings import arrays, file_names, layouts, readme
 from worker.engine.surroundings.contents import as_it_is_read, files_for, listed_as_they_are_read, wanted
+from worker.engine.surroundings.reshaping import changed, update
 from worker.stand_ins import Data, StandIns
 from worker.trace import Miss, Trace
 
@@ -91,8 +93,8 @@ def _with_every_such_folder(now: StandIns, given: tuple[Data, ...], miss: Miss, 
         read, missed = (_IN_A_NUMBERED_FOLDER.search(path) for path in (old.path, miss.path))
         shared = posixpath.commonprefix([miss.path, old.path]).rpartition("/")[0]
         if read and missed and read[0] != missed[0] and read.groups() == missed.groups() and shared:
-            fields = {"path": f"{shared}/**/{read[2]}", "count": FILES_IN_A_NAMED_CLASS, "classes": NAMED_CLASSES}
-            yield now.changed(data=tuple(old.model_copy(update=fields) if x is old else x for x in now.data))
+            path = f"{shared}/**/{read[2]}"
+            yield changed(now, [old], partial(update, path=path, count=FILES_IN_A_NAMED_CLASS, classes=NAMED_CLASSES))
 
 
 def _from_its_generator(now: StandIns, trace: Trace, sources: Sources) -> Data | None:

@@ -10,7 +10,7 @@ import torch
 
 from ..patching import wrap
 from ..sites import Sites
-from ..tensors import memory_of, storage_of, tensors_in
+from ..tensors import memory_of, storage_of
 from ..watcher import Operation, Watcher
 from .ledger import Ledger
 
@@ -47,9 +47,7 @@ class ReshapedCopies:
                 if outdated := self._outdated.get(storage):
                     self._ledger.note("reshaped-copy-differs", site=outdated)
         if self._pairs and operation.kind.writes:
-            args, kwargs = operation.args, operation.kwargs
-            targets = tensors_in(args[at] if at < len(args) else kwargs.get(name) for at, name in operation.kind.writes)
-            for written in map(storage_of, targets):
+            for written in map(storage_of, operation.targets):
                 for pair, site in list(self._pairs.items()):
                     if written in pair:
                         self._outdated[pair[written == pair[0]]] = site

@@ -60,7 +60,7 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
     def plain_bars(notebook: Any) -> None:
         """The notebook's own bars need widgets, and a browser to show them."""
         notebook.tqdm = notebook.tqdm_notebook = _Bar
-        notebook.trange = notebook.tnrange = lambda *bounds, **_: _Bar(range(*bounds))
+        notebook.trange = notebook.tnrange = _range_bar
 
     hooks.when_imported("tqdm.notebook", plain_bars)
     for name in ("dictConfig", "fileConfig"):
@@ -69,6 +69,10 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
     hooks.when_imported("matplotlib", lambda module: setattr(module, "use", lambda *_, **__: None))
     hooks.when_imported("matplotlib.pyplot", lambda module: silence(module, "show", "pause", "savefig", "draw"))
     hooks.when_imported("matplotlib.figure", lambda module: silence(module.Figure, "show", "savefig"))
+
+
+def _range_bar(*bounds: int, **_: object) -> _Bar:
+    return _Bar(range(*bounds))
 
 
 def _missing_package(error: BaseException | None) -> str | None:
@@ -99,8 +103,8 @@ class _Finder:
         members = vars(module)
         members["__all__"] = list(_PLOTTING) if module.__name__ in ("pylab", "matplotlib.pyplot") else []
         if module.__name__.startswith("tqdm"):
-            members.update(tqdm=_Bar, tqdm_notebook=_Bar, trange=lambda *bounds, **_: _Bar(range(*bounds)))
-            members.update(tnrange=members["trange"], __all__=["tqdm", "trange"])
+            members.update(tqdm=_Bar, tqdm_notebook=_Bar, trange=_range_bar, tnrange=_range_bar)
+            members["__all__"] = ["tqdm", "trange"]
         elif module.__name__ == "wandb":
             run = _WandbRun()
             members.update(init=run.start, config=run.config, run=run)
