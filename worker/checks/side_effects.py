@@ -57,7 +57,7 @@ def other_values(reference: Trace, run: Trace) -> str | None:
     for old, new in zip(reference.readings, run.readings, strict=False):
         if not _close(old, new):
             return f"The script reads out {new:.6g} where the original reads {old:.6g}."
-    return _other_attribute(reference, run)
+    return other_attribute(reference, run)
 
 
 def replaced_values(reference: Trace, run: Trace) -> str | None:
@@ -78,14 +78,14 @@ def lost_values(reference: Trace, run: Trace) -> str | None:
     for old in reference.readings[: len(run.readings) // 2 if is_cut_short else None]:
         if math.isfinite(old) and not _is_among(old, run.readings):
             return f"The original reads out {old:.6g}, and the patched script never does."
-    return _other_attribute(reference, run)
+    return other_attribute(reference, run)
 
 
 def _is_among(value: float, readings: list[float]) -> bool:
     return any(math.isclose(value, each, rel_tol=1e-3, abs_tol=1e-6) for each in readings)
 
 
-def _other_attribute(reference: Trace, run: Trace) -> str | None:
+def other_attribute(reference: Trace, run: Trace) -> str | None:
     for count in (1, COMPARED_AT):
         for name, size in reference.states.get(count, {}).items():
             if "." in name and not _close(size, run.states.get(count, {}).get(name, size)):

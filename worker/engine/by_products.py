@@ -29,8 +29,10 @@ def doubt(found: Match) -> str | None:
 
 def caveat(found: Match) -> str | None:
     reference, run = found.reference.trace, found.trace
-    if not _should_keep_its_values(found) or handovers.prints_the_same(reference, run):
+    if not _should_keep_its_values(found):
         return None
+    if handovers.prints_the_same(reference, run):
+        return side_effects.other_attribute(reference, run)
     if lost := side_effects.lost_values(reference, run):
         return lost
     lines = (line for path in reference.lines for line in found.reference.sources.lines(path))

@@ -106,3 +106,10 @@ def test_a_number_may_be_read_out_in_another_form_if_the_same_is_printed(worksho
     report = judge_edit(workshop, source, REPAIR, (total, mean))
     assert report.verdict == "verified", report.reason
     assert not any("not every value" in caveat for caveat in report.caveats)
+
+
+def test_an_attribute_that_takes_other_values_is_named_though_the_same_is_printed(workshop):
+    before = "class Meter:\n    total = None\nmeter = Meter()"
+    source = training(FAULT, before=before, after="meter.total = x.abs().sum(0)\nprint(f'{loss.item():.4f}')")
+    report = judge_edit(workshop, source, REPAIR, ("x.abs().sum(0)", "x.abs().mean(0)"))
+    assert any("`meter.total` takes other values" in caveat for caveat in report.caveats), report
