@@ -49,6 +49,7 @@ class Ending(BaseModel):
     error: Text = ""
     message: Text = ""
     traceback: Text = ""
+    pause: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0  # at the time limit: seconds since it last trained
     refusal: bool = False  # torch refused a write that a lenient run can carry out
     keys: dict[Text, list[Text]] = {}  # after a KeyError: those of each dictionary in its frame
     unimportable: Text = ""  # the package, or `module:member`, that an import of the script's could not find

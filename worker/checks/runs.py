@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from worker.limits import Limits
@@ -11,6 +12,7 @@ from worker.trace import Trace
 
 WANTED_UPDATES = 50
 FEWEST_UPDATES = 10
+LONGEST_USUAL_PAUSE = 3  # updates
 
 _NOT_TRACEABLE = ("saved tensor hooks", "saved_tensors_hooks")
 
@@ -133,3 +135,14 @@ def caveats(plain: Trace) -> list[str]:
     if plain.in_first_epoch and not plain.ending.by_itself:
         found.append("The run stopped before the end of the first epoch, so whatever happens there was not checked.")
     return found
+
+
+def unfinished_pause(traces: Iterable[Trace]) -> list[str]:
+    """A run that meets its time limit in an evaluation cannot be told from one that hangs."""
+    for trace in traces:
+        if trace.ending.well and trace.ending.pause > max(1, LONGEST_USUAL_PAUSE * trace.pace):
+            return [
+                f"Time ran out at {trace.where(trace.ending.site)}, {trace.ending.pause:.0f} s after update "
+                f"{trace.clock}. That may be a long evaluation or a hang: raise GRADMEND_RUN_SECONDS to tell which."
+            ]
+    return []

@@ -82,6 +82,7 @@ def conclude(runner: Runner, outcome: Outcome, matches: list[Match] | None = Non
         return outcome.fall_short(problem)
     outcome.checks.append(runs.passed(plain))
     outcome.caveats += runs.caveats(plain) + losses.caveats(trace, plain) + list(errors.caveats(plain))
+    outcome.caveats += runs.unfinished_pause([plain, trace])
 
     runner.announce("verify", "Checking that the losses fall")
     reruns = Reruns(runner, outcome.sources, outcome.seed, trace, plain)

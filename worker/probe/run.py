@@ -183,7 +183,7 @@ class Run:
     def _out_of_time(self) -> NoReturn:
         pause = time.monotonic() - self._reported
         still_training = pause < self._options.seconds / 4 or self._pace.has_paused_as_long(pause)
-        self._finish("budget" if still_training and self._clock() else "timeout", site=self._sites.here())
+        self._finish("budget" if still_training and self._clock() else "timeout", site=self._sites.here(), pause=pause)
 
     def _clock(self) -> int:
         # Without the tracer, hand-written updates go unseen: count backward passes instead.

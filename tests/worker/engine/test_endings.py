@@ -4,9 +4,11 @@ import pytest
 
 from tests.generated import projects
 from tests.scripts import added_lines, mend, script, training
+from worker.checks.runs import unfinished_pause
 from worker.intake.entry import resolve_entry
 from worker.intake.project import Project
 from worker.task_spec import TaskSpec
+from worker.trace import Trace
 
 
 @pytest.mark.parametrize(
@@ -139,3 +141,19 @@ def test_a_script_with_a_shebang_needs_no_suffix(workshop):
     with projects.on_disk({"train": "#!/usr/bin/env python\n" + training("h = first(x).tanh()\nh *= 2")}) as folder:
         report = workshop.mend(folder, TaskSpec(entry=resolve_entry(Project(folder, None, False), "python train")))
     assert (report.verdict, added_lines(report.patch)) == ("verified", ["h = h * 2"]), report.reason
+
+
+def test_a_pause_that_outlasts_the_run_is_named_as_a_possible_hang():
+    def caveats(**ending):
+        stacks = [[], [["train.py", 7, 0, 7, 9]]]
+        return unfinished_pause([Trace.from_probe({"ending": ending, "clock": 50, "pace": 0.5, "stacks": stacks})])
+
+    assert "train.py:7, 6 s after update 50" in caveats(kind="budget", site=1, pause=6)[0]
+    assert caveats(kind="budget", site=1, pause=1.2) == caveats(kind="budget") == []
+
+
+def test_a_script_that_never_ends_its_second_evaluation_is_not_passed_in_silence(workshop):
+    evaluation = "if step in (20, 40):\n    time.sleep(4 if step == 20 else 1e6)"
+    source = training(before="import time\ntorch.manual_seed(0)", after=evaluation)
+    report = mend(workshop, {"train.py": source, "gradmend.toml": "[budget]\nrun-seconds = 8"})
+    assert report.reason_code == "timed_out" or "evaluation or a hang" in " ".join(report.caveats)
