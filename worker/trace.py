@@ -52,6 +52,7 @@ class Ending(BaseModel):
     pause: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0  # at the time limit: seconds since it last trained
     refusal: bool = False  # torch refused a write that a lenient run can carry out
     keys: dict[Text, list[Text]] = {}  # after a KeyError: those of each dictionary in its frame
+    operands: Annotated[dict[Text, Text], Field(max_length=20)] = {}  # what each variable on the failing line is
     unimportable: Text = ""  # the package, or `module:member`, that an import of the script's could not find
 
     @property

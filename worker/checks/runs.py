@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from worker.limits import Limits
 from worker.report import Check, ReasonCode
-from worker.trace import Trace
+from worker.trace import Ending, Trace
 
 WANTED_UPDATES = 50
 FEWEST_UPDATES = 10
@@ -114,11 +114,16 @@ def _error(trace: Trace, context: str) -> Problem:
         return Problem(
             ReasonCode.NOT_TRACEABLE, f"The script uses a torch feature that refuses the tracer{context}: {message}."
         )
-    return _problem(
-        ReasonCode.SCRIPT_ERROR,
-        f"The script stops with {ending.error}{context}: {message}.",
-        "gradmend has no repair for this; mend it and try again.",
-    )
+    cause = f"The script stops with {ending.error}{context}{f': {message}' if message else ''}."
+    return _problem(ReasonCode.SCRIPT_ERROR, cause, _by_hand(ending))
+
+
+def _by_hand(ending: Ending) -> str:
+    if ending.is_about_an_interface:
+        return "gradmend has no repair for this: use what took its place, and run gradmend again."
+    given = "; ".join(f"`{name}` is {what}" for name, what in ending.operands.items())
+    advice = "gradmend has no repair for this: change that line or what feeds it, and run gradmend again."
+    return f"On that line, {given}. {advice}" if given else advice
 
 
 def passed(plain: Trace) -> Check:

@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from . import kernels
+from . import kernels, operands
 from .backward import Backwards
 from .channel import Channel
 from .compiler import Compiler
@@ -216,6 +216,7 @@ class Run:
             traceback=text.replace(f"{self._project}{os.sep}", "")[-4000:],
             refusal=is_refusal(error),
             keys=_keys_in_reach(error) if isinstance(error, KeyError) else {},
+            operands=operands.of_the_failure(error, self._sites),
             unimportable=unimportable(error, self._sites, str(self._project)),
         )
 

@@ -157,3 +157,28 @@ def test_a_script_that_never_ends_its_second_evaluation_is_not_passed_in_silence
     source = training(before="import time\ntorch.manual_seed(0)", after=evaluation)
     report = mend(workshop, {"train.py": source, "gradmend.toml": "[budget]\nrun-seconds = 8"})
     assert report.reason_code == "timed_out" or "evaluation or a hang" in " ".join(report.caveats)
+
+
+def test_an_error_with_no_repair_comes_with_the_shapes_on_its_line(workshop):
+    model = """
+        import numpy as np
+
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("scale", torch.ones(5))
+                self.offset = np.zeros((2, 3), "int16")
+
+            @property
+            def gain(self):
+                raise SystemExit("a property was run")
+
+            def forward(self, h, unused=None):
+                h *= self.scale + self.offset.sum() + (self.gain if unused else 0)
+                return h
+    """
+    report = mend(workshop, training("h = Net()(first(x))", before=model))
+    assert (
+        "On that line, `h` is a tensor of float32 with shape (32, 16); `self.scale` is a tensor of float32 with "
+        "shape (5,); `self.offset` is an array of int16 with shape (2, 3); `unused` is None. "
+    ) in report.reason
