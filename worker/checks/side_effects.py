@@ -99,11 +99,11 @@ def _is_kept(name: str, trace: Trace) -> bool:
 
 
 def _sizes(trace: Trace, other: Trace) -> _Sizes:
-    """As far as both runs got."""
+    """As far as both runs got. A mask of infinities has no size, and NaN would differ from itself."""
     sizes: _Sizes = {}
     for count in trace.states.keys() & other.states.keys():
         for name, size in trace.states[count].items():
-            sizes.setdefault(name, []).append(size)
+            sizes.setdefault(name, []).append(math.inf if math.isnan(size) else size)
     return sizes
 
 

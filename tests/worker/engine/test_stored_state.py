@@ -234,3 +234,9 @@ def test_a_cache_that_is_filled_once_loses_its_test(workshop):
     assert added_lines(patch) == ["share = gate.sigmoid()", "cached = share / share.mean()"]
     optional = f"{textwrap.dedent(before)}if len(str(gate)) == 1:\n    cached = torch.ones(16)"
     assert "-    if cached is None:" not in mend(workshop, training(forward, before=optional)).patch
+
+
+def test_a_constant_mask_of_infinities_is_not_taken_for_state_that_moves(workshop):
+    before = "first.register_buffer('mask', torch.full((64, 64), -torch.inf).triu(1))"
+    report = mend(workshop, training("h = first(x).tanh()\nh *= 2", before=before))
+    assert report.verdict == "verified", report.reason
