@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import weakref
 from typing import Any
 
 import torch
@@ -12,12 +13,14 @@ from . import names
 from .parameters import Learner, Parameters
 from .sites import Sites
 from .sketches import sketch
+from .tensors import memory_of, storage_of
 from .watcher import Done, Operation
 
 READINGS_KEPT = 300
 STATE_NOTED_AT = (1, 7, 8, 9, 40, 160)  # three in a row allow for a lag; an average may be taken only now and then
 GRAPHS_MEASURED_AT = (7, 8, 9, 40)
 MOST_NODES = 20_000
+ALLOCATIONS = ("empty", "empty_like", "empty_strided", "new_empty")
 
 
 class SideEffects:
@@ -27,6 +30,7 @@ class SideEffects:
         self.registered: dict[str, bool] = {}
         self._sites, self._parameters = sites, parameters
         self._graph_sizes: dict[str, list[int]] = {}
+        self._never_written: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # by storage
 
     @property
     def growing(self) -> list[str]:
@@ -38,6 +42,13 @@ class SideEffects:
         if len(self.readings) < READINGS_KEPT and operation.args[0].is_floating_point():
             return self.readings.append
         return None
+
+    def on_allocation(self, _: Operation) -> Done:
+        return lambda tensor: self._never_written.update({storage_of(tensor): memory_of(tensor)})
+
+    def on_write(self, target: torch.Tensor) -> None:
+        if self._never_written:
+            self._never_written.pop(storage_of(target), None)
 
     def on_update(self, learner: Learner) -> None:
         if learner.count not in STATE_NOTED_AT or learner.count in self.states:
@@ -52,12 +63,16 @@ class SideEffects:
             if isinstance(value, torch.Tensor) and not expression.isidentifier() and id(value) not in registered:
                 found.setdefault(expression, value)
         state = {name: each for name, each in found.items() if self._is_state(each)}
-        self.states[learner.count] = {name: math.hypot(*sketch(each)) for name, each in state.items()}
+        self.states[learner.count] = {name: self._size(each) for name, each in state.items()}
         seen: set[object] = set()
         buffers = {name: each for name, each in values if name.isidentifier() and _is_a_filled_buffer(each)}
         for name, tensor in (state | buffers).items() if learner.count in GRAPHS_MEASURED_AT else ():
             if tensor.requires_grad and not tensor._is_view():
                 self._graph_sizes.setdefault(name, []).append(_nodes_behind(tensor, seen))
+
+    def _size(self, tensor: torch.Tensor) -> float:
+        """Memory that was never written holds other leftovers in each run."""
+        return math.nan if storage_of(tensor) in self._never_written else math.hypot(*sketch(tensor))
 
     def _is_state(self, tensor: Any) -> bool:
         leaf = self._parameters.find(tensor)

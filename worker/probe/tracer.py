@@ -28,7 +28,7 @@ from .patching import wrap
 from .randomness import PinnedDraws, other_generators, stop_power_iteration, torch_generator
 from .safeguards import Safeguards
 from .saved import SavedTensors
-from .side_effects import SideEffects
+from .side_effects import ALLOCATIONS, SideEffects
 from .sites import Sites
 from .spent import SpentTensors
 from .stacks.sight import Sight
@@ -49,7 +49,7 @@ class Tracer:
     def __init__(self, options: Options, sites: Sites, parameters: Parameters, updates: Updates, lines: Coverage):
         self._options, self._sites, self._parameters, self._updates = options, sites, parameters, updates
         self._coverage = lines
-        self._watcher = Watcher(sites, lambda target, operation: self._writes.before_write(target, operation))
+        self._watcher = Watcher(sites, self._before_write)
         self._saved = SavedTensors(self._watcher.is_result, set(options.freeze), SpentTensors(options.keeps_graphs))
         trials = self._trials = Trials()
         self._writes: Writes = Writes(sites, self._saved, parameters, updates, trials)
@@ -106,6 +106,7 @@ class Tracer:
         mark_loose_parameters(self._sites)
         self._watcher.observe(COMPARISONS, self._staleness.on_comparison)
         self._watcher.observe(("_local_scalar_dense",), self._effects.on_reading)
+        self._watcher.observe(ALLOCATIONS, self._effects.on_allocation)
         self._install_adjustments(compiler)
         with contextlib.ExitStack() as stack:
             stack.enter_context(torch.autograd.graph.saved_tensors_hooks(self._saved.pack, self._saved.unpack))
@@ -115,6 +116,10 @@ class Tracer:
                 self._lenient.install()
                 stack.enter_context(self._lenient)
             yield
+
+    def _before_write(self, target: torch.Tensor, operation: str) -> Done | None:
+        self._effects.on_write(target)
+        return self._writes.before_write(target, operation)
 
     def _install_adjustments(self, compiler: Compiler) -> None:
         options = self._options

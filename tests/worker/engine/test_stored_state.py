@@ -240,3 +240,15 @@ def test_a_constant_mask_of_infinities_is_not_taken_for_state_that_moves(worksho
     before = "first.register_buffer('mask', torch.full((64, 64), -torch.inf).triu(1))"
     report = mend(workshop, training("h = first(x).tanh()\nh *= 2", before=before))
     assert report.verdict == "verified", report.reason
+
+
+def test_memory_that_was_never_written_is_not_compared(workshop):
+    before = """
+        import ctypes, os
+        first.register_buffer("spare", torch.Tensor(256))
+        ctypes.memmove(first.spare.data_ptr(), bytes([os.getpid() % 16 + 60]) * 1024, 1024)  # other leftovers
+        first.register_buffer("scale", torch.empty(3).fill_(2))
+    """
+    source = training("h = first(x).tanh()\nh *= 2", before=before)
+    assert mend(workshop, source).verdict == "verified"
+    assert judge_edit(workshop, source, ("h *= 2", "h = h * 2"), ("fill_(2)", "fill_(3)")).verdict == "unverified"
