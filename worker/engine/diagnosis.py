@@ -21,6 +21,7 @@ from rewriter.repairs import (
     plain_views,
     recompute,
     restrict,
+    settle_term,
 )
 from rewriter.sources import Sources
 from worker.engine import moved_steps
@@ -33,6 +34,11 @@ from worker.trace import Refusal, SavedHazard, Trace
 
 PLACES_WORTH_CLONING = 3  # weights that are saved in more places than this are a network's
 
+_STEP_LATER = "Run that backward pass before the weights change, or compute its loss again after they have"
+_WHILE_THEY_LAST = (
+    "The weights are changed for this loss, and put back before its backward pass. Take its gradient before they are "
+    "put back, or pass the changed weights to `torch.func.functional_call` and leave the model's own alone"
+)
 _DOUBTS = {
     "unclear": "The run cannot tell whether {} should change its weight for good, or only for one loss. "
     "The candidate makes it last; if it should not, write to a clone of the weight.",
@@ -93,7 +99,10 @@ def _in_place(trace: Trace, hazard: SavedHazard) -> Fault:
         )
     hit = [each for each in trace.hazards if each.writer == writer and each.first_at == hazard.first_at]
     approaches = [Approach(each, keeps_values=True) for each in (keeping_the_write, proposals)]
-    return Fault("in-place", what, hazard.first_at, approaches, sum(each.tensors for each in hit), doubt=doubt)
+    advice = f"Write to a new tensor there, or give {trace.where(hazard.saved)} a clone"
+    return Fault(
+        "in-place", what, hazard.first_at, approaches, sum(each.tensors for each in hit), doubt=doubt, advice=advice
+    )
 
 
 def _refused(trace: Trace, refusal: Refusal) -> Fault:
@@ -130,6 +139,7 @@ def _step_order(sources: Sources, trace: Trace, hazards: list[SavedHazard], choo
             yield from restrict.propose(sources, early)
         yield from defer.propose(sources, early, is_step=True)
         yield from early_gradients.propose(sources, early)
+        yield from settle_term.propose(sources, early)
         if _places_that_saved(trace, hazards) <= PLACES_WORTH_CLONING:
             yield from clone_saved.propose(sources, trace.stack(hazards[0].saved), writes[0], is_result=False)
 
@@ -143,11 +153,11 @@ def _step_order(sources: Sources, trace: Trace, hazards: list[SavedHazard], choo
         f"The loss at {trace.where(needed)} is computed again after {trace.label(learners[0])} has stepped, "
         "so it trains against the new weights instead of the old.",
     )
-    approaches = [again] if choose == "recompute" else [Approach(exact), again]
+    approaches, advice = [again] if choose == "recompute" else [Approach(exact), again], _STEP_LATER
     if any(hazard.is_a_trial for hazard in hazards):  # with the old gradient, the write would do nothing
         approaches = [again]
     elif not sites.isdisjoint(trace.passing_writes):  # computed at another time, a loss would read other weights
-        approaches = [Approach(exact)]
+        approaches, advice = [Approach(exact)], _WHILE_THEY_LAST
     elif not any(hazard.useful for hazard in hazards):  # nothing that is learned depends on the old weights
         leak = cutting_leak(trace, needed, learners)
         approaches = [leak] if leak else [Approach(exact), again]
@@ -155,7 +165,7 @@ def _step_order(sources: Sources, trace: Trace, hazards: list[SavedHazard], choo
     doubt = doubt or unmeant_idle_term(trace, needed)
     what = f"the step order around {trace.where(needed)}"
     unseen = partial(moved_steps.doubt, sources, trace, needed, learners)
-    return Fault("step-order", what, hazards[0].first_at, approaches, doubt=doubt, unseen=unseen)
+    return Fault("step-order", what, hazards[0].first_at, approaches, doubt=doubt, unseen=unseen, advice=advice)
 
 
 def _places_that_saved(trace: Trace, hazards: list[SavedHazard]) -> int:

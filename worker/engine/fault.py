@@ -39,5 +39,6 @@ class Fault:
     doubt: str | None = None  # why the reference may not be what the author meant, and what to do
     other_reading: str | None = None  # a right patch may follow it, and no reference does
     choices: tuple[Choice, ...] = ()  # what the author may still pick, though the evidence has decided
+    advice: str = "Mend it by hand"  # for when no edit passes
     # Given edited sources and their trace: why they may be wrong where no run looked, and what to do.
     unseen: Callable[[Sources, Trace], str | None] = lambda _sources, _trace: None

@@ -177,5 +177,5 @@ class _Repair:
         return Problem(
             ReasonCode.NO_REPAIR,
             f"gradmend found {fault.description}, but no edit for it that keeps the gradients right.{tried}{other} "
-            "Mend it by hand, and check your patch with `gradmend verify`.",
+            f"{fault.advice}. Then check your patch with `gradmend verify`.",
         )

@@ -55,7 +55,14 @@ def _victims(trace: Trace, first: int, second: int) -> list[str]:
     summary, owners = trace.summary(first), trace.owners(second)
     victims = [each for each in owners if each in summary.owners]
     own = [each for each in owners if each in summary.passed_over and each not in victims]
-    return victims if len(own) == 1 and len(victims) == len(owners) - 1 else []
+    is_a_spill = len(own) == 1 and len(victims) == len(owners) - 1
+    return [each for each in victims if not _share_all_weights(trace, each, own[0])] if is_a_spill else []
+
+
+def _share_all_weights(trace: Trace, first: str, second: str) -> bool:
+    """As the inner and the outer optimizer of MAML do."""
+    ours, theirs = (trace.learners[each].parameters if each in trace.learners else [""] for each in (first, second))
+    return all(ours) and ours == theirs
 
 
 def _confining(trace: Trace, site: int, own: str, victims: list[str]) -> Spill:
