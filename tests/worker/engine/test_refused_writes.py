@@ -155,3 +155,10 @@ def test_a_table_of_states_that_was_made_as_a_leaf(workshop):
         h = states[-1]
     """
     assert mend(workshop, training(forward)).verdict == "verified"
+
+
+def test_a_write_under_a_mask_into_an_expanded_tensor_gets_a_copy(workshop):
+    forward = "h = first(x).sigmoid()\nmean = h.mean(1, True).expand_as(h)\nmean[mean < 0.1] = 0.1\nh = h / mean"
+    report = mend(workshop, training(forward))
+    assert report.verdict == "verified", report.reason
+    assert added_lines(report.patch) == ["mean = h.mean(1, True).expand_as(h).clone()"]
