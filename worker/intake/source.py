@@ -15,6 +15,7 @@ from worker.task_spec import InputRefused
 _MB = 1024 * 1024
 _MAX_SOURCE_MB = 4  # a syntax tree can take hundreds of times the size of its source
 _MAX_NOTEBOOK_MB = 64  # most of which is pictures
+_STRAY_NULS = 3  # binary data and UTF-16 have more
 
 
 def read_source(root: Path, name: str) -> bytes:
@@ -24,6 +25,9 @@ def read_source(root: Path, name: str) -> bytes:
             source = file.read(most_mb * _MB + 1)
     except OSError as error:
         raise InputRefused("unreadable", f"Cannot read {name!r}: {error.strerror}.") from error
+    if 0 < source.count(b"\0") <= _STRAY_NULS < source.count(b"\n") // 2:
+        line = source.partition(b"\0")[0].count(b"\n") + 1
+        raise InputRefused("not_python", f"{name!r} has a NUL byte on line {line}, which Python refuses. Remove it.")
     if b"\0" in source:
         raise InputRefused("not_python", f"{name!r} is not Python source: it holds binary data, or is UTF-16.")
     if len(source) > most_mb * _MB:

@@ -62,6 +62,11 @@ def test_a_broken_trainer_is_refused_with_its_line(tmp_path: Path) -> None:
     assert "'go.py' has a syntax error on line 3" in str(refused)
 
 
+def test_a_stray_nul_byte_is_refused_with_its_line(tmp_path: Path) -> None:
+    given = project(tmp_path, {"go.py": "x = 1\n" * 9 + "# pasted\0\n" + LOOP})
+    assert "NUL byte on line 10" in str(refusal(given, "go.py"))
+
+
 @pytest.mark.parametrize(
     ("name", "source", "code"),
     [
