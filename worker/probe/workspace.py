@@ -14,6 +14,8 @@ PROJECT = "project"
 KEPT = "kept"  # what lasts from run to run
 TAPES = f"{KEPT}/tapes"
 
+_POINTER = b"version https://git-lfs.github.com/spec/"
+
 
 class Workspace:
     def __init__(self, settings: dict[str, Any]) -> None:
@@ -37,7 +39,7 @@ class Workspace:
         if prepared:
             shutil.copytree(self._prepared, self.project, symlinks=True)
         else:
-            shutil.copytree(self._source, self.project, symlinks=True)
+            shutil.copytree(self._source, self.project, symlinks=True, copy_function=_copy_unless_a_pointer)
         for name, content in files.items():
             target = self.project / name
             if not self._is_own(target):
@@ -92,6 +94,14 @@ class Workspace:
     def _is_own_folder(self, entry: os.DirEntry[str], device: int) -> bool:
         is_folder = entry.is_dir(follow_symlinks=False) and entry.path != self._kept
         return is_folder and entry.stat(follow_symlinks=False).st_dev == device
+
+
+def _copy_unless_a_pointer(source: str, target: str) -> None:
+    """Git LFS leaves a few lines of text in place of a large file. To a script, that file is missing."""
+    with open(source, "rb") as file:
+        is_a_pointer = file.read(len(_POINTER)) == _POINTER
+    if not is_a_pointer:
+        shutil.copy2(source, target)
 
 
 def _remove(path: Path) -> None:

@@ -396,3 +396,21 @@ def test_spoken_words_have_their_lists_and_noises(lay_out):
     top = Path("speech_commands_v0.02")
     assert all((top / name).is_file() for (name,) in rows(top / "testing_list.txt"))
     assert len(list(top.glob("_background_noise_/*.wav"))) == 2 and len(list(top.glob("yes/*.wav"))) == 24
+
+
+def test_modelnet_has_a_mesh_for_each_split_of_each_named_class(lay_out):
+    lay_out("data/ModelNet10")
+    meshes = sorted(Path("data/ModelNet10").glob("night_stand/*/*.off"))
+    assert {mesh.parent.name for mesh in meshes} == {"train", "test"}
+    (mark,), (corners, faces, _), *rest = rows(meshes[0])
+    assert (mark, len(rest)) == ("OFF", int(corners) + int(faces))
+    assert max(int(corner) for face in rest[int(corners) :] for corner in face[1:]) == int(corners) - 1
+    assert meshes[-1].read_text() != meshes[-2].read_text()
+
+
+def test_each_reply_of_persona_chat_is_among_its_candidates(lay_out):
+    lay_out("chats/train_self_original.txt")
+    lines = rows("chats/valid_self_original.txt", "\t")
+    assert lines[0][0].startswith("1 your persona: ")
+    turns = [line for line in lines if len(line) > 1]
+    assert turns and all(reply in candidates.split("|") for _, reply, _, candidates in turns)

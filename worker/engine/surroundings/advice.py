@@ -25,6 +25,7 @@ _OF_THE_HUB = re.compile(r"huggingface\.co|^Unrecognized model in|^Repo id must"
 _RAISES = re.compile(r"(^|:)\s*raise \w+\(|^\s*assert .*(exists|isfile|isdir)\(")
 _LACKS_A_SIMULATOR = ("DependencyNotInstalled", "NameNotFound", "NamespaceNotFound")  # Gym's errors
 _DONE_WITHOUT = (".ini", ".cfg", ".tar", ".pth", ".ckpt")  # settings, and checkpoints to resume from
+_POINTER = b"version https://git-lfs"
 _BRING_DATA = "Put a few real files in the project, or mount them with `--dataset`"
 
 
@@ -71,6 +72,11 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
     if trace.ending.error in _LACKS_A_SIMULATOR:
         advice = "Install its simulator, name an environment that has it (`--python`), or give the script another task."
         return Problem(ReasonCode.MISSING_PACKAGE, f"{cause} {advice}")
+    if "OpenGL" in trace.ending.message:
+        advice = (
+            "It renders, and runs have no display. Install OSMesa where gradmend runs. For MuJoCo, in gradmend.toml:"
+        )
+        return Problem(ReasonCode.MISSING_PACKAGE, f'{cause} {advice}\n\nenv = {{ MUJOCO_GL = "osmesa" }}')
     if _OF_THE_HUB.search(trace.ending.message):
         advice = (
             "Runs have no network, and gradmend has no stand-in for this model. Put its folder in the project, or "
@@ -120,6 +126,13 @@ def _about_files(problem: Problem, cause: str, trace: Trace, outcome: Outcome, r
             f"gradmend does not make up settings. Write {miss.path}, perhaps from {example[0]}, or in gradmend.toml:"
         )
         return problem._replace(reason=f"{cause} {advice}\n\nprepare = {copy}")
+    if miss and (outcome.sources.read(os.path.normpath(os.path.join(directory, miss.path))) or b"").startswith(
+        _POINTER
+    ):
+        advice = (
+            f"The project has only a Git LFS pointer at {miss.path}. Run `git lfs pull`, and give gradmend that copy."
+        )
+        return problem._replace(reason=f"{cause} {advice}")
     if miss:
         guess = next(contents.wanted(miss, now, trace, outcome.sources), None)
         advice = f"gradmend cannot make up {miss.path}. {_BRING_DATA}, or say how in gradmend.toml:"

@@ -23,6 +23,7 @@ from worker.engine.surroundings.reshaping import (
     guessed_and_read,
     update,
     with_channels,
+    with_side,
 )
 from worker.stand_ins import WORDS, Data, StandIns
 from worker.trace import Trace
@@ -55,6 +56,9 @@ _LABEL = re.compile(r"\{(label|class)\}")
 _WIDTH = re.compile(r"must be equal to input_size. Expected (\d+), got (\d+)")
 _KEY = re.compile(r"""['"]([\w/ -]+?)( is not a file in the archive)?['"]( doesn't exist)?\)?"?$""")
 _VIEW = re.compile(r"(?:cannot reshape array of size \d+ into shape \(|shape '\[)([-\d, ]+)")
+_VIEW_AS_IMAGES = re.compile(
+    r"shape '\[(?P<others>-?\d+(, -?\d+)*), (?P<side>\d+), (?P=side)\]' is invalid for input of size (?P<size>\d+)"
+)
 _TOO_FEW_VALUES = re.compile(r"cannot reshape array of size (\d+) into shape \(([-\d, ]+)")
 _RANK = re.compile(r"number of dimensions|[Ee]xpected \dD|axes don't match|too many indices")
 _RANK_ASKED_FOR = re.compile(
@@ -128,6 +132,7 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
         shape = tuple(int(each) for each in re.findall(r"(?<![-\d])[1-9]\d{0,5}(?!\d)", view[1]))
         arrays = [data for data in guessed if data.has_rows and 0 < math.prod(shape) <= LARGEST_ROW]
         yield from each_way(now, arrays, partial(update, shape=shape))
+    yield from _with_the_side_that_fits(now, guessed, message)
     yield from _of_the_rank_asked_for(now, guessed, message)
     if sizes := _MISMATCH.search(message):
         first, second = (int(each) for each in sizes.groups() if each)
@@ -186,6 +191,18 @@ def _with_as_many_values(now: StandIns, guessed: list[Data], message: str) -> It
         if len(shape) > 1 and min(shape) > 0 and math.prod(shape[:-1]) == had and 2 * shape[-1] <= LARGEST_ROW:
             rows = [data for data in guessed if data.has_rows and len(data.shape) == 1]
             yield from each_way(now, rows, partial(update, shape=(2, shape[-1])))
+
+
+def _with_the_side_that_fits(now: StandIns, guessed: list[Data], message: str) -> Iterator[StandIns]:
+    """A tensor of the script's own size is viewed with the height and width of the made-up images."""
+    if found := _VIEW_AS_IMAGES.search(message):
+        pictures = [
+            data for data in guessed if data.kind in ("images", "masks") and data.shape[-1:] == (int(found["side"]),)
+        ]
+        rest, odd = divmod(int(found["size"]), abs(math.prod(map(int, found["others"].split(", ")))) or 1)
+        sides = [side for side in range(max(SIDES), 7, -1) if not odd and rest % side**2 == 0]
+        for side in sides[:2]:
+            yield changed(now, pictures, partial(with_side, side=side))
 
 
 def _naming_an_image(data: Data) -> Data:

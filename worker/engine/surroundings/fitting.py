@@ -72,7 +72,7 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         runner.stand_ins = now.changed(fewer=True)
     elif ending.kind == "timeout" and now.samples and trace.has_made_up_data and not (trace.losses or trace.side):
         runner.stand_ins = now.changed(samples=None)  # it may draw until no two samples are alike
-    elif ending.kind == "timeout" and trace.clock and trace.has_made_up_data and not now.short_epochs:
+    elif ending.kind == "timeout" and _may_be_evaluating(now, trace) and not now.short_epochs:
         runner.stand_ins = now.changed(short_epochs=True)  # a real list may name hundreds of files to evaluate
     elif _lacks_a_whole_batch(now, trace):
         runner.stand_ins = sized(now.changed(batch=FEWEST_SAMPLES), FEWEST_SAMPLES)
@@ -225,6 +225,8 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
     if _has_had_no_batch(trace) and (classed := shapes.with_many_classes(now, given)) != now:
         cap = min(trace.batch, shapes.CLASSES_TO_SAMPLE // 2)
         yield Guess(sized(classed.changed(batch=cap), cap), False, always)
+    if trace.ending.message.endswith("but got num_samples=0"):
+        yield Guess(shapes.with_classes_to_pick_from(now, given), False)
     blind = [*_uncapped(runner, trace), *_with_more_held_out(now, trace)]
     if not has_trained or trace.seconds <= LONG_RUN * runner.limits.run_seconds:  # else the data has served so far
         settings = [*_other_settings(runner, sources, trace)]
@@ -243,6 +245,11 @@ def _lacks_a_whole_batch(now: StandIns, trace: Trace) -> bool:
     """A loader that drops its last batch then gives none, and the script runs through its epochs."""
     is_idle = trace.ending.kind in ("finished", "exit", "timeout") and not (trace.losses or trace.side or now.batch)
     return _has_sample_files(now) and is_idle and trace.batch > (now.samples or math.inf)
+
+
+def _may_be_evaluating(now: StandIns, trace: Trace) -> bool:
+    """Some scripts evaluate before they train, which takes long on a set of the true size."""
+    return trace.has_made_up_data and bool(trace.clock or (trace.side and now.samples is None))
 
 
 def _may_have_empty_epochs(trace: Trace) -> bool:

@@ -47,3 +47,7 @@ def with_channels(data: Data, channels: int) -> Data:
     return (
         update(data, shape=(channels, *data.shape[1:])) if data.has_rows or data.kind in ("images", "masks") else data
     )
+
+
+def with_side(data: Data, side: int) -> Data:
+    return update(data, shape=(data.shape[0], side, side))

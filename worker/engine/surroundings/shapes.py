@@ -19,12 +19,14 @@ from worker.engine.surroundings.reshaping import (
     guessed_and_read,
     update,
     with_channels,
+    with_side,
 )
 from worker.stand_ins import WORDS, Data, StandIns
 from worker.trace import Trace
 
 SAMPLE_FOLDERS = 80
 CLASSES_TO_SAMPLE = 16
+CLASSES_TO_PICK_FROM = 150
 
 _EMBEDDINGS = (100, 200, 50)
 _ROWS = ((3, 32, 32), (32, 32, 3), (1, 28, 28), (28, 28), (16, 16), CLOUD, (1,), (), (24, 64, 64, 3))
@@ -59,6 +61,12 @@ def with_many_classes(now: StandIns, given: tuple[Data, ...]) -> StandIns:
     return changed(now, [data for data in classed if data.kind == "list" or "/*/" in data.path], change)
 
 
+def with_classes_to_pick_from(now: StandIns, given: tuple[Data, ...]) -> StandIns:
+    """For a script that keeps some classes by their numbers, holds out part of each, and so was left with nothing."""
+    nested = [data for data in now.data if data not in given and "/*/*." in data.path and not data.labels]
+    return changed(now, nested, partial(update, classes=CLASSES_TO_PICK_FROM, count=CLASSES_TO_PICK_FROM * 64))
+
+
 def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[StandIns]:
     guessed = guessed_and_read(now, given, trace)
     pictures = [data for data in guessed if data.kind in ("images", "masks")]
@@ -73,11 +81,11 @@ def others(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterator[Sta
     yield from (changed(now, scans, partial(update, shape=(side,) * 3, count=8)) for side in (128, 256))
     small = [data for data in pictures if _LOW_RESOLUTION.search(data.path)]
     if small != pictures and len({data.shape[1:] for data in pictures}) == 1:
-        yield from (changed(now, small, partial(_with_side, side=pictures[0].shape[1] // by)) for by in (4, 2))
+        yield from (changed(now, small, partial(with_side, side=pictures[0].shape[1] // by)) for by in (4, 2))
     embeddings = [data for data in guessed if data.has_rows and data.count == WORDS]
     yield from (changed(now, embeddings, partial(update, shape=(width,))) for width in _EMBEDDINGS)
     for side in dict.fromkeys([*trace.sizes[:3], *SIDES]):
-        yield changed(now, pictures, partial(_with_side, side=side))
+        yield changed(now, pictures, partial(with_side, side=side))
     yield changed(now, pictures, _side_by_side)
     yield from each_way(now, pictures, lambda data: with_channels(data, 4 - data.shape[0]))
     yield changed(now, [data for data in guessed if data.kind != "masks"], partial(update, classes=10))
@@ -105,10 +113,6 @@ def for_unread_files(now: StandIns, given: tuple[Data, ...], trace: Trace) -> It
 
 def _with_suffix(data: Data, suffix: str) -> Data:
     return update(data, path=posixpath.splitext(data.path)[0] + suffix)
-
-
-def _with_side(data: Data, side: int) -> Data:
-    return update(data, shape=(data.shape[0], side, side))
 
 
 def _side_by_side(data: Data) -> Data:

@@ -25,6 +25,8 @@ _REFERENCE = re.compile(r"\$\{?(\w+)\}?")
 def guesses(now: StandIns, trace: Trace, sources: Sources, directory: str) -> Iterator[StandIns]:
     if "Descriptors cannot" in trace.ending.message:  # a `_pb2.py` that an old protoc wrote
         yield now.changed(variables=tuple((dict(now.variables) | _SLOW_PROTOBUF).items()))
+    if "OpenGL" in trace.ending.message:  # MuJoCo then renders without a display, if the machine has OSMesa
+        yield now.changed(variables=tuple((dict(now.variables) | {"MUJOCO_GL": "osmesa"}).items()))
     for name in lacking(trace, sources):
         given = _given(sources, os.path.relpath(".", directory or "."))
         values = [given.get(name), name.lower() if _OF_A_PLACE.search(name) else None]

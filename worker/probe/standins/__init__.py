@@ -17,8 +17,10 @@ from ..patching import wrap
 from ..sites import Sites
 from ..workspace import KEPT, PROJECT
 from . import (
+    checksums,
     cuda,
     downloads,
+    gpu_listing,
     heavy_layers,
     history,
     loggers,
@@ -136,6 +138,8 @@ class StandIns:
             compiler.add(ShortPhases(wanted, self._sites, clock, self.note).change)
         compiler.add(self._named.lower_constants)
         downloads.install(self._hooks, self._sites, self.note)
+        checksums.install(self._supply, self._sites, self.note)
+        gpu_listing.install(self._scratch / "programs", self.note)
         Inert._on_call.append(lambda: self._logged.add(self._sites.here()))
         loggers.install(self._hooks, self._sites, self.note)
         self._hooks.when_imported("nltk", LanguageData(self.note).install)
@@ -156,7 +160,7 @@ class StandIns:
             old_packages.install(self._hooks, self._sites, self.note)
         if wanted["old_gym"]:
             old_gym.install(self._hooks, self.note)
-        self._install_devices("claimed" if self._options.without_gpu else wanted["cuda"])
+        self._install_devices("claimed" if self._options.without_gpu else wanted["cuda"], compiler)
 
     def _copy_example(self, example: str, copy: str) -> None:
         project = self._scratch / PROJECT
@@ -166,7 +170,7 @@ class StandIns:
                 file.write(settings)
             self.note(f"example:{copy}", f"{copy} is missing. {example} stood in.")
 
-    def _install_devices(self, mode: str) -> None:
+    def _install_devices(self, mode: str, compiler: Compiler) -> None:
         if torch.cuda.is_available():
             cards = Cards(self.note)
             cards.keep_visible()
@@ -174,6 +178,7 @@ class StandIns:
                 cards.renumber()
         elif mode != "off":
             cuda.install(self._sites, self.note, claimed={"claimed": 1, "several": 2}.get(mode, 0))
+            compiler.add(cuda.pass_checks_of_the_device)
 
     def _spare_the_forward_pass(self) -> None:
         """Timing wide convolutions on this batch could take a minute."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import types
 from collections.abc import Callable
@@ -50,6 +51,20 @@ def install(sites: Sites, note: Note, claimed: int) -> None:
         setattr(torch.cuda, f"{kind}Tensor", getattr(torch, f"{kind}Tensor"))
     _map_moves()
     _map_factories()
+
+
+def pass_checks_of_the_device(tree: ast.Module, _path: str) -> None:
+    """Only assertions are changed. A branch on `is_cuda` may lead to a kernel that no CPU has."""
+
+    def passed(test: ast.expr) -> ast.expr:
+        if isinstance(test, ast.BoolOp):
+            test.values = list(map(passed, test.values))
+        elif isinstance(test, ast.Attribute) and test.attr == "is_cuda":
+            return ast.copy_location(ast.BoolOp(ast.Or(), [test, ast.copy_location(ast.Constant(True), test)]), test)
+        return test
+
+    for check in [node for node in ast.walk(tree) if isinstance(node, ast.Assert)]:
+        check.test = passed(check.test)
 
 
 def _class_that_gives(real: type, value: object, sites: Sites) -> type:

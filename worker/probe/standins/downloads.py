@@ -14,7 +14,7 @@ from ..patching import wrap
 from ..sites import Sites
 from .hooks import ImportHooks, Note, called_by_script, member
 
-_SKIPPED = "The script's downloads, and its checks of them, were skipped."
+SKIPPED = "The script's downloads, and its checks of them, were skipped."
 _EMPTY = {".zip": b"PK\x05\x06" + bytes(18), **dict.fromkeys((".tar.gz", ".tgz"), gzip.compress(bytes(10240), mtime=0))}
 
 
@@ -23,7 +23,7 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
         def instead(real: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
             if not called_by_script(sites) or _has_archive(real, args, kwargs):
                 return real(*args, **kwargs)
-            note("download", _SKIPPED)
+            note("download", SKIPPED)
             return answer
 
         wrap(owner, name, instead)
@@ -31,7 +31,7 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
     def retrieve(real: Callable[..., Any], url: str, filename: Any = None, *args: Any, **kwargs: Any) -> Any:
         if not filename or not str(url).startswith(("http", "ftp")) or not called_by_script(sites):
             return real(url, filename, *args, **kwargs)
-        note("download", _SKIPPED)
+        note("download", SKIPPED)
         return filename, None
 
     def get(real: Callable[..., Any], url: str, *args: Any, **kwargs: Any) -> Any:
@@ -39,7 +39,7 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
         ending = next((each for each in _EMPTY if str(url).endswith(each)), None)
         if ending is None or not called_by_script(sites):
             return real(url, *args, **kwargs)
-        note("download", _SKIPPED)
+        note("download", SKIPPED)
         response = member("requests", "Response")()
         response.status_code, response.raw = 200, io.BytesIO(_EMPTY[ending])
         response.headers["content-length"] = str(len(_EMPTY[ending]))

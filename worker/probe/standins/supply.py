@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import fnmatch
+import io
 import itertools
 import math
 import os
@@ -33,6 +34,7 @@ LINES_FOR_A_SAMPLE = 10
 SECONDS_OF_AUDIO = 3
 USUAL_SCAN = (64, 64, 64)
 
+_PUBLISHED = ("public", "archive", "weights")
 _MADE_UP_NAME = re.compile(r"(c?\d+_)*\d{5}\.\w+")
 _OF_REGIONS = re.compile(r"seg|label|mask|truth|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
 _HELD_OUT = re.compile(r"(?<![a-z])(val|valid|validation|test|eval|dev)(set|ing)?(?![a-z])", re.IGNORECASE)
@@ -100,6 +102,18 @@ class Supply:
         if path in self._made and os.path.isfile(path) and not os.stat(path).st_mode & stat.S_IWUSR:
             shutil.copyfile(path, own := f"{path}.own")
             os.replace(own, path)
+
+    @property
+    def has_published_files(self) -> bool:
+        return any(each["kind"] in _PUBLISHED for each in self._data)
+
+    def begins_a_published_file(self, start: bytes) -> bool:
+        """Whether a file that stands in for a download begins with these bytes."""
+        for path in (path for path, data in self._made.items() if data["kind"] in _PUBLISHED):
+            with contextlib.suppress(OSError), io.FileIO(path) as file:
+                if file.read(len(start)) == start:
+                    return True
+        return False
 
     def origin(self, path: str) -> str | None:
         """The pattern that the file was made for."""

@@ -83,6 +83,8 @@ def save(file: Path, arrays: dict[str, Any], separator: str) -> None:
             file.write_bytes(pickle.dumps(first if is_one else arrays))
         case ".gz":
             file.write_bytes(gzip.compress(pickle.dumps(first if is_one else arrays), 1, mtime=0))
+        case ".off":
+            file.write_text(_mesh(first.reshape(-1, 3)))
         case ".json":
             rows = zip(*(values.tolist() for values in arrays.values()), strict=True)
             file.write_text(
@@ -96,3 +98,10 @@ def save(file: Path, arrays: dict[str, Any], separator: str) -> None:
             widths = {key: each.shape[1] for key, each in zip(arrays, columns, strict=True)}
             names = (f"{key}{at}" if width > 1 else key for key, width in widths.items() for at in range(width))
             numpy.savetxt(file, table, "%s", separator, header="" if is_one else separator.join(names), comments="")
+
+
+def _mesh(points: Any) -> str:
+    """In Geomview's format, as one strip of triangles."""
+    faces = [f"3 {at} {at + 1} {at + 2}" for at in range(len(points) - 2)]
+    corners = [" ".join(f"{each:.6f}" for each in point) for point in points]
+    return "\n".join(["OFF", f"{len(corners)} {len(faces)} 0", *corners, *faces, ""])

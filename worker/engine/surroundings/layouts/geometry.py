@@ -14,6 +14,23 @@ _ACTIONS = (
     *("directions", "discussion", "eating", "greeting", "phoning", "posing", "purchases", "sitting", "sittingdown"),
     *("smoking", "takingphoto", "waiting", "walking", "walkingdog", "walkingtogether"),
 )
+_MODELNET10 = "bathtub bed chair desk dresser monitor night_stand sofa table toilet"
+_MODELNET40 = (
+    f"{_MODELNET10} airplane bench bookshelf bottle bowl car cone cup curtain door flower_pot glass_box guitar "
+    "keyboard lamp laptop mantel person piano plant radio range_hood sink stairs stool tent tv_stand vase wardrobe xbox"
+)
+
+
+def _meshes(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """ModelNet as published. Scripts pick its classes by name."""
+    names = sorted((_MODELNET10 if found["set"].endswith("10") else _MODELNET40).split())
+    alike: dict[str, Any] = {
+        "shape": (1024, 3),
+        "labels": tuple(names),
+        "classes": len(names),
+        "name": "{label}_{number:04}",
+    }
+    return [Data(path=f"{root}{found['set']}/*/{split}/*.off", kind="array", **alike) for split in ("train", "test")]
 
 
 def _point_clouds(root: str, found: re.Match[str], _: Trace) -> list[Data]:
@@ -79,6 +96,7 @@ def _planetoid(root: str, found: re.Match[str], _: Trace) -> list[Data]:
 LAYOUTS: dict[str, Layout] = {
     r"(?P<folder>modelnet40_ply_hdf5_2048)(/(train|test)_files\.txt)?|ply_data_[^/]*\.h5": _point_clouds,
     r"(?P<set>modelnet[14]0)_(shape_names|train|test)\.txt": _resampled_point_clouds,
+    r"(?P<set>ModelNet[14]0)(/\w+/(train|test)(/\*\.off)?)?": _meshes,
     r"\d{5}/cam\.txt": _drives,
     r"synsetoffset2category\.txt": _parts_of_shapes,
     r"(?P<set>ind\.(cora|citeseer|pubmed))\.[a-z.]+": _planetoid,

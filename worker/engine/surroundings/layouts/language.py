@@ -32,7 +32,12 @@ def _questions(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     alike: dict[str, Any] = {"labels": ("north", "south")}
     if not found["tokens"]:
         answer = {"text": "{label}", "answer_start": len("the answer is ")}
-        question = {"id": "q{index}", "question": "{sentence}?", "answers": [answer], "is_impossible": False}
+        question = {
+            "id": "q{index}",
+            "question": "whereabouts {sentence}?",
+            "answers": [answer],
+            "is_impossible": False,
+        }
         article = {
             "title": "{word}",
             "paragraphs": [{"context": " ".join(passage) + " {sentence}.", "qas": [question]}],
@@ -59,6 +64,15 @@ def _inferences(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     if found[0].endswith(".jsonl"):
         return [listing(root + found[0], json.dumps(record), **classes)]
     return [listing(root + found[0], "\t".join(record.values()), header="\t".join(record), **classes)]
+
+
+def _chats(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """Persona-Chat. Each persona has several dialogues, and a reply is the last of its candidates."""
+    persona = ["your persona: i like {label}.", "your persona: i am number {group}."]
+    turn = "{sentence}\ti like {label} ." + ("" if "no_cands" in found[0] else "\t\t{sentence}|i like {label} .")
+    line = "\n".join(f"{at} {text}" for at, text in enumerate([*persona, turn, turn], start=1))
+    paths = (f"{root}{split}{found['kind']}" for split in ("train", "valid", "test"))
+    return [listing(path, line, labels=("dogs", "music")) for path in paths]
 
 
 def _speech(root: str, found: re.Match[str], _: Trace) -> list[Data]:
@@ -105,6 +119,7 @@ LAYOUTS: dict[str, Layout] = {
     r"(?P<set>LJSpeech[\w.-]*)/(metadata\.csv|wavs(/.*)?)": _speech,
     r"(?![\w.-]*(feat|cmvn|vector))[\w.-]+\.scp": _listed_sounds,
     r"(?P<set>speech_(dataset|commands[\w.]*))(/(validation|testing)_list\.txt|/[^/]*\*.*)?": _spoken_words,
+    r"(train|valid|test)(?P<kind>_self_(original|revised)(_no_cands)?\.txt)": _chats,
     r"(snli|multinli)_1\.0_\w+\.(jsonl|txt)": _inferences,
     r"(?P<task>qa\d+[\w-]*)_(train|valid|test)\.txt|qa\d+_?\*[^/]*"
     r"|(?P<folder>tasks_1-20\w*(-2)?/en[\w-]*|en(-valid)?-10k)(/.*\*.*)?": _stories,

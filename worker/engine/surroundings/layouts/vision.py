@@ -202,7 +202,15 @@ def _tiny_imagenet(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     ]
 
 
+def _cifar(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """A copy of torchvision's class checks all its files on one line."""
+    names = [*(f"data_batch_{part}" for part in range(1, 6)), "test_batch", "batches.meta"]
+    names = ["train", "test", "meta"] if "100" in found["set"] else names
+    return [Data(path=f"{root}{found['set']}/{name}", kind="public") for name in names]
+
+
 LAYOUTS: dict[str, Layout] = {
+    r"(?P<set>cifar-10-batches-py|cifar-100-python)/(data_batch_\d|test_batch|train|test)": _cifar,
     r"(bounding_box_(train|test|train_camstyle)|image_(train|query))(/[^/]*\*[^/]*)?": _people,
     r"(?P<set>(?i:market_?1501|dukemtmc|cuhk0[13]|viper))/(meta|splits)\.json": _prepared_people,
     r"(?P<top>\w+_trainvaltest/)?(leftImg8bit|gtFine)(/(train|val|test))?(/.*\*.*)?": _cityscapes,
