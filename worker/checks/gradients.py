@@ -158,7 +158,7 @@ def _other_settings(wanted: Update, update: Update) -> str | None:
         old, new = wanted.settings.get(name), update.settings.get(name)
         if old is None or new is None:
             return "another kind of optimizer, or other parameter groups"
-        if not math.isclose(old, new, rel_tol=1e-6):
+        if not (math.isclose(old, new, rel_tol=1e-6) or (math.isnan(old) and math.isnan(new))):
             return f"{name} = {new:g} instead of {old:g}"
     return None
 

@@ -14,6 +14,7 @@ from worker.checks.runs import OUT_OF_ROOM, Problem, problem_of
 from worker.engine import foresight, late_faults, notes, retains, smoke
 from worker.engine.bundles import Bundler
 from worker.engine.fault import Fault
+from worker.engine.matching import UNREPEATABLE, match_with_itself
 from worker.engine.modernise import modernised_reference
 from worker.engine.outcome import Outcome, Step
 from worker.engine.runner import Reference, Runner
@@ -127,7 +128,7 @@ class _Repair:
                 return Problem(ReasonCode.NO_REPAIR, faults[0].doubt)
             step = self._edit(faults, baseline, trace)
             if step is None and not self._make_room(faults[0], trace):
-                return OUT_OF_ROOM if trace.released else self._no_repair(faults[0])
+                return OUT_OF_ROOM if trace.released else self._no_repair(faults[0], baseline)
             if step and step.match and step.fidelity == "exact" and baseline.trace.ending.well:
                 outcome.trace = step.match.trace  # still the same training, so the reference stands
                 continue
@@ -171,7 +172,9 @@ class _Repair:
             self._outcome.apply(step)
         return bool(steps)
 
-    def _no_repair(self, fault: Fault) -> Problem:
+    def _no_repair(self, fault: Fault, baseline: Reference) -> Problem:
+        if self._outcome.dropped and match_with_itself(self._runner, baseline).comparison.mismatch:
+            return Problem(ReasonCode.GRADIENTS_UNDECIDED, f"gradmend found {fault.description}. {UNREPEATABLE}")
         tried = f" The last one tried: {self._outcome.dropped[-1][1]}" if self._outcome.dropped else ""
         other = f" Another reading may pass: try {_flags(fault.choices)}." if fault.choices else ""
         return Problem(

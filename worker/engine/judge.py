@@ -14,7 +14,7 @@ from worker.checks.runs import Problem, problem_of
 from worker.engine import by_products, diagnosis, foresight, late_faults, old_torch, out_of_sight, smoke, variants
 from worker.engine.fault import Approach, Fault
 from worker.engine.hazards import hazards_of
-from worker.engine.matching import Match, match, match_in_any_order_of_draws
+from worker.engine.matching import UNREPEATABLE, Match, match_in_any_order_of_draws, match_with_itself
 from worker.engine.modernise import late_error, modernised_reference
 from worker.engine.outcome import Outcome
 from worker.engine.runner import Reference, Runner
@@ -107,7 +107,7 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, f"{reason} Leave the limit where it was."))
     elif found.status == "failed" and not remaining and other_reading:
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, f"{found.detail} {other_reading}"))
-    elif found.status == "failed" and _is_reproducible(runner, baseline):
+    elif found.status == "failed" and match_with_itself(runner, baseline).status == "passed":
         outcome.end(
             "rejected", Problem(ReasonCode.GRADIENTS_DIFFER, f"{found.detail} `gradmend fix` looks for a right patch.")
         )
@@ -116,9 +116,7 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
             "rejected", Problem(ReasonCode.HAZARD_REMAINS, f"{remaining} `gradmend fix` looks for a whole patch.")
         )
     elif found.status != "passed":
-        detail = (
-            found.detail if found.status == "undecided" else "Two runs of the original differ: give it a fixed seed."
-        )
+        detail = found.detail if found.status == "undecided" else UNREPEATABLE
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, detail))
     elif problem := problem_of(trace, runner.limits) or (ended and _no_reference(ended)):
         outcome.fall_short(problem)
@@ -192,10 +190,6 @@ def _other_size(original: Reference, patched: Sources) -> str | None:
         for sources in (original.sources, patched)
     )
     return lowered[0] if lowered and before - after and after - before else None
-
-
-def _is_reproducible(runner: Runner, baseline: Reference) -> bool:
-    return match(runner, baseline, baseline.sources, 2 * FIRST_UPDATES).status == "passed"
 
 
 def _no_reference(ended: Problem) -> Problem:

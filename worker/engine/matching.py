@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from rewriter.sources import Sources
 from worker.checks import blind_spots, side_effects
 from worker.checks.explain import explain
-from worker.checks.gradients import Comparison, Mismatch, compare
+from worker.checks.gradients import FIRST_UPDATES, Comparison, Mismatch, compare
 from worker.checks.runs import problem_of
 from worker.engine.runner import Reference, Runner
 from worker.report import CheckStatus
@@ -15,6 +15,10 @@ from worker.run_plan import Adjustment
 from worker.trace import Trace
 
 UPDATES_TO_SHOW_ORDER = 2  # draws that have changed places in the loop show within so many
+UNREPEATABLE = (
+    "Two runs of the original differ, so no patch can be compared with it. Give it a fixed seed, and switch off any "
+    "thread that draws random numbers, such as a prefetcher."
+)
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,10 @@ def match(runner: Runner, reference: Reference, sources: Sources, updates: int |
         if doubt := look(wanted, trace):
             return verdict("undecided", doubt)
     return verdict("passed", "")
+
+
+def match_with_itself(runner: Runner, baseline: Reference) -> Match:
+    return match(runner, baseline, baseline.sources, 2 * FIRST_UPDATES)
 
 
 def match_in_any_order_of_draws(

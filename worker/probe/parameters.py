@@ -26,12 +26,13 @@ class Leaf:
     reached: bool = False
     in_optimizer: bool = False
     gradient_read: bool = False
+    began_with_nan: bool = False  # as one that is never set or used may
     loose_at: int | None = None  # where the user made it as a Parameter, if no module has registered it
 
     @property
     def has_diverged(self) -> bool:
         """A weight that starts with infinities, as a table of forbidden moves does, may keep them."""
-        if (tensor := self.tensor()) is None or torch.nn.parameter.is_lazy(tensor):
+        if (tensor := self.tensor()) is None or torch.nn.parameter.is_lazy(tensor) or self.began_with_nan:
             return False
         began_infinite = "inf" in self.key or "nan" in self.key
         return bool(tensor.isnan().any() or (not began_infinite and tensor.isinf().any()))
@@ -95,6 +96,7 @@ class Parameters:
         if (leaf := self.find(tensor)) is None:
             digest = self._perturbed[id(tensor)][1] if id(tensor) in self._perturbed else _digest(tensor)
             leaf = Leaf(weakref.ref(tensor), 1 << self._digests.total(), f"{digest}#{self._digests[digest]}")
+            leaf.began_with_nan = "nan" in digest and bool(tensor.isnan().any())
             leaf.loose_at = getattr(tensor, "gradmend_loose_at", None)
             self._digests[digest] += 1
             self._by_id[id(tensor)] = leaf

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import importlib
+import itertools
 import pickle
 import random
 import sys
@@ -77,6 +78,20 @@ def reseed(seed: int) -> None:
     torch.manual_seed(seed)
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed(seed)
+
+
+def steady_the_order_of_sets() -> None:
+    """Scripts group their weights with sets, and a tensor's hash is its address, which differs from run to run."""
+    serials: dict[int, int] = {}
+    made = itertools.count(1 << 50)  # no address, nor any key that is an integer
+
+    def make(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        weight = original(*args, **kwargs)
+        serials[id(weight)] = next(made)
+        return weight
+
+    wrap(torch.nn.Parameter, "__new__", make)
+    torch.nn.Parameter.__hash__ = lambda weight: serials.get(id(weight), id(weight))  # type: ignore[method-assign]
 
 
 def _is_the_time(value: object) -> bool:

@@ -29,11 +29,12 @@ from .options import Options
 from .pace import Pace
 from .parameters import Parameters
 from .patching import wrap
-from .randomness import Seeds, reseed
+from .randomness import Seeds, reseed, steady_the_order_of_sets
 from .saved import GraphReleased
 from .sites import Sites
 from .standins import StandIns
 from .standins.absent import unimportable
+from .steady_clock import SteadyClock
 from .surroundings import Loaders, NoKeyboard, OwnPackagesHidden, forget_shadowed, give_terminal
 from .swallowed import Swallowed
 from .tape import Tape
@@ -68,6 +69,7 @@ class Run:
         os.chdir(self._directory)
         self._stand_ins = StandIns(options, self._sites, scratch, self._finish)
         self._seeds = Seeds(options.seed)
+        self._steady_clock = SteadyClock(self._sites)
         self._pace = Pace(options.slowest_pace)
         self._glimpses = Glimpses()
         self._started = self._reported = time.monotonic()
@@ -134,6 +136,9 @@ class Run:
         self._swallowed.install(self._compiler)
         self._coverage.install(self._compiler)
         self._seeds.install()
+        steady_the_order_of_sets()
+        if self._options.traced:
+            self._steady_clock.install()
         self._updates.install()
         self._backwards.install()
         self._loaders.install()
@@ -149,6 +154,7 @@ class Run:
             self._finish("not_finite", site=losses[-1][0])
         self._swallowed.forget()
         self._stand_ins.on_backward()
+        self._steady_clock.on_backward()
         if self._tape.strayed:
             self._finish("strayed")
         if self._options.one_batch:
@@ -230,8 +236,9 @@ class Run:
             status = 1
             traceback.print_exc()
         finally:
-            for flush in (sys.stdout.flush, sys.stderr.flush):
-                _quietly(flush)
+            for stream in (sys.stdout, sys.stderr):
+                with contextlib.suppress(Exception):  # the script's own logger need not have the method
+                    stream.flush()
             _leave(status)
 
     def _last_result(self, ending: dict[str, Any]) -> dict[str, Any]:
@@ -282,8 +289,3 @@ def _keys_in_reach(error: BaseException) -> dict[str, list[str]]:
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     tables = {name: value for name, value in frame.f_locals.items() if isinstance(value, dict) and len(value) <= 100}
     return {name: [str(key)[:100] for key in table] for name, table in list(tables.items())[:100]}
-
-
-def _quietly(action: Callable[[], object]) -> None:
-    with contextlib.suppress(Exception):
-        action()

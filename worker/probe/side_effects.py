@@ -77,7 +77,7 @@ class SideEffects:
     def _is_state(self, tensor: Any) -> bool:
         leaf = self._parameters.find(tensor)
         plain = not torch.nn.parameter.is_lazy(tensor) and tensor.is_floating_point() and tensor.numel() < 1 << 22
-        return plain and not tensor.is_meta and not (leaf and leaf.in_optimizer)
+        return plain and not (tensor.is_meta or tensor.is_nested) and not (leaf and leaf.in_optimizer)
 
 
 def _is_a_filled_buffer(value: Any) -> bool:

@@ -40,7 +40,7 @@ def storage_of(tensor: torch.Tensor) -> int:
     """The same number for all views and aliases of one block of memory."""
     try:
         return int(tensor.untyped_storage()._cdata)
-    except (RuntimeError, NotImplementedError):  # sparse and wrapped tensors have none
+    except (RuntimeError, NotImplementedError, ValueError):  # sparse, wrapped and lazy tensors have none
         return id(tensor)
 
 

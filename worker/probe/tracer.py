@@ -103,6 +103,8 @@ class Tracer:
         stock_layers.install(self._watcher)
         drop_profiler_marks()
         skip_rule_lookup()
+        for name in ("trace", "trace_module"):  # sizes are tensors there, which a dispatch mode gets as numbers
+            wrap(torch.jit, name, lambda trace, *args, **kwargs: self._watcher.in_one_go(trace, args, kwargs))
         mark_loose_parameters(self._sites)
         self._watcher.observe(COMPARISONS, self._staleness.on_comparison)
         self._watcher.observe(("_local_scalar_dense",), self._effects.on_reading)

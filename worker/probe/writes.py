@@ -72,7 +72,7 @@ class Writes:
         leaf = leaf if leaf and leaf.reached else None
         with Unwatched():
             self._saved.before_rebind(tensor, new, self._writer("data", leaf))
-            before = tensor.detach()
+            before = tensor.detach() if leaf else tensor  # a lazy layer's weight cannot be read yet
             data.__set__(tensor, new)
             self._parameters.moved(tensor)
             if leaf:

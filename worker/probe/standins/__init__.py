@@ -24,6 +24,7 @@ from . import (
     heavy_layers,
     history,
     loggers,
+    machine,
     old_arguments,
     old_gym,
     old_packages,
@@ -140,6 +141,7 @@ class StandIns:
         downloads.install(self._hooks, self._sites, self.note)
         checksums.install(self._supply, self._sites, self.note)
         gpu_listing.install(self._scratch / "programs", self.note)
+        machine.install(self._sites, self.note)
         Inert._on_call.append(lambda: self._logged.add(self._sites.here()))
         loggers.install(self._hooks, self._sites, self.note)
         self._hooks.when_imported("nltk", LanguageData(self.note).install)

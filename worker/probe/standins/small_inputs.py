@@ -40,7 +40,7 @@ class SmallInputs:
     def _multiply(self, multiply: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         match args:
             case (torch.Tensor(ndim=2) as rows, torch.Tensor(ndim=2) as weight, *rest) if not rows.is_nested:
-                if self.cuts(weight.shape[1], rows.shape[1]):
+                if type(rows.shape[1]) is int and self.cuts(weight.shape[1], rows.shape[1]):  # not under jit.trace
                     args = (rows, weight[:, : rows.shape[1]], *rest)
         return multiply(*args, **kwargs)
 
