@@ -124,6 +124,7 @@ class StandIns(BaseModel):
     examples: tuple[tuple[str, str], ...] = ()  # files of settings that the project ships, and where each is copied
     arguments: tuple[str, ...] = ()  # added to the command line, to try an edit with other options
     worker: str = ""  # what the processes run that train; one of them runs within the main one
+    own_seeds: bool = False  # those that the script sets differ from run to run, and are replaced
     old_gym: bool = False
     old_packages: bool = False  # other packages get the names that NumPy and Python have dropped
     root_package: str = ""  # the name by which the project imports its own folder

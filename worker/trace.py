@@ -254,6 +254,7 @@ class Trace(BaseModel):
     drawn_batches: list[int] = []  # and of the script's own picks at random, once there is a fault
     had_workers: bool = False
     seed_matters: bool = True  # false if the script seeds whatever it draws from
+    seeds_given: Annotated[list[Text], Field(max_length=20)] = []  # the first few that it sets
     stand_ins: Annotated[dict[Text, Text], Field(max_length=100)] = {}  # those that it used, by `kind:name`
     misses: Annotated[list[Miss], Field(max_length=100)] = []
     readers: dict[Text, Site] = {}  # where made-up files were first opened, by their pattern

@@ -26,6 +26,10 @@ UPDATES_IN_A_RUN = 250  # a script that is too slow for this many gets a smaller
 SLOWER_THAN_ITS_REFERENCE = 4
 
 
+class SeedsReplaced(Exception):
+    """The script seeds itself anew in each run. No run so far can be compared with another, so the job starts again."""
+
+
 @dataclass(frozen=True)
 class Reference:
     """A traced run that others can follow in lockstep."""
@@ -51,6 +55,7 @@ class Runner:
         self.keeps_graphs = False  # switched on for good by the first pass that needs a graph that was let go
         self.old_code = False  # switched on for good by a sign of age, or by an error
         self._failed_trials: dict[object, Trace] = {}
+        self._seeds: dict[object, list[str]] = {}
         self._tapes: dict[Run, str] = {}
 
     @property
@@ -146,7 +151,20 @@ class Runner:
             elif plan.traced and trace.ending.is_a_kernels_assertion:
                 return self._explained_by_the_cpu(run, trace)
             else:
+                self._look_at_its_seeds(run, trace)
                 return trace
+
+    def _look_at_its_seeds(self, run: Run, trace: Trace) -> None:
+        def differ(others: list[str]) -> bool:
+            return any(ours != theirs for ours, theirs in zip(trace.seeds_given, others, strict=False))
+
+        if differ(
+            self._seeds.setdefault((run.plan.seed, run.stand_ins), trace.seeds_given)
+        ):  # an edit may be the cause
+            again = RunPlan(updates=1, seed=run.plan.seed, traced=False)
+            if differ(self.tracing.trace(run._replace(plan=again, slowest_pace=None)).seeds_given):
+                self.stand_ins = self.stand_ins.changed(own_seeds=True)
+                raise SeedsReplaced
 
     def _explained_by_the_cpu(self, run: Run, failed: Trace) -> Trace:
         """A GPU says that some assertion failed, and lines later. Rules and stand-ins go by the CPU's words."""

@@ -10,7 +10,7 @@ from worker.engine import launchers, shell_entry
 from worker.engine.fix import fix
 from worker.engine.judge import judge
 from worker.engine.outcome import Outcome
-from worker.engine.runner import Runner
+from worker.engine.runner import Runner, SeedsReplaced
 from worker.engine.saved_files import SavedFiles
 from worker.engine.setup import set_up
 from worker.engine.smoke import out_of_time
@@ -78,7 +78,7 @@ class Workshop:
 
 
 def _settle(runner: Runner, files: SavedFiles) -> Outcome:
-    """Starts again if a run imports legacy syntax in a way that the source did not show."""
+    """Starts again if a run imports legacy syntax in a way that the source did not show, or needs other seeds."""
     try:
         problem = runner.prepare()
     except OutOfTime:
@@ -87,7 +87,11 @@ def _settle(runner: Runner, files: SavedFiles) -> Outcome:
         return Outcome(files.original).fall_short(problem)
     while True:
         start = files.translations.sources
-        outcome = fix(runner, start) if files.patched is None else judge(runner, start, files.patched)
+        try:
+            outcome = fix(runner, start) if files.patched is None else judge(runner, start, files.patched)
+        except SeedsReplaced:
+            runner.tracing.expect_nothing()
+            continue
         if not files.translations.follow_runs(outcome):
             outcome.modernised |= bool(start.changed)
             return outcome

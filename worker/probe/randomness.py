@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import importlib
 import itertools
+import numbers
 import pickle
 import random
 import sys
@@ -19,8 +20,12 @@ from typing import Any
 import torch
 
 from .patching import wrap
+from .sites import all_frames
 from .sketches import sketch
 from .tensors import Unwatched, memory_of
+
+SEEDS_NOTED = 6
+CALLERS_SEARCHED = 12
 
 
 class Seeds:
@@ -29,8 +34,10 @@ class Seeds:
     A seed that the script takes from the clock or the system is replaced too, or no two runs would be alike.
     """
 
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
+    def __init__(self, seed: int, replaces_all: bool, note: Callable[[str, str], None]) -> None:
+        self.given: list[str] = []
+        self._seed, self._replaces_all, self._note = seed, replaces_all, note
+        self._replaced: dict[object, int] = {}  # a seed that is set twice must give the same draws
         self._handed_out = 0
         self._untouched: dict[Callable[[], object], object] = {}  # by the way to read it, a state that we set
         self._was_drawn_from = False
@@ -57,7 +64,8 @@ class Seeds:
             wrap(owner, name, partial(self._seeding, read))
         for name in ("manual_seed", "manual_seed_all"):
             wrap(torch.cuda, name, partial(self._seeding, None))
-        wrap(torch, "seed", lambda _: torch.manual_seed(None).initial_seed())
+        for owner in (torch, torch.random):
+            wrap(owner, "seed", lambda _: torch.manual_seed(None).initial_seed())
 
     def _seeding(
         self, read: Callable[[], object] | None, make: Callable[..., Any], /, *args: Any, **kwargs: Any
@@ -66,7 +74,17 @@ class Seeds:
             with Unwatched():
                 self._was_drawn_from |= read() != self._untouched.pop(read)
         given = [*args, *kwargs.values(), None][0]
-        return make(self._next()) if given is None or _is_the_time(given) else make(*args, **kwargs)
+        if given is None or _is_the_time(given):
+            return make(self._next())
+        if not isinstance(given, numbers.Real | str | bytes) or _is_a_call_of_ours():
+            return make(*args, **kwargs)
+        if not self._replaces_all:
+            self.given += [repr(given)[:100]] if len(self.given) < SEEDS_NOTED else []
+            return make(*args, **kwargs)
+        self._note("seed", "The script's seeds differ from run to run. Fixed ones stood in.")
+        if given not in self._replaced:
+            self._replaced[given] = self._next()
+        return make(self._replaced[given])
 
     def _next(self) -> int:
         self._handed_out += 1
@@ -92,6 +110,16 @@ def steady_the_order_of_sets() -> None:
 
     wrap(torch.nn.Parameter, "__new__", make)
     torch.nn.Parameter.__hash__ = lambda weight: serials.get(id(weight), id(weight))  # type: ignore[method-assign]
+
+
+def _is_a_call_of_ours() -> bool:
+    """Or one that torch makes for it, as `manual_seed` does for CUDA."""
+    callers = [frame.f_code for frame in itertools.islice(all_frames(), CALLERS_SEARCHED)]
+    return (
+        reseed.__code__ in callers
+        or PinnedDraws.before.__code__ in callers
+        or callers.count(Seeds._seeding.__code__) > 1
+    )
 
 
 def _is_the_time(value: object) -> bool:

@@ -68,7 +68,7 @@ class Run:
         self._directory = self._project / options.directory
         os.chdir(self._directory)
         self._stand_ins = StandIns(options, self._sites, scratch, self._finish)
-        self._seeds = Seeds(options.seed)
+        self._seeds = Seeds(options.seed, options.stand_ins["own_seeds"], self._stand_ins.note)
         self._steady_clock = SteadyClock(self._sites)
         self._pace = Pace(options.slowest_pace)
         self._glimpses = Glimpses()
@@ -259,6 +259,7 @@ class Run:
             **findings,
             "seconds": time.monotonic() - self._started,
             "seed_matters": self._seeds.matter,
+            "seeds_given": self._seeds.given,
             "epoch": self._loaders.epoch,
             "pace": self._pace.seconds,
             "ending": ending,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scripts import added_lines, mend, training
+from tests.scripts import added_lines, judge_edit, mend, training
 
 FAULT = "h = first(x).tanh()\nh *= 2"
 REBUILT = "optimizer = torch.optim.Adam({}, lr=0.02)"
@@ -14,6 +14,11 @@ HABITS = {
         "if now() - last > 0.002:\n    last = now()\n    print(loss.item())",
     ),
     "wait for the clock": ("import time\nend = time.monotonic() + 0.05\nwhile time.monotonic() < end:\n    pass", ""),
+    "seed from the system": (
+        "import os\nseed = os.getpid() + int.from_bytes(os.urandom(3))\n"
+        "torch.manual_seed(seed)\ndrawn = torch.rand(1)\ntorch.manual_seed(seed)\nassert drawn == torch.rand(1)",
+        "",
+    ),
     "set of weights": (REBUILT.format("list({*first.parameters(), *second.parameters()})"), ""),
     "unused NaN": (
         "optimizer.add_param_group({'params': nn.Parameter(torch.tensor(torch.nan)), 'best': torch.nan})",
@@ -47,3 +52,14 @@ def test_a_script_that_cannot_be_repeated_is_told_so(workshop):
     source = training(f"x = x * random.SystemRandom().uniform(0.5, 1.5)\n{FAULT}", before="import random")
     report = mend(workshop, source)
     assert report.reason_code == "gradients_undecided" and "Two runs of the original differ" in report.reason
+
+
+def test_replaced_seeds_do_not_hide_a_patch_that_repeats_one(workshop):
+    source = training(
+        FAULT,
+        before="import os\nseed = int.from_bytes(os.urandom(3))\ntorch.manual_seed(seed)",
+        after="torch.manual_seed(seed + step)",
+    )
+    right = judge_edit(workshop, source, ("h *= 2", "h = h * 2"))
+    assert right.verdict == "verified" and any("Fixed ones stood in" in each for each in right.substitutions)
+    assert judge_edit(workshop, source, ("h *= 2", "h = h * 2"), ("seed + step", "seed")).verdict != "verified"
