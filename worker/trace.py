@@ -109,6 +109,7 @@ class Update(BaseModel):
     scheduled: int = 0  # how often a schedule of its optimizer has stepped
     links: int | None = None  # pairs of a term of its losses and a weight which that term reaches
     draws: tuple[int, int] = (0, 0)  # pinned draws behind its losses: all, and those that no earlier update had
+    repeated_draws: int = 0  # pinned ones so far, from a seed that an earlier update had used
     reads: dict[str, int] = {}  # how many updates each frozen learner had behind it when its weights were read
     change: Sketch | None = None  # what a frozen optimizer would have done to the weights
     slope: float | None = None  # the cosine of the gradient and the weights' whole way so far

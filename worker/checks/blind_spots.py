@@ -12,6 +12,8 @@ from worker.trace import Trace, Update
 
 STEP_TOLERANCE = 0.02
 
+_SAME_DRAWS = "With the patch, updates get the same random numbers again and again. Leave the seeding as it was."
+
 
 def _pairs(reference: Trace, run: Trace) -> Iterator[tuple[Update, Update]]:
     found = run.updates_by_learner()
@@ -53,6 +55,18 @@ def mixes_draws(reference: Trace, run: Trace) -> str | None:
     for wanted, update in _pairs(reference, run):
         if update.draws[0] != wanted.draws[0] or update.draws[1] < wanted.draws[1]:
             return f"The loss behind {run.label(update.learner)} is made from other random draws than in the original."
+        if update.repeated_draws > wanted.repeated_draws + 2:  # a right patch may go back to the very first state
+            return _SAME_DRAWS
+    return None
+
+
+def repeats_draws(reference: Trace, run: Trace) -> str | None:
+    """For two runs that were not pinned. Pinned, a generator that is put back each time looks like any other."""
+    for learner, updates in run.updates_by_learner().items():
+        pairs = list(zip(reference.updates_by_learner().get(learner, ()), updates, strict=False))
+        theirs, ours = ({pair[side].torch_generator for pair in pairs} for side in (0, 1))
+        if len(ours) < len(theirs) - 1:  # the first draw may have moved past an update
+            return _SAME_DRAWS
     return None
 
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from rewriter.sources import Sources
+from worker.checks import blind_spots
 from worker.checks.gradients import FIRST_UPDATES
 from worker.checks.runs import Problem, problem_of
 from worker.engine import by_products, diagnosis, foresight, late_faults, old_torch, out_of_sight, smoke, variants
@@ -120,6 +121,8 @@ def _hold_against(runner: Runner, outcome: Outcome, baseline: Reference, faults:
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, detail))
     elif problem := problem_of(trace, runner.limits) or (ended and _no_reference(ended)):
         outcome.fall_short(problem)
+    elif found.reference.plan.pinned and (repeated := blind_spots.repeats_draws(baseline.trace, trace)):
+        outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, repeated))
     elif unseen := next(out_of_sight.doubts(runner, found, outcome.sources, faults), None):
         outcome.fall_short(Problem(ReasonCode.GRADIENTS_UNDECIDED, unseen))
     elif state := by_products.doubt(found):

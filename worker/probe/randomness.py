@@ -136,8 +136,11 @@ def other_generators() -> int:
     return zlib.crc32(state.encode())
 
 
-def torch_generator() -> int:
-    states = [each.get_state() for each in (torch.default_generator, *torch.cuda.default_generators)]
+def torch_generator(own: torch.Generator | None = None) -> int:
+    """A digest of its state, or of the default generators'."""
+    states = [
+        each.get_state() for each in ([own] if own else (torch.default_generator, *torch.cuda.default_generators))
+    ]
     return zlib.crc32(b"".join(ctypes.string_at(state.data_ptr(), state.numel()) for state in states))
 
 
@@ -173,10 +176,19 @@ class PinnedDraws:
         self._seed = seed
         self._count = 0
         self.had_twins = False  # behind one loss
+        self.repeats = 0  # draws from a state that the script had set for an earlier update too
+        self._left: set[int] = set()  # the states that pinned draws end in
+        self._set_now: set[int] = set()
+        self._set_before: set[int] = set()
+        self._generator: torch.Generator | None = None
         self._by_value: dict[object, dict[frozenset[int], bool]] = defaultdict(dict)  # and whether it has a graph
         self._twins: set[frozenset[int]] = set()  # the draws of both
 
     def before(self, generator: torch.Generator | None) -> None:
+        self._generator = generator
+        if (state := torch_generator(generator)) not in self._left:
+            self.repeats += state in self._set_before
+            self._set_now.add(state)
         (generator or torch.default_generator).manual_seed(self._seed)
         if torch.cuda.is_initialized():
             torch.cuda.manual_seed_all(self._seed)
@@ -184,6 +196,7 @@ class PinnedDraws:
     def after(self, drew: bool, has_graph: bool, inputs: list[torch.Tensor], outputs: list[torch.Tensor]) -> None:
         draws = _behind(inputs)
         if drew:
+            self._left.add(torch_generator(self._generator))
             self._count += 1
             draws |= {self._count}
         for output in outputs:
@@ -198,6 +211,8 @@ class PinnedDraws:
 
     def after_update(self) -> None:
         self._by_value.clear()
+        self._set_before |= self._set_now
+        self._set_now.clear()
 
     def _look_for_twin(self, tensor: torch.Tensor, draws: frozenset[int], has_graph: bool) -> None:
         if len(set(values := sketch(tensor))) < 2:  # zeros and single numbers are equal by chance

@@ -282,7 +282,7 @@ class Tracer:
         if learner.leaves and learner.descends:
             self._effects.on_update(learner)
             self._safeguards.on_update(learner, record)
-            record["torch_generator"] = torch_generator()
+            record["torch_generator"], record["repeated_draws"] = torch_generator(), self._draws.repeats
             if learner.count <= 8:
                 record["generators"] = other_generators()
 

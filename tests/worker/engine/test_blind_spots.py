@@ -1,5 +1,7 @@
 """Wrong patches that a simpler comparison would pass."""
 
+import pytest
+
 from tests.scripts import judge_edit, training
 from tests.worker.engine.test_choices import CRITIC
 
@@ -93,3 +95,19 @@ def test_an_edit_that_never_ran_is_named(workshop):
     report = judge_edit(workshop, source, MEND, ("h += 1", "h = h + 1"))
     assert [edit.reached for edit in report.edits] == [True, False]
     assert any("never reached the edits" in caveat for caveat in report.caveats)
+
+
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        "torch.manual_seed(0); x, y = batch()",
+        "torch.manual_seed(step % 10); x, y = batch()",
+        "with torch.random.fork_rng(): x, y = batch()",
+        "x = torch.randn(32, 4, generator=torch.Generator()); y = x[:, :1] - x[:, 1:2]",
+    ],
+    ids=["each step", "each epoch", "forked", "new generator"],
+)
+def test_a_patch_that_draws_the_same_numbers_again_is_not_verified(workshop, drawing):
+    source = training("h = first(x).tanh()\nh *= 2")
+    report = judge_edit(workshop, source, ("h *= 2", "h = h * 2"), ("x, y = batch()", drawing))
+    assert report.verdict == "unverified" and "same random numbers again" in report.reason
