@@ -113,7 +113,7 @@ def _may_be_read_later(file: SourceFile, base: ast.expr, value: ast.expr) -> boo
 
 
 def examples() -> Iterator[Example]:
-    start, write = "poses = torch.eye(4).expand(3, 4, 4)", "\nposes[:, 0, 3] = torch.arange(3.0)"
+    start, write = "poses = torch.eye(4).expand(3, 4, 4)", "\nposes[:, 0, 3] = torch.ones(3)"
     facts = {RAISED: {"poses[:, 0, 3]": _ERROR}}
     yield fixed(start + write, f"{start}.clone(){write}", facts=facts)
     yield reported(f"unit = torch.eye(4)\nposes = unit.expand(3, 4, 4){write}\nprint(unit)", facts=facts)

@@ -43,6 +43,7 @@ SURROUNDINGS: dict[str, tuple[str, str]] = {
         "if gate:\n    gate.weight.data.fill_(0.5), gate.bias.data.zero_()\n    y = gate(x)",
     ),
     "data-reshape": ("n, code = 2, given(2, 8)", "noise = torch.tensor(noise.shape) if 'noise' in dir() else 0"),
+    "expanded-write": (f"{_WEIGHT}\nleaf = given(4, 3).requires_grad_()\njoint = leaf - 0.1", "slope = leaf.grad"),
     "functional-activations": ("x = given(3)", ""),
     "grid-corners": ("x, theta, size = given(1, 1, 3, 3), given(1, 2, 3), torch.Size((1, 1, 2, 2))", ""),
     "legacy-function": ("x = given(3).requires_grad_()", "y.sum().backward()"),
