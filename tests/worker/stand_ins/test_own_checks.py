@@ -82,3 +82,10 @@ def test_a_script_may_pick_classes_by_their_numbers(workshop):
         loader = DataLoader(torch.utils.data.Subset(faces, picked), 4, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 48, batch="y = (y == 40).long()")), "faces/*/*")
+
+
+def test_a_renderer_gets_the_backend_that_needs_no_display_or_a_word_on_what_to_install(workshop):
+    setup = 'if os.environ.get("MUJOCO_GL") != "osmesa":\n    raise RuntimeError("no OpenGL library is loaded")'
+    assert_repaired(mend(workshop, with_own_data(setup)), "MUJOCO_GL")
+    report = mend(workshop, with_own_data(f'{setup}\nraise RuntimeError("undefined function OSMesaCreateContextExt")'))
+    assert report.reason_code == "missing_package" and "libosmesa6" in report.reason

@@ -72,11 +72,9 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
     if trace.ending.error in _LACKS_A_SIMULATOR:
         advice = "Install its simulator, name an environment that has it (`--python`), or give the script another task."
         return Problem(ReasonCode.MISSING_PACKAGE, f"{cause} {advice}")
-    if "OpenGL" in trace.ending.message:
-        advice = (
-            "It renders, and runs have no display. Install OSMesa where gradmend runs. For MuJoCo, in gradmend.toml:"
-        )
-        return Problem(ReasonCode.MISSING_PACKAGE, f'{cause} {advice}\n\nenv = {{ MUJOCO_GL = "osmesa" }}')
+    if re.search("OpenGL|OSMesa", trace.ending.message):
+        advice = "It renders, and runs have no display. Install OSMesa (Debian's `libosmesa6`) where gradmend runs."
+        return Problem(ReasonCode.MISSING_PACKAGE, f"{cause} {advice}")
     if _OF_THE_HUB.search(trace.ending.message):
         advice = (
             "Runs have no network, and gradmend has no stand-in for this model. Put its folder in the project, or "
