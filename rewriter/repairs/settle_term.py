@@ -31,27 +31,27 @@ _SCALING = m.Attribute(attr=m.Name("scale") | m.Name("scale_loss"))
 
 
 def propose(sources: Sources, fault: EarlyWrite) -> Iterator[Proposal]:
-    call, depth = backward_call(sources, fault.needed), len(fault.needed) - 1
-    if call is None or fault.inputs is None or not isinstance(call.node, cst.Call):
+    call = backward_call(sources, fault.needed)
+    if call is None or fault.inputs is None or not (loops := list(_loops_that_write(sources, fault, call))):
         return
+    assert isinstance(call.node, cst.Call)
     # An unscaled gradient may underflow on a GPU, and a gradient that was taken early has no graph.
     if m.findall(call.scope, _SCALING) or keyword(call.node, "create_graph"):
         return
     document, sums = call.document, _read_by(call)
-    writes = (spot_at(sources, stack[depth]) for stack in fault.writes if len(stack) > depth)
-    around = (
-        each
-        for write in writes
-        if write and write.scope is call.scope
-        for each in write.document.statements_around(write.node)
-    )
-    loops = [
-        each for each in around if isinstance(each, cst.For | cst.While) and not document.contains(each, call.node)
-    ]
     for statement in document.statements_in(call.scope):
         is_in_the_loop = any(document.contains(loop, statement) for loop in loops)
         if is_in_the_loop and (found := m.extract(statement, _ADDITIONS)) and flow(statement).writes & sums:
             yield _settled(call.at(cast(cst.CSTNode, found["term"])), fault.inputs)
+
+
+def _loops_that_write(sources: Sources, fault: EarlyWrite, call: Spot) -> Iterator[cst.BaseStatement]:
+    """Those of the call's function that change the weights, and do not hold the call."""
+    document, depth = call.document, len(fault.needed) - 1
+    for write in (spot_at(sources, stack[depth]) for stack in fault.writes if len(stack) > depth):
+        for each in document.statements_around(write.node) if write and write.scope is call.scope else ():
+            if isinstance(each, cst.For | cst.While) and not document.contains(each, call.node):
+                yield each
 
 
 def _read_by(call: Spot) -> set[str]:

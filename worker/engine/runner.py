@@ -158,9 +158,8 @@ class Runner:
         def differ(others: list[str]) -> bool:
             return any(ours != theirs for ours, theirs in zip(trace.seeds_given, others, strict=False))
 
-        if differ(
-            self._seeds.setdefault((run.plan.seed, run.stand_ins), trace.seeds_given)
-        ):  # an edit may be the cause
+        earlier = self._seeds.setdefault((run.plan.seed, run.stand_ins), trace.seeds_given)
+        if differ(earlier):  # an edit may be the cause, so the same sources run once more
             again = RunPlan(updates=1, seed=run.plan.seed, traced=False)
             if differ(self.tracing.trace(run._replace(plan=again, slowest_pace=None)).seeds_given):
                 self.stand_ins = self.stand_ins.changed(own_seeds=True)

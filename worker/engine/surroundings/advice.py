@@ -124,9 +124,7 @@ def _about_files(problem: Problem, cause: str, trace: Trace, outcome: Outcome, r
             f"gradmend does not make up settings. Write {miss.path}, perhaps from {example[0]}, or in gradmend.toml:"
         )
         return problem._replace(reason=f"{cause} {advice}\n\nprepare = {copy}")
-    if miss and (outcome.sources.read(os.path.normpath(os.path.join(directory, miss.path))) or b"").startswith(
-        _POINTER
-    ):
+    if miss and _is_a_pointer(outcome, os.path.join(directory, miss.path)):
         advice = (
             f"The project has only a Git LFS pointer at {miss.path}. Run `git lfs pull`, and give gradmend that copy."
         )
@@ -154,6 +152,10 @@ def _about_files(problem: Problem, cause: str, trace: Trace, outcome: Outcome, r
     )
     lines_to_add = [*([prepare] if command else []), *map(Data.as_toml, used[:4])]
     return Problem(ReasonCode.STAND_IN_SUSPECTED, "\n\n".join([f"{cause} {advice}", *lines_to_add]))
+
+
+def _is_a_pointer(outcome: Outcome, path: str) -> bool:
+    return (outcome.sources.read(os.path.normpath(path)) or b"").startswith(_POINTER)
 
 
 def _named_miss(trace: Trace) -> Miss | None:
