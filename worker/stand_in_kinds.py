@@ -35,6 +35,7 @@ KINDS = {
     "batch": Kind("It trained with a smaller batch than yours.", "the smaller batch", masks=True),
     "parts": Kind("Each update took fewer passes or tokens than yours.", "the smaller updates", masks=True),
     "rate": Kind("It trained with lower learning rates than yours."),
+    "empty": Kind("A term of the loss selected nothing in some batches, so it was not checked there.", masks=True),
     "thin": Kind(
         "Its convolutions had fewer weights than yours. The shapes of all activations were the same.",
         "the grouped convolutions",
@@ -47,6 +48,7 @@ KINDS = {
     "shallow": Kind("It had fewer layers than yours.", "the lower count of layers", masks=True),
     "fewer": Kind("It ran with fewer samples or warm-up steps than yours.", "the lowered counts", masks=True),
     "epoch": Kind("Its epochs were cut short.", "the shorter epochs"),
+    "split": Kind(suspect="the fitted split", masks=True),
     "hurried": Kind("A branch that waits for a later step was entered early.", "the branch entered early", masks=True),
     "limit": Kind("A limit was drawn in, to enter the branch behind it.", "the tighter limit", masks=True),
     "phase": Kind("The earlier phases of its training were cut short.", "the shortened phases"),

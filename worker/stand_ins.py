@@ -102,6 +102,7 @@ class StandIns(BaseModel):
     batch: int | None = None  # the largest batch size
     uneven: tuple[tuple[int, int], ...] = ()  # batch sizes that are lowered to another size than `batch`
     step_share: float = 1  # of each optimizer's learning rate
+    empty_means: bool = False  # the mean of an empty selection is 0
     thin: bool = False  # wide convolutions are built in groups
     blocks: bool = False  # wide linear layers are built as blocks
     narrow: bool = False  # the widths of layers that the script names are lowered
@@ -127,6 +128,7 @@ class StandIns(BaseModel):
     arguments: tuple[str, ...] = ()  # added to the command line, to try an edit with other options
     worker: str = ""  # what the processes run that train; one of them runs within the main one
     own_seeds: bool = False  # those that the script sets differ from run to run, and are replaced
+    adapters: bool = True  # what other libraries have dropped is supplied
     old_gym: bool = False
     old_packages: bool = False  # other packages get the names that NumPy and Python have dropped
     root_package: str = ""  # the name by which the project imports its own folder

@@ -34,8 +34,9 @@ def plan_that_shows_more(runner: Runner, outcome: Outcome, plan: RunPlan) -> Run
     runner.expect((outcome.sources, each) for each in [longer, *(others if outcome.trace.seed_matters else ())])
     plain = outcome.plain = runner.run(outcome.sources, longer)
     was_traced_that_far = plan.patience is None and plan.updates >= plain.clock + 10
-    # A lowered batch may be why it diverges, and only a trace gets other stand-ins.
-    fails = plain.ending.kind == "error" or (plain.ending.kind == "not_finite" and runner.stand_ins.batch is not None)
+    # A stand-in may be why its loss is not finite, and only a trace gets others.
+    is_stood_in = runner.stand_ins.batch is not None or plain.has_made_up_data
+    fails = plain.ending.kind == "error" or (plain.ending.kind == "not_finite" and is_stood_in)
     fails |= plain.met_a_refusal
     if fails and plain.clock >= outcome.trace.clock and not was_traced_that_far:
         return runner.plan(plan.seed, plain.clock + 10)
@@ -134,7 +135,23 @@ def _shortfall(runner: Runner, outcome: Outcome, falling: Check, matches: list[M
         )
     if problem := old_torch.review(runner, outcome, is_given=runner.spec.patch is not None):
         return problem
-    return reproduction.shortfall(runner.spec.traceback, outcome)
+    return _left_to_adapters(runner, outcome) or reproduction.shortfall(runner.spec.traceback, outcome)
+
+
+def _left_to_adapters(runner: Runner, outcome: Outcome) -> Problem | None:
+    """A script that stops without them is not `clean`. One that only looks whether an old name is there does not."""
+    assert outcome.plain is not None
+    if outcome.sources.changed or "removed" not in outcome.plain.stand_in_kinds:
+        return None
+    plan = replace(runner.plan(outcome.seed, outcome.plain.clock), traced=False)
+    bare = runner.run(outcome.sources, plan, runner.stand_ins.changed(adapters=False))
+    if bare.ending.kind != "error" or not (problem := problem_of(bare, runner.limits)):
+        return None
+    return Problem(
+        ReasonCode.SCRIPT_ERROR,
+        f"{problem.cause} Another library than torch has changed. With an adapter for it the script trains, and needs "
+        "no other edit. Use the new interface, or name an environment with the old version (`--python`).",
+    )
 
 
 def _tracer_changes_nothing(runner: Runner, outcome: Outcome) -> bool:

@@ -64,6 +64,12 @@ def test_code_of_an_old_protoc_gets_the_variable_that_its_error_names(workshop):
     assert_repaired(mend(workshop, with_own_data(check)), "PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION")
 
 
+def test_a_package_that_needs_pkg_resources_is_told_where_to_get_it(tmp_path):
+    with with_a_package(tmp_path, "raise ModuleNotFoundError(\"No module named 'pkg_resources'\")") as workshop:
+        report = mend(workshop, with_own_data("import outdated", batch="x = outdated.jitter(x)"))
+    assert "install `setuptools<81`" in report.reason
+
+
 def test_a_package_that_fails_to_load_is_named_only_if_it_is_used(tmp_path):
     with with_a_package(tmp_path, "raise OSError('built for another torch')") as workshop:
         assert_repaired(mend(workshop, with_own_data("import outdated")), "`outdated` cannot be imported")

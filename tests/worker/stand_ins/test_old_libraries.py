@@ -108,3 +108,13 @@ def test_matplotlibs_colours_can_be_read_as_hex(workshop):
         assert matplotlib.rcParams["axes.prop_cycle"].by_key()["color"][0][1:3] == "1f"
     """
     assert_repaired(mend(workshop, with_own_data(setup)))
+
+
+def test_a_script_that_stops_without_an_adapter_is_not_clean(workshop):
+    def report_on(setup):
+        return mend(workshop, with_own_data(f"import time\n{setup}").replace("h *= 2", "h = h * 2"))
+
+    report = report_on("start = time.clock()")
+    assert (report.verdict, report.reason_code) == ("unverified", "script_error")
+    assert "train.py:11" in report.reason and "no attribute 'clock'" in report.reason
+    assert report_on("start = getattr(time, 'clock', time.process_time)()").verdict == "clean"

@@ -45,6 +45,8 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
         return problem._replace(reason=f"{problem.reason} The candidate may be the cause. {outcome.doubts[0]}")
     if problem.code in _MAY_LIE_IN_THE_DATA and trace.has_made_up_data:
         return problem._replace(reason=f"{problem.reason} The synthetic data may be the cause. {_BRING_DATA}.")
+    if problem.code == ReasonCode.MISSING_PACKAGE and "No module named 'pkg_resources'" in cause:
+        return problem._replace(reason=f"{cause} setuptools has dropped that module: install `setuptools<81` too.")
     if problem.code == ReasonCode.MISSING_PACKAGE and (advice := _import_path_advice(runner, outcome, trace)):
         return problem._replace(reason=f"{cause} {advice}")
     if problem.code not in _ENDED:

@@ -34,7 +34,7 @@ from worker.engine.surroundings.pacing import (
     fit_to_time,
     sized,
 )
-from worker.stand_ins import StandIns
+from worker.stand_ins import Data, StandIns
 from worker.trace import Trace
 
 MOST_ROWS = 4 * MOST_SAMPLES  # of made-up arrays, which cost less than files
@@ -98,6 +98,8 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         if now.batch and trace.epoch <= now.batch and len(trace.lowered_batches) > 1:  # one may be the size of an epoch
             larger = larger.changed(uneven=((trace.lowered_batches[-1], now.batch * MOST_BATCHES + 1),))
         runner.stand_ins = larger.changed(samples=samples, is_enlarged=True)
+    elif _may_have_selected_nothing(trace) and not now.empty_means:
+        runner.stand_ins = now.changed(empty_means=True)
     elif ending.kind == "not_finite" and trace.clock and now.step_share == 1 and trace.lowered_batches:
         runner.stand_ins = now.changed(step_share=SHARE_AFTER_DIVERGING)
     elif trace.clock and (with_a_folder := missing_files.with_its_output_folder(now, trace)) != now:
@@ -131,11 +133,8 @@ def _much_lighter(runner: Runner, sources: Sources, trace: Trace) -> StandIns:
 def guess_at_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
     """For a run that failed: tries other stand-ins, and keeps the first with which the script gets further."""
     now, given = runner.stand_ins, runner.setup.settings.data
-    if trace.ending.kind == "not_finite" and trace.clock <= 1:
-        others = [Guess(each, False, always) for each in shapes.for_a_finite_loss(now, given, trace)]
-        if _knows_true_sizes(trace):  # a rare class that the script thins out may have no sample left
-            others.append(Harmless(now.changed(samples=None), False, always))
-        return _try(runner, sources, trace, others)
+    if trace.ending.kind == "not_finite":
+        return _try(runner, sources, trace, _for_a_finite_loss(now, given, trace))
     if _may_have_empty_epochs(trace):
         lacking = itertools.islice(missing_files.guesses(now, given, trace, sources), GUESSES_AFTER_A_TIMEOUT)
         return _try(runner, sources, trace, (Guess(each, False) for each in lacking))
@@ -187,6 +186,14 @@ def _corrected(runner: Runner, sources: Sources, guess: Guess, before: Trace, af
             record_shapes.from_the_error(guess.stand_ins, settled, after, sources),
         )
         yield from (guess._replace(stand_ins=each) for each in others)
+
+
+def _for_a_finite_loss(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iterable[Guess]:
+    if trace.clock <= 1:
+        yield from (Guess(each, False, always) for each in shapes.for_a_finite_loss(now, given, trace))
+        if _knows_true_sizes(trace):  # a rare class that the script thins out may have no sample left
+            yield Harmless(now.changed(samples=None), False, always)
+    yield Harmless(shapes.as_large_as_photos(now, given, trace), False, lookahead=MOST_BATCHES)
 
 
 def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
@@ -250,6 +257,12 @@ def _lacks_a_whole_batch(now: StandIns, trace: Trace) -> bool:
     """A loader that drops its last batch then gives none, and the script runs through its epochs."""
     is_idle = trace.ending.kind in ("finished", "exit", "timeout") and not (trace.losses or trace.side or now.batch)
     return _has_sample_files(now) and is_idle and trace.batch > (now.samples or math.inf)
+
+
+def _may_have_selected_nothing(trace: Trace) -> bool:
+    """A NaN that leaves the weights finite has reached no gradient. Without a stand-in, it is the script's own."""
+    is_stood_in = not trace.stand_in_kinds.isdisjoint(("data", "dataset", "weights", "batch"))
+    return trace.ending.kind == "not_finite" and trace.weights_finite and is_stood_in
 
 
 def _may_be_evaluating(now: StandIns, trace: Trace) -> bool:

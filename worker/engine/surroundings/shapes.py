@@ -27,6 +27,7 @@ from worker.trace import Trace
 SAMPLE_FOLDERS = 80
 CLASSES_TO_SAMPLE = 16
 CLASSES_TO_PICK_FROM = 150
+PHOTO_SIDE = 512
 
 _EMBEDDINGS = (100, 200, 50)
 _ROWS = ((3, 32, 32), (32, 32, 3), (1, 28, 28), (28, 28), (16, 16), CLOUD, (1,), (), (24, 64, 64, 3))
@@ -42,6 +43,15 @@ def for_a_finite_loss(now: StandIns, given: tuple[Data, ...], trace: Trace) -> I
     masks = [data for data in guessed_and_read(now, given, trace) if data.kind in ("masks", "regions")]
     for fields in ({"labels": CITYSCAPES_IDS}, {"classes": 1}, {"labels": (1, 2)}):
         yield changed(now, masks, partial(update, **fields))
+
+
+def as_large_as_photos(now: StandIns, given: tuple[Data, ...], trace: Trace) -> StandIns:
+    """The project's real boxes may lie outside a small made-up image, and leave a batch with none to count."""
+    guessed = guessed_and_read(now, given, trace)
+    has_real_labels = all(data.kind in ("images", "weights", "folder") for data in guessed)
+    small = [data for data in guessed if data.kind == "images" and max(data.shape[1:]) < PHOTO_SIDE]
+    named = [data for data in small if has_real_labels and "/*/" not in data.path]
+    return changed(now, named, partial(with_side, side=PHOTO_SIDE))
 
 
 def with_a_folder_for_each_sample(now: StandIns, given: tuple[Data, ...], trace: Trace) -> StandIns:

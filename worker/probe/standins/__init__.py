@@ -21,6 +21,7 @@ from . import (
     checksums,
     cuda,
     downloads,
+    empty_means,
     geometric,
     gpu_listing,
     heavy_layers,
@@ -57,6 +58,7 @@ from .short_phases import ShortPhases
 from .sizes import NamedSizes
 from .sklearn_data import SklearnData
 from .small_inputs import SmallInputs
+from .splits import Splits
 from .starved import PREFIX, StarvedDatasets
 from .supply import Supply
 from .thinning import Thinning
@@ -130,6 +132,8 @@ class StandIns:
         sys.meta_path.append(ShadowedModules(self._scratch / PROJECT, self.note))
         self._absent.install(self._hooks)
         self.batches.install()
+        if any(each["kind"] not in ("weights", "folder") for each in wanted["data"]):
+            Splits(self.note).install()
         self._thinning.install()
         self._blocks.install()
         self._small_inputs.install()
@@ -151,10 +155,11 @@ class StandIns:
         loggers.install(self._hooks, self._sites, self.note)
         self._hooks.when_imported("nltk", LanguageData(self.note).install)
         self._hooks.when_imported("spacy", LanguageData(self.note).install_for_spacy)
-        removed.install(self._hooks, self.note)
-        old_timm.install(self._hooks, self._sites, self.note)
-        old_torchaudio.install(self._hooks, self.note)
-        old_arguments.install(self._hooks, self._sites, self.note)
+        if wanted["adapters"]:
+            removed.install(self._hooks, self.note)
+            old_timm.install(self._hooks, self._sites, self.note)
+            old_torchaudio.install(self._hooks, self.note)
+            old_arguments.install(self._hooks, self._sites, self.note)
         Weights(self._options.weights_folder, self.note).install(self._hooks)
         HubModels(self.note).install(self._hooks)
         VisionDatasets(wanted["samples"], wanted["held_out"], self.note).install(self._hooks)
@@ -166,9 +171,11 @@ class StandIns:
             wrap(torch.cuda, name, self._ask_for_cuda)
         if wanted["batch"] or wanted["step_share"] < 1:
             rates.install(wanted["step_share"], lambda: self._named.batch_share, self.note)
-        if wanted["old_packages"]:
+        if wanted["empty_means"]:
+            empty_means.install(self.note)
+        if wanted["adapters"] and wanted["old_packages"]:
             old_packages.install(self._hooks, self._sites, self.note)
-        if wanted["old_gym"]:
+        if wanted["adapters"] and wanted["old_gym"]:
             old_gym.install(self._hooks, self.note)
         self._install_devices("claimed" if self._options.without_gpu else wanted["cuda"], compiler)
 

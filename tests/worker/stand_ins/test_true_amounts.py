@@ -1,0 +1,73 @@
+"""Scripts that count on as many samples, or as sure predictions, as their real data gives."""
+
+import pytest
+
+from tests.scripts import mend
+from tests.worker.stand_ins.repos import assert_repaired, classifier, with_own_data
+
+PHOTOS = """\
+from torch.utils.data import Subset, SubsetRandomSampler, random_split
+from torchvision import datasets, transforms as T
+
+photos = datasets.ImageFolder("photos", T.Compose([T.Resize(4), T.ToTensor()]))
+"""
+SURE_ONES = """\
+        sure = second(h).softmax(1).amax(1) > 1
+        loss = nn.functional.cross_entropy(second(h), y) + {term}
+"""
+
+
+def with_a_term(source, term):
+    return source.replace("        loss = nn.functional.cross_entropy(second(h), y)\n", SURE_ONES.format(term=term))
+
+
+@pytest.mark.parametrize(
+    "loader",
+    [
+        "DataLoader(random_split(photos, [45000, 5000])[0], 4, shuffle=True)",
+        "DataLoader(Subset(photos, range(5000, 50000)), 4, shuffle=True)",
+        "DataLoader(photos, 4, sampler=SubsetRandomSampler(np.random.permutation(50000)[:2000]))",
+    ],
+)
+def test_a_split_for_the_real_size_is_fitted(workshop, loader):
+    assert_repaired(mend(workshop, classifier(f"{PHOTOS}loader = {loader}", 48)), "A split that counts on")
+
+
+def test_a_wrong_split_of_real_data_stays_an_error(workshop):
+    report = mend(workshop, with_own_data(setup="torch.utils.data.random_split(x, [45000, 5000])"))
+    assert report.reason_code == "script_error"
+    assert "Sum of input lengths" in report.reason
+
+
+@pytest.mark.parametrize("term", ["h[sure].mean()", "nn.functional.cross_entropy(second(h)[sure], y[sure])"])
+def test_a_term_that_selects_nothing_from_made_up_data_counts_as_zero(workshop, term):
+    source = classifier(f"{PHOTOS}loader = DataLoader(photos, 4, shuffle=True)", 48)
+    report = mend(workshop, with_a_term(source, term))
+    assert_repaired(report, "The mean of an empty selection")
+    assert any("selected nothing" in each for each in report.caveats)
+
+
+def test_a_term_that_selects_nothing_from_real_data_stays_nan(workshop):
+    assert mend(workshop, with_a_term(with_own_data(), "h[sure].mean()")).reason_code == "loss_not_finite"
+
+
+def test_made_up_images_grow_to_hold_the_real_boxes(workshop):
+    data = """
+        from PIL import Image
+
+        class Boxes(torch.utils.data.Dataset):
+            rows = [line.split() for line in open("boxes.txt")]
+
+            def __len__(self):
+                return len(self.rows)
+
+            def __getitem__(self, at):
+                name, left = self.rows[at]
+                image = Image.open(f"photos/{name}")
+                return torch.tensor(np.array(image.resize((4, 4))) / 255).float(), int(int(left) < image.width)
+
+        loader = DataLoader(Boxes(), 4, shuffle=True)
+    """
+    source = classifier(data, 48).replace("second(h), y)", "second(h), y) / y.sum()")
+    boxes = "".join(f"{at}.jpg {300 + at}\n" for at in range(96))
+    assert_repaired(mend(workshop, {"train.py": source, "boxes.txt": boxes}), "3x512x512")
