@@ -136,3 +136,13 @@ def test_an_override_may_narrow_its_signature_as_it_once_could(workshop):
             def forward(self, x: int): ...
     """
     assert_repaired(mend(workshop, with_own_data(setup)), "@overrides")
+
+
+def test_a_library_that_looks_for_an_absent_package_has_not_used_it(workshop):
+    setup = """
+        import tensorflow
+        from matplotlib import pyplot
+
+        pyplot.plot(np.zeros(3), [1, 2, 3])
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "`tensorflow` cannot be imported")

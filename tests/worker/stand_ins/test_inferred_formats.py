@@ -220,6 +220,30 @@ def test_the_readmes_generator_makes_a_small_set(workshop):
     assert_repaired(mend(workshop, files), "`python generate_dataset.py --num-train 32`")
 
 
+def test_the_readmes_converter_runs_on_the_raw_data_that_the_project_has(workshop):
+    data = """
+        x, y = torch.load("table.pt")
+        loader = DataLoader(TensorDataset(x, y), 8, shuffle=True)
+    """
+    files = {
+        "train.py": classifier(data, 2),
+        "preprocess.py": "import sys, numpy, torch\nx = torch.tensor(numpy.loadtxt(sys.argv[1])).float()\n"
+        "torch.save((x, (x[:, 0] > 0).long()), 'table.pt')",
+        "raw/table.txt": "".join(f"{at % 2 * 2 - 1} {at % 7}\n" for at in range(200)),
+        "README.md": "Run `python preprocess.py raw/table.txt` first.",
+    }
+    assert_repaired(mend(workshop, files), "`python preprocess.py raw/table.txt`")
+
+
+def test_numbers_that_an_embedding_refuses_become_words(workshop):
+    data = """
+        rows = [[int(word) for word in line.split()] for line in open("indexed.txt")]
+        x = nn.Embedding(70, 2)(torch.tensor(rows)[:, :1]).detach()
+        loader = DataLoader(TensorDataset(x, (x[:, 0, 0] > 0).long()), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 2)), "indexed.txt is missing")
+
+
 def test_a_vocabulary_its_embeddings_and_records_fit_each_other(workshop):
     data = """
         import json, pickle

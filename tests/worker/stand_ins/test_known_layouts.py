@@ -1,6 +1,7 @@
 """Public datasets, laid out from one missed path."""
 
 import json
+import os
 import pickle
 import re
 from pathlib import Path
@@ -67,6 +68,14 @@ def test_cityscapes_has_masks_of_both_numberings(lay_out):
         assert np.unique(Image.open(image.replace("leftImg8bit", f"gtFine_{kind}"))).tolist() == values
 
 
+def test_cityscapes_gives_the_masks_that_a_real_list_names(lay_out):
+    stem = "city/gtFine/train/zurich/zurich_000022_000019_gtFine"
+    supply = lay_out(f"{stem}_labelTrainIds.png")
+    for kind, labels in (("labelTrainIds", {0, 1}), ("labelIds", {7, 26})):
+        supply.on_use(os.path.abspath(path := f"{stem}_{kind}.png"))
+        assert set(np.unique(Image.open(path))) == labels
+
+
 def test_voc_has_a_box_within_each_image(lay_out):
     lay_out("VOC2007/ImageSets/Main/trainval.txt")
     for [name] in rows("VOC2007/ImageSets/Main/trainval.txt"):
@@ -80,6 +89,12 @@ def test_voc_has_a_list_for_each_class_where_its_folder_is_listed(lay_out):
     lay_out("VOC2012/ImageSets/Main")
     listed = rows("VOC2012/ImageSets/Main/cat_train.txt")
     assert listed and all(Path(f"VOC2012/JPEGImages/{name}.jpg").exists() and has == "1" for name, has in listed)
+
+
+def test_voc_has_the_same_images_in_the_lists_of_all_classes(lay_out):
+    lay_out("VOC2007/ImageSets/Main/aeroplane_test.txt")
+    first, last = (dict(rows(f"VOC2007/ImageSets/Main/{each}_test.txt")) for each in ("aeroplane", "tvmonitor"))
+    assert first.keys() == last.keys() and set(last.values()) == {"-1", "1"}
 
 
 def test_zero_shot_splits_keep_the_unseen_classes_out_of_training(tmp_path):

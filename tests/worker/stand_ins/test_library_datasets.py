@@ -89,3 +89,23 @@ def test_a_model_and_a_schedule_for_an_old_timm(workshop):
         assert _pil_interp("bicubic") == 3
     """
     assert_repaired(mend_with(workshop, setup), "timm.create_model", "t_mul=")
+
+
+def test_the_images_of_keras(workshop):
+    setup = """
+        os.environ["KERAS_BACKEND"] = "torch"
+        from keras.datasets import cifar100, mnist
+        (digits, labels), (others, _) = mnist.load_data()
+        assert digits.shape[1:] == (28, 28) and set(labels) == set(range(10)) and (digits != others).any()
+        (photos, labels), _ = cifar100.load_data()
+        assert photos.shape[1:] == (32, 32, 3) and photos.dtype == "uint8" and labels.shape == (len(photos), 1)
+    """
+    assert_repaired(mend_with(workshop, setup), "Keras's mnist", "Keras's cifar100")
+
+
+def test_one_class_of_lsun_where_its_database_library_is_installed(workshop):
+    setup = """
+        import lmdb, torchvision
+        assert torchvision.datasets.LSUNClass("lsun/bedroom_train")[0][0].size == (256, 256)
+    """
+    assert_repaired(mend_with(workshop, setup), "LSUNClass is not in the project")

@@ -73,7 +73,7 @@ def test_a_scripts_own_gym_wrappers_keep_the_old_form_and_no_edit_is_made_for_th
         np.array(env.reset())
         env = Doubled(gym.wrappers.Monitor(env, "videos"))
         state, reward, done, _ = env.step([0.0])
-        assert env.reset().shape == state.shape == (6,)
+        assert env.reset().shape == state.shape == env.step(np.float32(0))[0].shape == (6,)
     """
     assert_repaired(mend(workshop, with_own_data(setup)), "Gym's interface")
 

@@ -18,6 +18,7 @@ READERS = {
     "a table is a counter": "hidden(pickle.load(open('vocab.pkl', 'rb'))).most_common(5)[4]",
     "an array is a table": "hidden(pickle.load(open('sets.pkl', 'rb')))['train'].shape",
     "an array is a pair": "left, right = hidden(pickle.load(open('sets.pkl', 'rb')))\nassert left.ndim == 2",
+    "a number points into a list": "[[1, 2][hidden(each['at'])] for each in json.load(open('train.json'))]",
     "keys are named bytes": "PART = b'train'\npickle.load(open('sets.pkl', 'rb'), encoding='bytes')[PART].shape",
 }
 

@@ -427,6 +427,11 @@ def test_a_script_that_only_runs_in_data_parallel_is_asked_for_its_gpu_arguments
     assert "arguments that you use on a GPU" in report.reason
 
 
+def test_a_switch_with_a_type_is_not_blamed_on_a_changed_package(workshop):
+    setup = 'argparse.ArgumentParser().add_argument("--fast", type=bool, action="store_true")'
+    assert "No version of argparse" in mend(workshop, with_own_data(setup)).reason
+
+
 def test_a_call_that_never_matched_its_definition_is_not_blamed_on_missing_data(workshop):
     setup = 'glob.glob("scans/*.npy")\nclass Net:\n    def __init__(self, side): ...\nNet()'
     report = mend(workshop, with_own_data(setup))

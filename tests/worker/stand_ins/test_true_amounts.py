@@ -71,3 +71,20 @@ def test_made_up_images_grow_to_hold_the_real_boxes(workshop):
     source = classifier(data, 48).replace("second(h), y)", "second(h), y) / y.sum()")
     boxes = "".join(f"{at}.jpg {300 + at}\n" for at in range(96))
     assert_repaired(mend(workshop, {"train.py": source, "boxes.txt": boxes}), "3x512x512")
+
+
+def test_an_evaluation_keeps_the_batch_that_it_counts_on(workshop):
+    data = f"""{PHOTOS}import time
+loader = DataLoader(photos, 64, shuffle=True)
+tests = DataLoader(datasets.ImageFolder("test", photos.transform), 20)
+"""
+    evaluation = "_, y = next(iter(tests))\nseen = [y[at] for at in range(20)]"
+    report = mend(workshop, classifier(data, 48, batch="time.sleep(1.5 * (len(x) > 8))", epoch_end=evaluation))
+    assert_repaired(report, "lowered from 64")
+    assert not any("lowered from 20" in each for each in report.substitutions)
+
+
+def test_an_evaluation_that_the_small_set_never_reaches_still_sets_its_result(workshop):
+    data = f"{PHOTOS}loader = DataLoader(photos, 4, shuffle=True)\nstep = 0"
+    source = classifier(data, 48, batch="step += 1\nif step % 5000 == 0:\n    best = first.state_dict()")
+    assert_repaired(mend(workshop, f"{source}torch.save(best, 'best.pt')\n"), "step % 5000 == 0")

@@ -101,6 +101,9 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
     if "argument #1 'indices'" in message:  # of an embedding: they are a sentence's words
         yield from each_way(now, [each for each in no_indices if len(each.shape) == 1], partial(update, dtype="int64"))
         yield from each_way(now, no_indices, partial(update, dtype="int64"))
+    if message == "index out of range in self":  # of an embedding: the numbers are words'
+        listed = [data for data in guessed if data.kind == "list" and data.count != WORDS]
+        yield changed(now, listed, lambda data: update(data, line=data.line.replace("{other}", "{id}")))
     if _MIXED_PRECISION.search(message):
         floats = [data for data in guessed if data.kind in ("array", "records") and not data.dtype]
         yield from each_way(now, floats, partial(update, dtype="float64"))
@@ -144,6 +147,9 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
                 )
             holders = [data for data in guessed if data.has_rows and had in data.shape]
             yield from each_way(now, holders, partial(_resized, had=had, wanted=wanted))
+            if had == trace.batch and wanted <= MOST_TARGETS:  # a flag for each class, and not one label
+                labels = [data for data in guessed if data.kind == "labels" and not data.shape]
+                yield changed(now, labels, partial(update, shape=(wanted,), classes=wanted, dtype="float32"))
         if message.endswith("dimension 0") and first <= MOST_ROWS:  # a table is copied into an embedding layer
             tables = [data for data in guessed[::-1] if data.kind == "array" and "*" not in data.path]
             yield from (changed(now, [data], partial(update, count=first)) for data in tables[:2])

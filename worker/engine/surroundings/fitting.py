@@ -34,12 +34,14 @@ from worker.engine.surroundings.pacing import (
     fit_to_time,
     sized,
 )
+from worker.engine.surroundings.waiting import waits
 from worker.stand_ins import Data, StandIns
 from worker.trace import Trace
 
 MOST_ROWS = 4 * MOST_SAMPLES  # of made-up arrays, which cost less than files
 UNTIMED_BATCH = 4  # for a run that was killed, or too large to time
 UNTIMED_SHRINK = 4
+LARGEST_KEPT_BATCH = 128
 ROUND_EPOCH = 256  # samples: DeiT's sampler, which many projects copy, rounds an epoch down to a multiple of this
 HELD_OUT_COUNTS = (128, 1024)
 SHARE_AFTER_DIVERGING = 0.1
@@ -56,7 +58,8 @@ _ASKS_GIT = re.compile(r"InvalidGitRepository|not a git repository|CalledProcess
 _OF_A_TYPE = re.compile(r"Expected dtype|scalar type|Input type|must be tuple of ints")
 _CUTS_FAR_IN = re.compile(r"\[\s*\d{4,}\s*:")
 _OF_TOO_FEW = ("StopIteration", "IndexError", "ValueError", "ZeroDivisionError")
-_AFTER_AN_EMPTY_EPOCH = ("ZeroDivisionError", "StopIteration", "NameError", "UnboundLocalError")
+_OF_AN_UNSET_NAME = ("NameError", "UnboundLocalError")
+_AFTER_AN_EMPTY_EPOCH = ("ZeroDivisionError", "StopIteration", *_OF_AN_UNSET_NAME)
 _CAN_BE_MENDED = ("error", "exit_error", "exit", "finished")
 
 
@@ -229,6 +232,10 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
         code = (sources.line(path, line) for path, lines in trace.lines.items() for line in lines)
         kind = Harmless if _knows_true_sizes(trace) and any(map(_CUTS_FAR_IN.search, code)) else Guess
         yield kind(now.changed(samples=None, short_epochs=True), True, lookahead=MOST_BATCHES)
+    if has_trained and trace.has_made_up_data and trace.ending.error in _OF_AN_UNSET_NAME:
+        # The small set ended before the first evaluation, which would have set it.
+        periodic = {test for wait in waits([(sources, trace.lines)]) if wait.is_periodic for test in wait.tests}
+        yield Guess(now.changed(hurried=tuple(sorted({*now.hurried, *periodic}))), True)
     if now.samples and trace.ending.error == "StopIteration" and _knows_true_sizes(trace):
         yield Harmless(now.changed(samples=None), True)  # it counts on them
     if _has_had_no_batch(trace) and (classed := shapes.with_many_classes(now, given)) != now:
@@ -315,6 +322,10 @@ def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
         thin = now.thin or trace.can_thin  # to make up for the time
         largest = runner.setup.settings.budget.batch_size
         asked = max(trace.lowered_batches, default=1)
+        # An evaluation may count on its own batch, in whole ones, while the training takes any.
+        for size in trace.lowered_batches[:2] if trace.clock and len(trace.lowered_batches) > 1 else ():
+            if size <= (largest or LARGEST_KEPT_BATCH):
+                yield now.changed(uneven=((size, size),), held_out=2 * size)
         for batch in sorted({min(each, asked, largest or asked) for each in (4 * now.batch, 16 * now.batch, asked)}):
             yield sized(now.changed(batch=batch, thin=thin), batch, trace.epoch or FEWEST_BATCHES)
 

@@ -99,7 +99,8 @@ def _with_every_such_folder(now: StandIns, given: tuple[Data, ...], miss: Miss, 
 
 
 def _from_its_generator(now: StandIns, trace: Trace, sources: Sources) -> Data | None:
-    lacks = [miss for miss in trace.misses if miss.how == "read" and miss.path in trace.ending.message]
+    lacks = [miss for miss in trace.misses if miss.how in ("read", "checkpoint")]
+    lacks = [miss for miss in lacks if miss.path in trace.ending.message]
     is_first_try = lacks and not trace.clock and not any(data.kind == "generated" for data in now.data)
     command = readme.that_generates_data(sources, set(trace.lines)) if is_first_try else None
     return Data(path=lacks[-1].path, kind="generated", line=command) if command else None

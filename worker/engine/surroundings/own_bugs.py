@@ -11,6 +11,7 @@ from worker.trace import Trace
 STARS_DEEP = 4
 
 _WRONG_CALL = re.compile(r"(\w+)(\.__init__)?\(\) (missing \d+ required|got an unexpected keyword|takes \w+ )")
+_WRONG_SWITCH = re.compile(r"_Store(True|False|Const)Action\.__init__\(\) got an unexpected keyword")
 _SPREADS = re.compile(r"[(,]\s*\*")
 _NO_LENGTH = re.compile(r"object of type '(\w+)' has no len\(\)")
 _UNDEFINED = re.compile(r"name '(\w+)' is not defined")
@@ -21,6 +22,8 @@ _OF_PYTHON_2 = ("basestring", "buffer", "cmp", "execfile", "file", "long", "redu
 def described(trace: Trace, sources: Sources, paths: tuple[str, ...]) -> str | None:
     if _is_a_call_that_never_fitted(trace, sources, paths):
         return "That call does not match the project's own definition"
+    if _WRONG_SWITCH.match(trace.ending.message):
+        return "No version of argparse takes that keyword for a switch"
     if _is_a_class_without_a_length(trace, sources):
         return "The project's own class has no `__len__`"
     if _is_a_name_that_its_own_module_lacks(trace, sources):

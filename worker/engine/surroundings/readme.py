@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from worker.task_spec import InputRefused
 README_BYTES = 200_000
 GENERATED = 32  # samples
 
+_SETTINGS = (".yaml", ".yml", ".json", ".cfg", ".ini", ".toml")
 _GENERATES = re.compile(r"(gen|make|create|simulat|synth)\w*(data|set)|data\w*gen|_generator$|^generate_", re.I)
 _NEEDS_INPUT = re.compile(r"\.load(mat|txt)?\(|read_(csv|hdf)|imread|Image\.open|listdir|glob\(|urllib|load_state")
 _A_COUNT = re.compile(r"(n|num)[-_]?(train|val|test|dev|samples|examples)|(train|val\w*|test|data\w*)[-_](size|num)")
@@ -43,17 +45,24 @@ def that_makes_data(root: Path, script: str) -> str | None:
 
 
 def that_generates_data(sources: Sources, running: set[str]) -> str | None:
-    """A folder, a script and its arguments, for a small set. Scripts that only convert data would lack theirs."""
+    """A folder, a script and its arguments, for a small set. One that converts data must be given the project's."""
     for _, command in _commands(sources.root, ""):
         found = (*sources.root.glob("*.py"), *sorted(sources.root.glob("*/*.py")))
         for path in (
             file.relative_to(sources.root) for file in found if file.name == PurePosixPath(command.script).name
         ):
             text = "\n".join(sources.lines(str(path)))
-            if _GENERATES.search(path.stem) and not _NEEDS_INPUT.search(text) and str(path) not in running:
-                folder, script = (".", path) if str(path) == command.script else (path.parent, path.name)
+            folder, script = (".", path) if str(path) == command.script else (path.parent, path.name)
+            generates = _GENERATES.search(path.stem) and not _NEEDS_INPUT.search(text)
+            converts = _MAKES_DATA.search(path.stem) and _names_a_file(command, sources, str(folder))
+            if (generates or converts) and str(path) not in running:
                 return shlex.join([str(folder), str(script), *command.args, *_few_samples(text)])
     return None
+
+
+def _names_a_file(command: Command, sources: Sources, folder: str) -> bool:
+    paths = (posixpath.normpath(posixpath.join(folder, each.rpartition("=")[2])) for each in command.args)
+    return any(not path.endswith(_SETTINGS) and sources.read(path) for path in paths)
 
 
 def _few_samples(source: str) -> Iterator[str]:

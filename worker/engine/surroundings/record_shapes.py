@@ -67,6 +67,8 @@ def _wanted(message: str) -> Iterator[tuple[str, Form]]:
         yield "str", lambda _: "{id}"  # or it adds to what it takes for a number
     if _NO_ITEM.search(message):
         yield "list", lambda items: items[0]
+    if message == "list index out of range":  # a number that points into another record
+        yield "int", lambda part: 0 if part == "{index}" else part
     if (found := _UNPACKING.search(message)) and int(found[1]) <= MOST_ITEMS:
         yield from ((kind, partial(_with_length, int(found[1]))) for kind in ("list", "array"))
 

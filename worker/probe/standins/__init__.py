@@ -26,6 +26,7 @@ from . import (
     gpu_listing,
     heavy_layers,
     history,
+    keras_data,
     loggers,
     machine,
     old_arguments,
@@ -163,6 +164,7 @@ class StandIns:
         Weights(self._options.weights_folder, self.note).install(self._hooks)
         HubModels(self.note).install(self._hooks)
         VisionDatasets(wanted["samples"], wanted["held_out"], self.note).install(self._hooks)
+        keras_data.install(self._hooks, wanted["samples"], self.note)
         geometric.install(self._hooks, self.note)
         self._hooks.when_imported("sklearn.datasets", SklearnData(wanted["samples"], self.note).install)
         stacks.install(self.note, self._hooks.when_imported)

@@ -9,7 +9,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
 from ..sites import Sites
@@ -99,10 +99,15 @@ class _Placeholder(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":  # nobody knows which names a star would bring
             self._use()
-        if name.startswith("__"):
+        if name.startswith("__") or self._is_only_looked_up(sys._getframe(1)):
             raise AttributeError(name)
         dotted = f"{self.__name__}.{name}"
         return self._packages.logging_part(dotted) or _Placeholder(dotted, self._packages)
+
+    def _is_only_looked_up(self, caller: FrameType) -> bool:
+        """In `sys.modules`, by a library that never imported it, as matplotlib does to tell a TensorFlow tensor."""
+        held = (*caller.f_globals.values(), *caller.f_locals.values())
+        return not called_by_script(self._packages._sites) and not any(isinstance(x, _Placeholder) for x in held)
 
     def __call__(self, *_: object, **__: object) -> Any:
         """What it decorates is as absent as it is, so a compiled kernel that this run does not need is no use yet."""

@@ -77,8 +77,10 @@ class VisionDatasets:
             call.arguments["download"] = False
         try:
             return build(*call.args, **call.kwargs)
-        except (RuntimeError, OSError, ImportError):
-            pass  # the files are missing
+        except Exception as error:
+            lacks_files = isinstance(error, RuntimeError | OSError | ImportError) or type(error).__module__ == "lmdb"
+            if not lacks_files:
+                raise
         dataset, given = args[0], {**call.arguments, **call.arguments.get("kwargs", {})}
         base.__init__(
             dataset, given["root"], given.get("transforms"), given.get("transform"), given.get("target_transform")

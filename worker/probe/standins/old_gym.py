@@ -99,11 +99,17 @@ def _step(position: int, hook: str, wrapper: Any, action: object) -> tuple[Any, 
     return tuple(result)
 
 
+def _needs_the_old_mujoco(name: str, spec: Any) -> bool:
+    """Its bindings do not build any more. From the fourth version on, a task uses MuJoCo's own."""
+    is_old = name.endswith(("-v2", "-v3")) and "mujoco" in str(spec.entry_point)
+    return is_old and importlib.util.find_spec("mujoco_py") is None
+
+
 def _make(gym: Any, note: Note, make: Callable[..., Any], name: str, *args: Any, **options: Any) -> Any:
     if name not in gym.envs.registry:
         atari.register(gym, name)
     registry, family = gym.envs.registry, f"{name.rpartition('-v')[0]}-v"
-    if name not in registry:  # such as Pendulum-v0
+    if name not in registry or _needs_the_old_mujoco(name, registry[name]):  # such as Pendulum-v0
         name = max((each for each in registry if each.startswith(family)), default=name)
     note("removed:gym", f"The script uses Gym's interface from before 0.26. An adapter gave it {name} in that form.")
 
@@ -126,6 +132,8 @@ def _make(gym: Any, note: Note, make: Callable[..., Any], name: str, *args: Any,
         def step(self, action: object) -> tuple[Any, Any, bool, Any]:
             if isinstance(self.action_space, gym.spaces.Discrete) and getattr(action, "size", None) == 1:
                 action = action.item()  # type: ignore[attr-defined]  # old NumPy took an array of one as an index
+            elif self.action_space.shape == (1,) and getattr(action, "shape", None) == ():
+                action = action.reshape(1)  # type: ignore[attr-defined]  # the old simulators broadcast it
             observation, reward, terminated, truncated, details = self.env.step(action)
             return observation, reward, terminated or truncated, details
 

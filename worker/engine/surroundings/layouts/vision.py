@@ -14,6 +14,10 @@ from worker.trace import Trace
 CITYSCAPES_IDS = (7, 26)  # a road and a car; most lower numbers are ignored in training
 _HIGH_RESOLUTION = 216  # holds the usual patch of 192, and every scale divides it
 _VOC_SPLITS = ("train", "val", "trainval", "test")
+_VOC_CLASSES = (
+    *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog"),
+    *("horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor"),
+)
 _VOC_OBJECT = (
     "<annotation><filename>{name}.jpg</filename><size><width>256</width><height>256</height><depth>3</depth></size>"
     "<object><name>{label}</name><pose>Left</pose><truncated>0</truncated><difficult>0</difficult><bndbox>"
@@ -62,6 +66,15 @@ def _cityscapes(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
     return data
 
 
+def _listed_cityscapes(root: str, _found: re.Match[str], _: Trace) -> list[Data]:
+    """The project's own list names thousands of them, and may read them all at its start, so they are small."""
+    masks = (
+        Data(path=f"{root}gtFine/**/*_{kind}.png", kind="masks", shape=(1, 128, 256), labels=labels)
+        for kind, labels in (("labelIds", CITYSCAPES_IDS), ("labelTrainIds", ()))
+    )
+    return [images(f"{root}leftImg8bit/**/*.png", 128, 256, key="streets"), *masks]
+
+
 def _voc(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
     side = max(256, trace.named_side)
     masks = (f"{root}Segmentation{kind}/*.png" for kind in ("Class", "ClassAug", "Object"))
@@ -73,6 +86,15 @@ def _voc(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
         listing(f"{root}Annotations/*.xml", _VOC_OBJECT, labels=("cat", "dog")),
         *(Data(path=path, kind="masks", shape=(1, side, side)) for path in masks),
     ]
+
+
+def _voc_classes(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
+    """For each class, a list that says which images show it."""
+    side, folder = max(256, trace.named_side), f"{root}ImageSets/Main"
+    lists = (
+        listing(f"{folder}/{each}_{found['split']}.txt", "{name} {label}", labels=(-1, 1)) for each in _VOC_CLASSES
+    )
+    return [*lists, images(f"{root}JPEGImages/*.jpg", side, side)]
 
 
 def _coco(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
@@ -224,6 +246,8 @@ LAYOUTS: dict[str, Layout] = {
     r"(bounding_box_(train|test|train_camstyle)|image_(train|query))(/[^/]*\*[^/]*)?": _people,
     r"(?P<set>(?i:market_?1501|dukemtmc|cuhk0[13]|viper))/(meta|splits)\.json": _prepared_people,
     r"(?P<top>\w+_trainvaltest/)?(leftImg8bit|gtFine)(/(train|val|test))?(/.*\*.*)?": _cityscapes,
+    r"gtFine/\w+/[\w-]+/[\w-]+_gtFine_label(Train)?Ids\.png": _listed_cityscapes,
+    r"ImageSets/Main/aeroplane_(?P<split>[a-z]+)\.txt": _voc_classes,
     r"ImageSets/(Main|Segmentation\w*)(?P<file>/\w+\.txt)?": _voc,
     r"annotations/(instances|captions)_(?P<split>[a-z]+)(?P<year>201[47])\.json": _coco,
     r"(?P<set>DIV2K_(train|valid)_)(HR|LR_bicubic)(/.*)?": _resolutions,
