@@ -113,6 +113,7 @@ class StandIns(BaseModel):
     fewer: bool = False  # the counts of samples and of warm-up steps that the script names are lowered
     needs_its_counts: bool = False  # it failed with lower ones, so a slow start is waited for
     short_epochs: bool = False  # a loader gives a few batches, however long its dataset is
+    brief_evaluation: bool | None = None  # and one that does not shuffle gives two; False: it failed with so few
     # claimed: `is_available()` tells the script yes as well; several: and `device_count()` says two
     cuda: Literal["off", "mapped", "claimed", "several"] = "off"
     hurried: tuple[tuple[str, str], ...] = ()  # tests that are decided as at a later step: path and code

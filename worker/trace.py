@@ -263,6 +263,7 @@ class Trace(BaseModel):
     logged: list[Site] = []  # where a logger's stand-in was called
     asked_for_cuda: bool = False
     batch: int = 0  # the training batch size, where a loader or an option shows it
+    evaluates_first: bool = False  # it took many made-up batches before any backward pass
     has_huge_batch: bool = False  # it paused for that, before it was timed
     can_thin: bool = False  # it has wide convolutions
     has_wide_linears: bool = False

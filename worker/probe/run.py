@@ -181,8 +181,9 @@ class Run:
             self._channel.send("progress", updates=self._clock(), loss=latest)
 
     def _look_at_the_start(self) -> None:
-        """A script that is still making its many samples need not use up its time: the host can lower their count."""
+        """A script that is still making or evaluating many samples need not use up its time: it can have fewer."""
         can_lower = self._stand_ins.has_large_counts and not self._options.stand_ins["needs_its_counts"]
+        can_lower |= self._stand_ins.evaluates_first
         if can_lower and self._options.slowest_pace and not self._backwards.losses:
             self._finish("timeout", site=self._sites.here())
         signal.signal(signal.SIGALRM, lambda *_: self._out_of_time())

@@ -4,6 +4,9 @@ import pytest
 
 from tests.scripts import mend
 from tests.worker.stand_ins.repos import assert_repaired, classifier, with_own_data
+from worker.engine import Workshop
+from worker.limits import Limits
+from worker.sandbox import Sandbox
 
 PHOTOS = """\
 from torch.utils.data import Subset, SubsetRandomSampler, random_split
@@ -88,3 +91,13 @@ def test_an_evaluation_that_the_small_set_never_reaches_still_sets_its_result(wo
     data = f"{PHOTOS}loader = DataLoader(photos, 4, shuffle=True)\nstep = 0"
     source = classifier(data, 48, batch="step += 1\nif step % 5000 == 0:\n    best = first.state_dict()")
     assert_repaired(mend(workshop, f"{source}torch.save(best, 'best.pt')\n"), "step % 5000 == 0")
+
+
+def test_a_long_evaluation_before_the_first_update_is_cut_to_two_batches():
+    data = f"""{PHOTOS}import time
+loader = DataLoader(photos, 4, shuffle=True)
+for at, _ in enumerate(DataLoader(datasets.ImageFolder("test", photos.transform), 2)):
+    time.sleep(60 * (at > 4))
+"""
+    with Workshop(Sandbox(Limits(run_seconds=15), True)) as workshop:
+        assert_repaired(mend(workshop, classifier(data, 48)), "Each epoch was cut short")

@@ -73,6 +73,8 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         runner.stand_ins = sized(now.changed(batch=UNTIMED_BATCH, thin=now.thin or is_in_the_images), UNTIMED_BATCH)
     elif ending.kind == "paused":
         fit_to_time(runner, sources, trace)
+    elif ending.kind == "timeout" and trace.evaluates_first:
+        runner.stand_ins = now.changed(short_epochs=True, brief_evaluation=True)
     elif ending.kind == "timeout" and trace.has_large_counts and not trace.clock:
         runner.stand_ins = now.changed(fewer=True)
     elif ending.kind == "timeout" and now.samples and trace.has_made_up_data and not (trace.losses or trace.side):
@@ -316,6 +318,8 @@ def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
         yield now.changed(resize=1)
     if "fewer" in kinds and trace.ending.error != "TypeError":  # with the true counts, a run may take all its time
         yield now.changed(fewer=False, needs_its_counts=True)
+    if "epoch" in kinds and now.brief_evaluation:
+        yield now.changed(brief_evaluation=False)
     if "epoch" in kinds:
         yield now.changed(short_epochs=False)
     if "batch" in kinds and now.batch and trace.ending.error in ERRORS_OF_A_SIZE:

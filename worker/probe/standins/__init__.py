@@ -40,7 +40,7 @@ from . import (
     root_package,
 )
 from .absent import AbsentPackages
-from .batches import Batches
+from .batches import BRIEF_EVALUATION, Batches
 from .blocks import Blocks
 from .cards import Cards
 from .checkpoints import Checkpoints
@@ -73,7 +73,9 @@ class StandIns:
         self._named = NamedSizes(wanted["batch"], wanted["resize"], wanted["fewer"], sites, self.note)
         self._named.uneven, self._named.narrows = dict(wanted["uneven"]), wanted["narrow"]
         self._named.is_shallow = wanted["shallow"]
-        self.batches = Batches(self._named, wanted["shrink"], wanted["short_epochs"], self.note)
+        self.batches = Batches(
+            self._named, wanted["shrink"], wanted["short_epochs"], bool(wanted["brief_evaluation"]), self.note
+        )
         self._thinning = Thinning(wanted["thin"], self.note)
         has_smaller_images = wanted["shrink"] > 1 or wanted["resize"] > 1
         self._small_inputs = SmallInputs(has_smaller_images, wanted["whole_widths"], self.note)
@@ -101,6 +103,12 @@ class StandIns:
     @property
     def has_large_counts(self) -> bool:
         return self._named.has_large_counts
+
+    @property
+    def evaluates_first(self) -> bool:
+        """Whether it has gone through batch after batch of made-up data without training, and could take fewer."""
+        is_idle = self.batches.given > 2 * BRIEF_EVALUATION and not self._workers.has_trained
+        return is_idle and self.has_made_up_data and self._options.stand_ins["brief_evaluation"] is None
 
     def note(self, key: str, text: str) -> None:
         """Records a stand-in that the script really used."""
@@ -230,6 +238,7 @@ class StandIns:
             "names_wide_layers": self._named.has_wide_layers,
             "names_many_layers": self._named.has_many_layers,
             "has_large_counts": self.has_large_counts,
+            "evaluates_first": self.evaluates_first,
             "has_huge_batch": self._was_spared,
             "worker": self._workers.trainer,
             "launches": self._launches.commands,

@@ -18,6 +18,7 @@ from .sizes import SMALLEST_SIDE, NamedSizes
 
 DEEPEST_STRIDE = LEAST_SHRUNK_SIDE = 32
 SHORT_EPOCH = 16  # batches; half as many where a loader does not shuffle
+BRIEF_EVALUATION = 2  # batches
 HUGE_BATCH = 1 << 19  # pixels
 
 _CHANNELS = (1, 3)
@@ -25,10 +26,12 @@ _CUT_SHORT = "Each epoch was cut short: its loader gave only the first samples."
 
 
 class Batches:
-    def __init__(self, named: NamedSizes, shrink: int, short_epochs: bool, note: Note) -> None:
+    def __init__(self, named: NamedSizes, shrink: int, short_epochs: bool, is_brief: bool, note: Note) -> None:
+        self.given = 0
         self.side = 0  # the shorter one of the images that loaders give
         self.on_huge_batch: Callable[[], None] = lambda: None
         self._named, self._shrink, self._short_epochs, self._note = named, shrink, short_epochs, note
+        self._unshuffled_epoch = BRIEF_EVALUATION if is_brief else SHORT_EPOCH // 2
         self._of_loaders: list[tuple[bool, int]] = []
         self._signature = inspect.signature(DataLoader.__init__)
 
@@ -42,6 +45,7 @@ class Batches:
         wrap(_BaseDataLoaderIter, "__next__", lambda fetch, batches: self._shrunk(fetch(batches)))
 
     def _shrunk(self, batch: Any) -> Any:
+        self.given += 1
         shapes: list[torch.Size] = []
 
         def measure(images: torch.Tensor) -> torch.Tensor:
@@ -78,7 +82,7 @@ class Batches:
             sampler = given.arguments.get("sampler")
             is_shuffled = bool(given.arguments.get("shuffle")) or sampler is not None
             self._of_loaders.append((is_shuffled, setting or size))
-            most = size * (SHORT_EPOCH if is_shuffled else SHORT_EPOCH // 2)
+            most = size * (SHORT_EPOCH if is_shuffled else self._unshuffled_epoch)
             if self._short_epochs and type(sampler) is SubsetRandomSampler:
                 self._shorten_subset(sampler, most)
             elif self._short_epochs:
