@@ -15,7 +15,7 @@ from rewriter.rules._evidence import RAISED, is_guarded, sources_of
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
 
-_ERROR = re.compile(r"^(?:Type|Attribute)Error: .*?'(?:o?dict_)?(range|map|zip|filter|keys|values|items)'")
+_ERROR = re.compile(r"^(?:Type|Attribute)Error: .*?'(?:o?dict_)?((?i:range|map|zip|filter|keys|values|items))(View)?'")
 _READERS = ("list", "tuple", "set", "dict", "sorted", "enumerate", "sum", "min", "max", "zip")
 
 
@@ -27,7 +27,9 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         ):
             continue
         # Its source may lie behind an attribute or a call. A list is right for each such call, as it was then.
-        near, anywhere = (_kept(file, each, error[1]) for each in (sources_of(file, node), file.nodes(ast.Call)))
+        near, anywhere = (
+            _kept(file, each, error[1].lower()) for each in (sources_of(file, node), file.nodes(ast.Call))
+        )
         found.update(dict.fromkeys(near or (anywhere if context.is_python2 else ())))
     for call in found:
         yield Hit(call, f"`{called_name(call)}` no longer gives a list.", "Use `list(...)`.", partial(_edit, call))
@@ -61,13 +63,18 @@ def examples() -> Iterator[Example]:
         "first = list(table.keys())[0]",
         facts={RAISED: {"table.keys()[0]": "TypeError: 'dict_keys' object is not subscriptable"}},
     )
+    yield fixed(
+        "first = archive.items()[0]",
+        "first = list(archive.items())[0]",
+        facts={RAISED: {"archive.items()[0]": "TypeError: 'ItemsView' object is not subscriptable"}},
+    )
     yield left_alone("order = range(9)")
 
 
 RULE = Rule(
     id="python2-lists",
     summary="`range`, `map`, `zip` or `keys()` used as a list",
-    why="Python 2 gave lists. A run shows where the script needs one.",
+    why="Python 2 gave lists, as did an old NumPy's archives. A run shows where the script needs one.",
     changed_in="Python 3",
     effect="error",
     fix="needs-fact",

@@ -12,7 +12,7 @@ from worker.trace import Trace
 
 RERUN_SHARE = 0.05  # of the job's time
 LONGER_SHARE = 0.12
-LONGER_LENGTH = 5  # times the traced budget, at most
+LONGER_LENGTH = 20  # times the traced budget, at most
 LATE = 0.7  # so much of it is gone
 FEWEST_RERUN_UPDATES = 24
 STEADY_BATCH = 8

@@ -221,7 +221,7 @@ class Run:
             "disk" if isinstance(error, OSError) and error.errno == errno.ENOSPC else "error",
             site=site,
             error=type(error).__name__,
-            message=str(error)[:2000],
+            message=_message(error)[:2000],
             traceback=text.replace(f"{self._project}{os.sep}", "")[-4000:],
             refusal=is_refusal(error),
             keys=_keys_in_reach(error) if isinstance(error, KeyError) else {},
@@ -286,6 +286,11 @@ class Run:
             "had_workers": self._loaders.had_workers,
             "stacks": self._sites.stacks,
         }
+
+
+def _message(error: BaseException) -> str:
+    """With a Windows path as it was written, so that it can be told which missing file this is about."""
+    return str(error).replace("\\\\", "\\") if isinstance(error, OSError) else str(error)
 
 
 def _keys_in_reach(error: BaseException) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ def rate_after(step, rate):
 
 def test_a_loss_that_falls_only_after_a_long_warm_up_gets_a_longer_run(workshop):
     source = training(
-        FAULT, before="optimizer.param_groups[0]['lr'] = 0.0", after=rate_after(600, 0.02), steps="range(9999)"
+        FAULT, before="optimizer.param_groups[0]['lr'] = 0.0", after=rate_after(1500, 0.02), steps="range(9999)"
     )
     assert mend(workshop, source).verdict == "verified"
 

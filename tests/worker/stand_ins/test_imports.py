@@ -37,12 +37,13 @@ def test_an_unused_import_of_a_module_that_the_project_lost_is_removed(workshop)
     assert "-from nets.old import hinge" in report.patch
 
 
-def with_a_package(folder, source):
+def with_a_package(folder, source, path="outdated.py"):
     """A workshop whose Python has the module `outdated`."""
     venv.create(folder)
     (packages,) = folder.glob("lib/python*/site-packages")
     (packages / "torch.pth").write_text(sysconfig.get_path("purelib"))
-    (packages / "outdated.py").write_text(source)
+    (packages / path).parent.mkdir(exist_ok=True)
+    (packages / path).write_text(source)
     return Workshop(Sandbox(Limits(), True, Equipment(Python.at(str(folder)))))
 
 
@@ -68,6 +69,14 @@ def test_a_package_that_needs_pkg_resources_is_told_where_to_get_it(tmp_path):
     with with_a_package(tmp_path, "raise ModuleNotFoundError(\"No module named 'pkg_resources'\")") as workshop:
         report = mend(workshop, with_own_data("import outdated", batch="x = outdated.jitter(x)"))
     assert "install `setuptools<81`" in report.reason
+
+
+def test_one_module_of_a_package_that_fails_to_load_is_named_only_if_it_is_used(tmp_path):
+    setup = "from outdated.scores import Bleu"
+    with with_a_package(tmp_path, "from os import TOKENIZERS", "outdated/scores.py") as workshop:
+        assert_repaired(mend(workshop, with_own_data(setup)), "`outdated.scores` cannot be imported")
+        report = mend(workshop, with_own_data(setup, batch="Bleu()"))
+    assert "'outdated.scores' is installed, but fails to load" in report.reason and "TOKENIZERS" in report.reason
 
 
 def test_a_package_that_fails_to_load_is_named_only_if_it_is_used(tmp_path):

@@ -131,3 +131,42 @@ def test_classes_that_a_script_knows_by_name_each_get_a_folder(workshop):
         loader = DataLoader(TensorDataset(x, torch.arange(400) // 10), 8, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 48, classes=40)), "drawings/**/*.png is missing")
+
+
+def test_arrays_that_a_dataset_reads_by_their_number_each_hold_a_sample(workshop):
+    data = """
+        class Scenes:
+            def __len__(self):
+                return 64
+
+            def __getitem__(self, at):
+                return np.load(f"image/{at}.npy"), np.load(f"label/{at}.npy")
+
+        loader, head = DataLoader(Scenes(), 4, shuffle=True), nn.Conv2d(3, 2, 1)
+    """
+    batch = "nn.functional.cross_entropy(head(x), y)\nx, y = x.mean((2, 3)), y[:, 0, 0]"
+    assert_repaired(mend(workshop, classifier(data, 3, batch=batch)), "label/*.npy is missing. Synthetic labels")
+
+
+def test_a_real_list_of_numbered_images_gets_all_its_folders_at_once(workshop):
+    data = """
+        from PIL import Image
+
+        names = open("list.txt").read().split()
+        x = torch.tensor(np.stack([Image.open(name).resize((2, 2)) for name in names])) / 255
+        loader = DataLoader(TensorDataset(x, torch.arange(len(x)) % 2), 4, shuffle=True)
+    """
+    names = "".join(f"art/kind{at}/{at:05}.jpg\n" for at in range(100))
+    assert_repaired(mend(workshop, {"train.py": classifier(data, 12), "list.txt": names}), "art/**/*.jpg is missing")
+
+
+def test_a_windows_path_is_followed_like_any_other(workshop):
+    data = r"""
+        rows = []
+        for name in sorted(glob.glob("H:\\sounds/*.wav")):
+            rows.append(np.load(name.replace("sounds", "rows").replace("wav", "npy")))
+        x = torch.tensor(np.array(rows))
+        loader = DataLoader(TensorDataset(x, torch.arange(len(x)) % 2), 4)
+    """
+    report = mend(workshop, classifier(data, 16, epoch_end="print(1 / len(loader))"))
+    assert_repaired(report, "H:\\rows/*.npy is missing")

@@ -118,3 +118,18 @@ def test_a_script_that_stops_without_an_adapter_is_not_clean(workshop):
     assert (report.verdict, report.reason_code) == ("unverified", "script_error")
     assert "train.py:11" in report.reason and "no attribute 'clock'" in report.reason
     assert report_on("start = getattr(time, 'clock', time.process_time)()").verdict == "clean"
+
+
+def test_an_old_albumentations(workshop):
+    setup = """
+        import albumentations as A
+        from albumentations.pytorch import ToTensor
+        from albumentations.torch.functional import img_to_tensor
+
+        white = np.full((9, 9, 3), 255, "uint8")
+        assert img_to_tensor(white).equal(torch.ones(3, 9, 9))
+        steps = [A.RandomResizedCrop(6, 6), A.RandomSizedCrop((3, 5), height=4, width=4), A.OneOf([A.Flip()])]
+        pair = A.Compose([*steps, ToTensor()])(image=white, mask=white[..., 0])
+        assert pair["image"].equal(torch.ones(3, 4, 4)) and pair["mask"].equal(torch.ones(1, 4, 4))
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "albumentations.torch", "Flip", "(height, width)")

@@ -101,3 +101,20 @@ for at, _ in enumerate(DataLoader(datasets.ImageFolder("test", photos.transform)
 """
     with Workshop(Sandbox(Limits(run_seconds=15), True)) as workshop:
         assert_repaired(mend(workshop, classifier(data, 48)), "Each epoch was cut short")
+
+
+def test_an_evaluation_in_episodes_is_cut_short_with_the_epochs():
+    data = f"""{PHOTOS}import time
+loader = DataLoader(Subset(photos, list(range(16)) * 100), 4, shuffle=True)
+episodes = DataLoader(photos, batch_sampler=[[0, 1]] * 5000)
+"""
+    evaluation = "with torch.no_grad():\n    for _ in episodes:\n        time.sleep(0.01)"
+    with Workshop(Sandbox(Limits(run_seconds=15), True)) as workshop:
+        assert_repaired(mend(workshop, classifier(data, 48, epoch_end=evaluation)), "Each epoch was cut short")
+
+
+def test_a_batch_size_for_each_phase_is_lowered_with_the_loaders(workshop):
+    data = f'{PHOTOS}batch_size = {{"train": 32}}\nloader = DataLoader(photos, batch_size["train"], True)'
+    source = classifier(data, 48, batch='assert len(x) == batch_size["train"]')
+    report = mend(workshop, {"train.py": source, "gradmend.toml": "budget.batch-size = 4"})
+    assert_repaired(report, "lowered from 32 to 4")

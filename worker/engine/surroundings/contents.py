@@ -22,6 +22,7 @@ CLOUD = (1024, 3)
 SPECTROGRAM = (80, 188)  # the usual bands, and a frame for each 256 samples of a made-up sound
 MANY_CLASSES = 10
 FOLDERS_ONE_BY_ONE = 4  # enough for two domains, each with a set for testing
+FOLDERS_BY_NUMBERED_NAMES = 3  # a made-up sample has no more parts beside it, so these are a real list's classes
 FILES_IN_EACH_FOLDER = 8
 CELEBA_SHAPE = (3, 218, 178)
 
@@ -73,6 +74,7 @@ _A_NETWORKS_ARRAYS = re.compile(
 _SETTINGS = re.compile(r"(conf|cfg|opt(ion)?s?\b|args|param|setting|hyper)[^/]*(/[^/]*)?$|\.(ya?ml|ini|toml)$", re.I)
 _MADE_UP = re.compile(r"\d|\d{5}\.\w+")  # the names of made-up folders and files
 _OF_A_SAMPLE = re.compile(r"0\d{4}")  # within a name that was built from one
+_NUMBERED = re.compile(r"(^|/)\d+\.(json|pkl|pickle|np[yz]|mat)$")
 _MASKS = re.compile(r"mask|label|annot|seg|ground|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
 _LABELS = re.compile(r"label|target|class|(?<![a-z])(y|gt)(?![a-z])", re.IGNORECASE)
 
@@ -80,8 +82,7 @@ _LABELS = re.compile(r"label|target|class|(?<![a-z])(y|gt)(?![a-z])", re.IGNOREC
 def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterator[Data]:
     """What may belong at the missed path, likeliest first."""
     path = _generalised(miss) if now.data else miss.path
-    is_numbered = re.search(r"(^|/)\d+\.(json|pkl|pickle)$", path) and _is_in_a_sample(miss.site, trace, sources)
-    is_one_of_many = is_numbered or (now.data and _OF_A_SAMPLE.search(posixpath.basename(path)))
+    is_one_of_many = _is_one_of_many(path, miss, now, trace, sources)
     is_known = miss.is_public or _CELEBA_ATTRIBUTES.search(path)
     if miss.how in ("read", "checkpoint") and not is_known and not is_one_of_many:
         yield from as_it_is_read(path, miss.site, trace, sources)
@@ -89,6 +90,12 @@ def wanted(miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> Iterato
         pattern = posixpath.join(posixpath.dirname(path), f"*{posixpath.splitext(path)[1]}")
         yield from (each for each in as_it_is_read(pattern, miss.site, trace, sources) if "{" in each.layout[:2])
     yield from _by_name(path, miss, now, trace, sources)
+
+
+def _is_one_of_many(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Sources) -> bool:
+    """Whether the file is named after a made-up sample, or after the index that a dataset was asked for."""
+    is_numbered = _NUMBERED.search(path) and _is_in_a_sample(miss.site, trace, sources)
+    return bool(is_numbered or (now.data and _OF_A_SAMPLE.search(posixpath.basename(path))))
 
 
 def as_it_is_read(path: str, site: int, trace: Trace, sources: Sources, whole: bool = False) -> Iterator[Data]:
@@ -172,7 +179,7 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
     elif miss.how == "checkpoint" or suffix in _CHECKPOINTS or _OF_DARKNET.search(name):
         yield Data(path=path, kind="weights")
         yield from [array_for(path)] if miss.how == "checkpoint" and suffix in (".pt", ".pth") else []
-    elif suffix in _MEDIA or (suffix in _ARRAYS and now.data and _OF_A_SAMPLE.search(name)):
+    elif suffix in _MEDIA or (suffix in _ARRAYS and _is_one_of_many(path, miss, now, trace, sources)):
         yield from _named_files(miss, posixpath.join(folder, f"*{suffix}"), now, trace)
     elif suffix == ".csv" and re.search(r"""['"]\|['"]""", _line_at(trace, miss, sources)):  # as speech is listed
         yield Data(path=path, kind="list", line=SPEECH_LINE)
@@ -270,7 +277,9 @@ def _is_read_as_text(miss: Miss, trace: Trace, sources: Sources) -> bool:
 def _named_files(miss: Miss, pattern: str, now: StandIns, trace: Trace) -> Iterator[Data]:
     """For a file that no listing gave. A second one in a folder nearby shows that a real list names them."""
     folder, name = posixpath.split(pattern)
-    for data in now.data[::-1] if not _MADE_UP.fullmatch(posixpath.basename(miss.path)) else ():
+    beside = [data for data in now.data if data.path.rsplit("/", 2)[::2] == pattern.rsplit("/", 2)[::2]]
+    is_real = len(beside) >= FOLDERS_BY_NUMBERED_NAMES or not _MADE_UP.fullmatch(posixpath.basename(miss.path))
+    for data in now.data[::-1] if is_real else ():
         shared = posixpath.commonprefix([f"{folder}/", data.path]).rpartition("/")[0]
         if shared and data.kind == files_for(pattern, trace).kind and posixpath.basename(data.path) == name:
             yield data.model_copy(update={"path": f"{shared}/**/{name}"})
@@ -299,8 +308,13 @@ def array_for(path: str, key: str | None = None) -> Data:
     return Data(path=path, kind="array", shape=(16,), key=key)
 
 
+def is_named_like_a_mask(pattern: str) -> bool:
+    folder, name = posixpath.split(pattern)
+    return bool(_MASKS.search(posixpath.basename(folder.rstrip("*/")) + name))
+
+
 def files_for(pattern: str, trace: Trace) -> Data:
-    is_a_mask = _MASKS.search(posixpath.basename(posixpath.dirname(pattern).rstrip("*/")) + posixpath.basename(pattern))
+    is_a_mask = is_named_like_a_mask(pattern)
     if pattern.lower().endswith(_SOUNDS):
         return Data(path=pattern, kind="audio")
     if pattern.lower().endswith(_SCANS):

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from worker.engine.surroundings.contents import array_for, as_one_array
+from worker.engine.surroundings.contents import array_for, as_one_array, is_named_like_a_mask
 from worker.engine.surroundings.formats import by_split, with_a_key
 from worker.engine.surroundings.record_shapes import layout_of, with_layout
 from worker.engine.surroundings.reshaping import (
@@ -109,6 +109,9 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
         yield from each_way(now, floats, partial(update, dtype="float64"))
     if _WANTS_AN_INDEX.search(message):  # as an action between two observations
         yield from (changed(now, [data], partial(update, kind="labels", shape=())) for data in no_indices[::-1][:4])
+    if "spatial targets" in message:  # a class for each pixel, in an array of its own
+        maps = [data for data in no_indices if len(data.shape) == 3 and is_named_like_a_mask(data.path)]
+        yield changed(now, maps, _as_a_map_of_labels)
     if _GREY_BESIDE_COLOUR.search(message):  # what was taken for a mask is a picture, as in restoration
         masks = [data for data in guessed if data.kind == "masks"]
         yield changed(now, masks, lambda data: update(data, kind="images", shape=(3, *data.shape[1:])))
@@ -227,6 +230,10 @@ def _for_the_product(now: StandIns, guessed: list[Data], left: int, right: int, 
     )
     if right == batch:
         yield from each_way(now, arrays, lambda data: update(data, shape=(left, *data.shape)))
+
+
+def _as_a_map_of_labels(data: Data) -> Data:
+    return update(data, kind="labels", shape=tuple(side for side in data.shape if side > MOST_CHANNELS), dtype=None)
 
 
 def _counted_from_1(data: Data) -> Data:

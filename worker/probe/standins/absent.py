@@ -72,7 +72,8 @@ class AbsentPackages:
         module, _, member = given.partition(":")
         error = "ImportError" if member else "ModuleNotFoundError"
         message = f"cannot import name {member!r} from {module!r}" if member else f"No module named {module!r}"
-        if not member and "." not in module and PathFinder.find_spec(module):
+        parent = sys.modules.get(module.rpartition(".")[0])
+        if not member and PathFinder.find_spec(module, getattr(parent, "__path__", None)):
             message = f"The package {module!r} is installed, but fails to load beside this torch and these packages"
             message += self._why_it_fails(module)
         self._stop("error", error=error, message=message, site=self._sites.here())
@@ -154,12 +155,13 @@ def unimportable(error: BaseException, sites: Sites, project: str) -> str:
 
 
 def _that_fails_to_load(error: BaseException, sites: Sites) -> str:
-    """The package whose own start-up raised the error, under an import of the script's."""
+    """The package or module whose own start-up raised the error, under an import of the script's."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     frames = [frame for frame in frames if not frame.f_code.co_filename.startswith("<frozen")]
     own = [at for at, frame in enumerate(frames) if sites.path_of(frame.f_code.co_filename)]
     if not own or (entered := frames[own[-1] + 1]).f_code.co_name != "<module>":
         return ""
-    package = str(entered.f_globals.get("__name__"))
-    is_needed = package in ("torchvision", "numpy") or package in sys.stdlib_module_names
-    return package if package.isidentifier() and not is_needed and not package.startswith("_") else ""
+    module = str(entered.f_globals.get("__name__"))
+    package = module.partition(".")[0]
+    is_needed = package in ("torch", "torchvision", "numpy") or package in sys.stdlib_module_names
+    return module if package.isidentifier() and not is_needed and not package.startswith("_") else ""

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils.data import SubsetRandomSampler
+from torch.utils.data import BatchSampler, SubsetRandomSampler
 from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 
 from ..patching import wrap
@@ -42,7 +42,16 @@ class Batches:
 
     def install(self) -> None:
         wrap(DataLoader, "__init__", self._build_loader)
-        wrap(_BaseDataLoaderIter, "__next__", lambda fetch, batches: self._shrunk(fetch(batches)))
+        wrap(_BaseDataLoaderIter, "__next__", self._fetch)
+
+    def _fetch(self, fetch: Callable[[Any], Any], batches: Any) -> Any:
+        """A sampler of episodes has a length of its own. Only in an evaluation is that sure to be no count of steps."""
+        has_episodes = batches._auto_collation and type(batches._index_sampler) is not BatchSampler
+        is_evaluating = self._short_epochs and has_episodes and not torch.is_grad_enabled()
+        if is_evaluating and batches._num_yielded >= self._unshuffled_epoch:
+            self._note("epoch", _CUT_SHORT)
+            raise StopIteration
+        return self._shrunk(fetch(batches))
 
     def _shrunk(self, batch: Any) -> Any:
         self.given += 1

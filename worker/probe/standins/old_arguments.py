@@ -148,6 +148,21 @@ def _all(*adapters: Adapter) -> Adapter:
     return lambda args, options: ", ".join(filter(None, [each(args, options) for each in adapters])) or None
 
 
+def _as_one_size(at: int) -> Adapter:
+    """For a height and a width that came one by one."""
+
+    def adapter(args: list[Any], options: dict[str, Any]) -> str | None:
+        if "height" in options and "width" in options:
+            options["size"] = options.pop("height"), options.pop("width")
+        elif len(args) > at + 1 and isinstance(args[at], int):
+            args[at : at + 2] = [(args[at], args[at + 1])]
+        else:
+            return None
+        return "height, width"
+
+    return adapter
+
+
 def _by_name(kept: int, *names: str) -> Adapter:
     """For parameters that no longer take a position."""
 
@@ -188,6 +203,8 @@ def _style(name: Any) -> Any:
 
 _MULTICHANNEL = _keyword("multichannel", lambda value: {"channel_axis": -1 if value else None})
 _ADAPTERS: dict[tuple[str, ...], Adapter] = {
+    ("albumentations", "RandomResizedCrop.__init__"): _as_one_size(1),
+    ("albumentations", "RandomSizedCrop.__init__"): _as_one_size(2),
     ("yaml", "load"): _without_loader,
     ("msgpack", "load", "loads", "unpack", "unpackb"): _keyword("encoding", lambda value: {"raw": value is None}),
     ("attr", "attrib", "ib"): _keyword("convert", lambda value: {"converter": value}),

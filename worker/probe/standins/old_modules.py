@@ -9,10 +9,12 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from . import old_albumentations
 from .hooks import member
 
 # Where each one's contents are now.
 _MOVED = {
+    **old_albumentations.MODULES,
     "sklearn.cross_validation": "sklearn.model_selection",
     "sklearn.grid_search": "sklearn.model_selection",
     "sklearn.tree.tree": "sklearn.tree._classes",

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from . import old_audio, old_graphs
+from . import old_albumentations, old_audio, old_graphs
 from .hooks import ImportHooks, Note, member
 from .old_images import image_metric, read_image, resize_image, to_image
 from .old_modules import OldModules
@@ -131,6 +131,7 @@ _GONE: dict[str, dict[str, Callable[[], Any]]] = {
     "fractions": {"gcd": lambda: math.gcd},
     "PIL": members_from("PIL", PILLOW_VERSION="__version__"),
     "PIL.Image": {"ANTIALIAS": lambda: 1, "LINEAR": lambda: 2, "CUBIC": lambda: 3},
+    **old_albumentations.FUNCTIONS,
     **old_audio.FUNCTIONS,
     "matplotlib.cm": members_from("matplotlib.pyplot", "get_cmap"),
     "networkx": old_graphs.FUNCTIONS,

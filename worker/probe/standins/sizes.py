@@ -189,6 +189,9 @@ class NamedSizes:
         for name, node in _named_values(tree):
             if isinstance(node, ast.Constant) and type(node.value) is int:  # a text is lowered as an option's value
                 node.value = self._lowered(name, node.value, False)
+            elif isinstance(node, ast.Dict) and _BATCH.search(name):  # one for each phase
+                for size in (each for each in node.values if isinstance(each, ast.Constant)):
+                    size.value = self._lowered(name, size.value, False)
             elif isinstance(node, ast.Tuple | ast.List) and _SHAPE.search(name) and len(node.elts) <= 3:
                 for side in (each for each in node.elts if isinstance(each, ast.Constant)):
                     side.value = self._side(name, side.value)

@@ -32,6 +32,7 @@ MOST_ON_DEMAND = 20_000
 SAMPLES_WITHOUT_A_TRUE_SIZE = 4096
 LINES_FOR_A_SAMPLE = 10
 SECONDS_OF_AUDIO = 3
+FREE_SHARE = 0.3  # of the disk
 USUAL_SCAN = (64, 64, 64)
 
 _PUBLISHED = ("public", "archive", "weights")
@@ -48,6 +49,7 @@ class Supply:
         self._has_true_sizes = samples is None
         self.project: Path | None = None  # set in a sandbox, where the project's other scripts may be run
         self._made: dict[str, Data] = {}
+        self._has_made_room = False
         self._on_the_way: set[str] = set()
 
     def lay_out(self) -> None:
@@ -190,6 +192,7 @@ class Supply:
         cached = self._cache / f"{zlib.crc32(key.encode()):08x}{zlib.adler32(key.encode()):08x}{suffix}"
         if not cached.exists():
             self._cache.mkdir(parents=True, exist_ok=True)
+            self._make_room()
             unfinished = cached.with_name(f"unfinished{suffix}")
             with Unwatched():
                 self._write(siblings, unfinished, number, label)
@@ -198,6 +201,14 @@ class Supply:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         _link(cached, path)
         self._made[path] = data
+
+    def _make_room(self) -> None:
+        """Once in a run. The files of guesses that were given up would fill the disk."""
+        disk = shutil.disk_usage(self._cache)
+        if disk.free < FREE_SHARE * disk.total and not self._has_made_room:
+            self._has_made_room = True
+            for unused in [file for file in self._cache.iterdir() if file.is_file() and file.stat().st_nlink == 1]:
+                unused.unlink()
 
     def _write(self, siblings: list[Data], file: Path, number: int, label: int) -> None:
         data = siblings[0]
