@@ -229,6 +229,8 @@ def _guesses(runner: Runner, sources: Sources, trace: Trace) -> Iterable[Guess]:
     yield from (Guess(each, has_trained) for each in shapes.for_unread_files(now, given, trace))
     yield from (Guess(each, False) for each in missing_files.with_other_names(now, given, trace, sources))
     yield from (Guess(each, False) for each in missing_files.with_other_names_in_lists(now, given, trace, sources))
+    if has_trained and trace.ending.error == "IndexError":
+        yield Guess(shapes.as_large_as_photos(now, given, trace), True)
     if has_trained and trace.has_made_up_data and now.samples and trace.ending.error in _OF_TOO_FEW:
         # It may cut its set for validation out at a fixed place. The epoch must still end within the trial.
         code = (sources.line(path, line) for path, lines in trace.lines.items() for line in lines)

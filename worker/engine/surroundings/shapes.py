@@ -46,7 +46,7 @@ def for_a_finite_loss(now: StandIns, given: tuple[Data, ...], trace: Trace) -> I
 
 
 def as_large_as_photos(now: StandIns, given: tuple[Data, ...], trace: Trace) -> StandIns:
-    """The project's real boxes may lie outside a small made-up image, and leave a batch with none to count."""
+    """The project's real boxes may lie outside a small made-up image, or leave a batch with none to count."""
     guessed = guessed_and_read(now, given, trace)
     has_real_labels = all(data.kind in ("images", "weights", "folder") for data in guessed)
     small = [data for data in guessed if data.kind == "images" and max(data.shape[1:]) < PHOTO_SIDE]
