@@ -46,6 +46,7 @@ def test_a_script_may_ask_for_a_free_gpu_and_assert_that_it_is_on_it(workshop):
         ("-q -d Memory | grep -A4 GPU | grep Free", "Free : 15999 MiB"),
         ("--format=csv --query-gpu=index,memory.free", "index, memory.free 0, 16000 MiB"),
         ("| grep -o '[0-9]*MiB / [0-9]*MiB'", "1MiB / 16000MiB"),
+        ("-q -x | grep -o '<total>.*</total>'", "<total>16000 MiB</total>"),
         ("-L | wc -l", "1"),
     ],
 )

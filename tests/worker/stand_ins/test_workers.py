@@ -3,6 +3,9 @@
 import pytest
 
 from tests.scripts import added_lines, mend, script
+from worker.engine import Workshop
+from worker.limits import Limits
+from worker.sandbox import Sandbox
 
 HOGWILD = script("""
     import torch.multiprocessing as mp
@@ -57,3 +60,10 @@ def test_of_two_kinds_that_die_the_more_numerous_is_taken_in(workshop):
         workshop, source.replace("def train(rank):", "def train(rank):\n    __import__('numpy').load('a.npy')")
     )
     assert (report.verdict, added_lines(report.patch)) == ("verified", ["h = h * 2"]), report.reason
+
+
+def test_a_worker_that_waits_for_another_process_to_step_is_told_so():
+    source = HOGWILD.replace("METHOD", "spawn").replace("optimizer.step()", "__import__('time').sleep(600)")
+    with Workshop(Sandbox(Limits(run_seconds=5), True)) as workshop:
+        report = mend(workshop, source)
+    assert report.reason_code == "timed_out" and "trains in one process" in report.reason

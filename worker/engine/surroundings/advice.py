@@ -34,6 +34,11 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
     if trace is None:
         return problem
     cause = problem.cause or problem.reason
+    if problem.code == ReasonCode.TIMED_OUT and runner.stand_ins.worker and trace.losses and not trace.clock:
+        return problem._replace(
+            reason=f"The worker waits at {trace.where(trace.ending.site)}, after a backward pass. It ran alone, and "
+            "gradmend cannot follow updates that another process makes. Name an entry that trains in one process."
+        )
     if problem.code == ReasonCode.TIMED_OUT:
         searching = f" It may be searching the synthetic data for what only real data has. {_BRING_DATA}."
         doubt = searching if trace.has_made_up_data and not trace.clock else ""

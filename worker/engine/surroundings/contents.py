@@ -22,7 +22,6 @@ CLOUD = (1024, 3)
 SPECTROGRAM = (80, 188)  # the usual bands, and a frame for each 256 samples of a made-up sound
 MANY_CLASSES = 10
 FOLDERS_ONE_BY_ONE = 4  # enough for two domains, each with a set for testing
-FOLDERS_BY_NUMBERED_NAMES = 3  # a made-up sample has no more parts beside it, so these are a real list's classes
 FILES_IN_EACH_FOLDER = 8
 CELEBA_SHAPE = (3, 218, 178)
 
@@ -278,7 +277,8 @@ def _named_files(miss: Miss, pattern: str, now: StandIns, trace: Trace) -> Itera
     """For a file that no listing gave. A second one in a folder nearby shows that a real list names them."""
     folder, name = posixpath.split(pattern)
     beside = [data for data in now.data if data.path.rsplit("/", 2)[::2] == pattern.rsplit("/", 2)[::2]]
-    is_real = len(beside) >= FOLDERS_BY_NUMBERED_NAMES or not _MADE_UP.fullmatch(posixpath.basename(miss.path))
+    is_of_a_sample = _MADE_UP.fullmatch(posixpath.basename(miss.path)) or _NUMBERED.search(miss.path)
+    is_real = not is_of_a_sample or len(beside) >= FOLDERS_ONE_BY_ONE  # no sample has so many parts
     for data in now.data[::-1] if is_real else ():
         shared = posixpath.commonprefix([f"{folder}/", data.path]).rpartition("/")[0]
         if shared and data.kind == files_for(pattern, trace).kind and posixpath.basename(data.path) == name:

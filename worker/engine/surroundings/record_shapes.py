@@ -36,6 +36,7 @@ _NO_TABLE = re.compile(r"^(list|string) indices must be integers.*str|^only inte
 _NO_NUMBER = re.compile(r"(data type|dimensions|real number, not) '?str|invalid literal|convert string|numpy\.str_")
 _NO_TEXT = re.compile(r"(expected|must be) str.* '?int|concatenate str \(not \"int|'int' and 'str'")
 _NO_ITEM = re.compile(r"unhashable type: 'list'|argument must be .* not 'list'|indices must be .* not list")
+_POINTS_TOO_FAR = re.compile(r"^list index out of range|^index \d+ is out of bounds")
 _UNPACKING = re.compile(r"values to unpack \(expected (\d+)")
 _OF_ARRAYS = ("shape", "astype", "reshape", "transpose", "size", "ndim", "dtype", "tolist", "T", "float", "long")
 
@@ -67,7 +68,7 @@ def _wanted(message: str) -> Iterator[tuple[str, Form]]:
         yield "str", lambda _: "{id}"  # or it adds to what it takes for a number
     if _NO_ITEM.search(message):
         yield "list", lambda items: items[0]
-    if message == "list index out of range":  # a number that points into another record
+    if _POINTS_TOO_FAR.search(message):  # a number that points into another record, or into a sentence
         yield "int", lambda part: 0 if part == "{index}" else part
     if (found := _UNPACKING.search(message)) and int(found[1]) <= MOST_ITEMS:
         yield from ((kind, partial(_with_length, int(found[1]))) for kind in ("list", "array"))

@@ -32,6 +32,9 @@ case " $* " in
     *--query-gpu*) printf '%s\n' "$head" "$row";;
     *--query-compute-apps* | *' pmon '*) ;;
     *' -L '* | *--list-gpus*) echo 'GPU 0: Stand-in (UUID: GPU-0)';;
+    *' -x '* | *--xml-format*) printf '%s' '<nvidia_smi_log><driver_version>440.00</driver_version><gpu>' \
+        '<product_name>Stand-in</product_name><persistence_mode>Disabled</persistence_mode><fb_memory_usage>' \
+        '<total>16000 MiB</total><used>1 MiB</used><free>15999 MiB</free></fb_memory_usage></gpu></nvidia_smi_log>';;
     *' -q '*) printf '%s\n' 'GPU 00000000:00:00.0' '    FB Memory Usage' \
         '        Total : 16000 MiB' '        Used  : 1 MiB' '        Free  : 15999 MiB';;
     *) cat <<TABLE;;
