@@ -12,7 +12,7 @@ from typing import Any
 
 from ..patching import wrap
 from ..sites import Sites
-from .hooks import ImportHooks, Note, called_by_script, member
+from .hooks import ImportHooks, Note, called_by_script, is_there, member
 
 SKIPPED = "The script's downloads, and its checks of them, were skipped."
 _EMPTY = {".zip": b"PK\x05\x06" + bytes(18), **dict.fromkeys((".tar.gz", ".tgz"), gzip.compress(bytes(10240), mtime=0))}
@@ -60,8 +60,7 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
 
         def instead(kind: Any, root: str, check: str | None = None) -> Any:
             names = (url[1] if isinstance(url, tuple) else os.path.basename(url) for url in kind.urls)
-            # By `access`, since a look by `stat` would be taken for the script's, and have the archive made up.
-            if all(os.access(os.path.join(root, kind.name, name), os.F_OK) for name in names):
+            if all(is_there(os.path.join(root, kind.name, name)) for name in names):
                 return download(kind, root, check)
             note("download", SKIPPED)
             return os.path.join(root, kind.name, kind.dirname)

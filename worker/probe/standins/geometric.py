@@ -11,7 +11,7 @@ import torch
 from ..patching import wrap
 from ..tensors import Unwatched
 from . import public_graphs, synthetic
-from .hooks import ImportHooks, Note, member
+from .hooks import ImportHooks, Note, is_there, member
 
 NODES = 600
 GRAPHS_IN_A_SPLIT = 4
@@ -52,7 +52,7 @@ def install(hooks: ImportHooks, note: Note) -> None:
             real(dataset)
 
     def process(real: Callable[..., None], dataset: Any) -> None:
-        if (kind := _kind_to_make_up(dataset)) is None or _exist(dataset.processed_paths):
+        if (kind := _kind_to_make_up(dataset)) is None or all(map(is_there, dataset.processed_paths)):
             real(dataset)
             return
         name = type(dataset).__name__
@@ -75,12 +75,7 @@ def _kind_to_make_up(dataset: Any) -> _Kind | None:
     kind = _KINDS.get(name) or _KINDS.get(f"{name} {str(vars(dataset).get('name')).lower()}")
     if kind is None or not type(dataset).__module__.startswith("torch_geometric."):
         return None
-    return None if _exist(dataset.raw_paths) else kind
-
-
-def _exist(paths: list[str]) -> bool:
-    """By `access`, since a look by `stat` would be taken for the script's, and have the file made up."""
-    return all(os.access(path, os.F_OK) for path in paths)
+    return None if all(map(is_there, dataset.raw_paths)) else kind
 
 
 def _graph(kind: _Kind, has_one_test: bool = False) -> Any:

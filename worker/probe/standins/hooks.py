@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib.util
+import os
 import sys
 from collections.abc import Callable, Collection
 from importlib.machinery import ModuleSpec
@@ -77,6 +78,11 @@ def when_asked_for(module: Any, names: Collection[str], change: Callable[[str], 
 def member(module: str, name: str) -> Any:
     """From a library that is imported only now, since the probe cannot count on it."""
     return functools.reduce(getattr, name.split("."), importlib.import_module(module))
+
+
+def is_there(path: str | os.PathLike[str]) -> bool:
+    """A look by `stat` would be taken for the script's, and have the file made up."""
+    return os.access(path, os.F_OK)
 
 
 def called_by_script(sites: Sites) -> bool:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ..patching import wrap
 from . import hub_files
-from .hooks import ImportHooks, Note
+from .hooks import ImportHooks, Note, is_there
 
 
 class _Need(NamedTuple):
@@ -108,10 +108,10 @@ def _files_in(folder: str) -> list[str]:
 
 
 def _is_a_file(path: str) -> bool:
-    return os.access(path, os.F_OK) and not os.access(f"{path}/.", os.F_OK)
+    return is_there(path) and not is_there(f"{path}/.")
 
 
 def _is_cached(name: str, options: dict[str, Any]) -> bool:
     caches = [options.get("cache_dir"), os.environ.get("HF_HUB_CACHE"), os.environ.get("TRANSFORMERS_CACHE")]
     caches.append(f"{os.environ.get('HF_HOME') or os.path.expanduser('~/.cache/huggingface')}/hub")
-    return any(each and os.access(f"{each}/models--{name.replace('/', '--')}", os.F_OK) for each in caches)
+    return any(each and is_there(f"{each}/models--{name.replace('/', '--')}") for each in caches)

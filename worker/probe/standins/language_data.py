@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import importlib
-import os
 import re
 from collections.abc import Callable
 from typing import Any
 
 from ..patching import wrap
-from .hooks import Note, member
+from .hooks import Note, is_there, member
 
 WORDS_IN_A_SENTENCE = 8
 
@@ -37,8 +36,7 @@ class LanguageData:
     def install_for_spacy(self, spacy: Any) -> None:
         def load(real: Callable[..., Any], /, name: Any, *args: Any, **kwargs: Any) -> Any:
             found = _SPACY_MODEL.fullmatch(str(name))
-            # By `access`, since a look by `stat` would be taken for the script's, and have the folder made up.
-            if not found or spacy.util.is_package(name) or os.access(name, os.F_OK):
+            if not found or spacy.util.is_package(name) or is_there(name):
                 return real(name, *args, **kwargs)
             self._note(f"language:{name}", f"spaCy's model {name} is not installed. Its tokenizer alone stood in.")
             (language := spacy.blank(found[1])).add_pipe("sentencizer")

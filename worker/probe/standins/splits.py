@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence, Sized
-from numbers import Integral
 from typing import Any
 
 import torch
@@ -35,14 +35,13 @@ class Splits:
         if type(loader.sampler) is SubsetRandomSampler:
             self._fit(loader.sampler, loader.dataset)
 
-    def _fit(self, part: Any, dataset: object) -> None:
+    def _fit(self, part: Any, dataset: Any) -> None:
         """Only for a set of far more: an index that is one too large is the script's own mistake."""
-        if not (isinstance(dataset, Sized) and hasattr(part.indices, "__len__")):
-            return
-        indices, count = part.indices, len(dataset)
-        if count and len(indices) and isinstance(indices[0], Integral | torch.Tensor) and max(indices) >= 2 * count:
-            part.indices = [int(each) % count for each in indices[:count]]
-            self._say()
+        with contextlib.suppress(TypeError, ValueError, NotImplementedError):  # no length, or keys that are no numbers
+            indices = part.indices.tolist() if isinstance(part.indices, torch.Tensor) else part.indices
+            if 0 < 2 * (count := len(dataset)) <= max(indices[:]):
+                part.indices = [int(each) % count for each in indices[:count]]
+                self._say()
 
     def _say(self) -> None:
         self._note("split", "A split that counts on the real dataset's size was fitted to the made-up one.")

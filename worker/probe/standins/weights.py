@@ -16,7 +16,7 @@ import torch
 import torch.utils.model_zoo
 
 from ..patching import wrap
-from .hooks import ImportHooks, Note, member
+from .hooks import ImportHooks, Note, is_there, member
 
 MARK = b"gradmend: a checkpoint with no weights\n"
 
@@ -120,8 +120,7 @@ class Weights:
     def _download(self, _real: object, url: str, model_dir: str | None = None, *_: object, **options: Any) -> Any:
         name = options.get("file_name") or os.path.basename(urllib.parse.urlparse(url).path)
         folders = [model_dir, f"{torch.hub.get_dir()}/checkpoints"]
-        # Not by `stat`, which would take the look for the script's, and have the file made up.
-        if own := next((path for each in folders if each and os.access(path := Path(each, name), os.R_OK)), None):
+        if own := next((path for each in folders if each and is_there(path := Path(each, name))), None):
             return torch.load(own, map_location="cpu", weights_only=False)
         for folder in ("", "checkpoints", "hub/checkpoints") if self._cache else ():
             if (cached := Path(self._cache or "", folder, name)).is_file():
