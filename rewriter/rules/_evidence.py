@@ -110,6 +110,8 @@ def sources_of(file: SourceFile, node: ast.AST, depth: int = 4) -> Iterator[ast.
         for binding in file.names.bindings(each.id, each) if depth and isinstance(each, ast.Name) else ():
             if isinstance(statement := file.parent(binding), ast.Assign | ast.AugAssign):
                 yield from sources_of(file, statement.value, depth - 1)
+            elif isinstance(statement, ast.withitem):
+                yield from sources_of(file, statement.context_expr, depth - 1)
 
 
 def is_comparison(file: SourceFile, node: ast.AST) -> bool:

@@ -63,10 +63,10 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
 def _loads_of_objects(file: SourceFile, context: Context) -> Iterator[Hit]:
     """An archive raises only where one of its arrays is read."""
     failed = [node for node in file.nodes(ast.Call, ast.Subscript) if raised(context, file, node, "allow_pickle")]
-    near = {
-        each for node in failed for each in ([node] if isinstance(node, ast.Call) else sources_of(file, node.value))
-    }
-    for call in file.calls("numpy.load"):
+    loads = list(file.calls("numpy.load"))
+    read = (node.value if isinstance(node, ast.Subscript) else node for node in failed)
+    near = {each for node in read for each in ([node] if node in loads else sources_of(file, node))}
+    for call in loads:
         if call in near and not argument(call, 2, "allow_pickle"):
             message = "This file holds pickled objects, which `np.load` now refuses unless told. They can run code."
             yield Hit(
@@ -123,6 +123,11 @@ def examples() -> Iterator[Example]:
         "table = np.load(path).item()",
         "table = np.load(path, allow_pickle=True).item()",
         facts={RAISED: {"np.load(path)": "Object arrays cannot be loaded when allow_pickle=False"}},
+    )
+    yield fixed(
+        "with np.load(path) as archive:\n    pairs = list(archive.items())",
+        "with np.load(path, allow_pickle=True) as archive:\n    pairs = list(archive.items())",
+        facts={RAISED: {"list(archive.items())": "Object arrays cannot be loaded when allow_pickle=False"}},
     )
     yield fixed("n = np.sum(p.numel() for p in weights)", "n = sum(p.numel() for p in weights)")
     yield fixed("cut = np.percentile(x, 9, interpolation='lower')", "cut = np.percentile(x, 9, method='lower')")

@@ -32,6 +32,7 @@ FILES_READ_AHEAD = 3
 # Other data would at best lead round such a line.
 _OF_A_QUOTIENT = re.compile(
     r"slice indices must be integers|'(numpy\.)?float(64)?' object cannot be interpreted as an int"
+    r"|narrow\(\) received an invalid combination of arguments - got \([^)]*float"
 )
 
 

@@ -159,7 +159,7 @@ def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
         yield now.changed(fewer=False, needs_its_counts=True)
     if "epoch" in kinds and now.brief_evaluation:
         yield now.changed(brief_evaluation=False)
-    if "epoch" in kinds:
+    elif "epoch" in kinds:
         yield now.changed(short_epochs=False)
     if "batch" in kinds and now.batch and trace.ending.error in ERRORS_OF_A_SIZE:
         thin = now.thin or trace.can_thin  # to make up for the time

@@ -276,7 +276,7 @@ def _is_read_as_text(miss: Miss, trace: Trace, sources: Sources) -> bool:
 def _named_files(miss: Miss, pattern: str, now: StandIns, trace: Trace) -> Iterator[Data]:
     """For a file that no listing gave. A second one in a folder nearby shows that a real list names them."""
     folder, name = posixpath.split(pattern)
-    beside = [data for data in now.data if data.path.rsplit("/", 2)[::2] == pattern.rsplit("/", 2)[::2]]
+    beside = [data for data in now.data if _differs_in_one_folder(data.path, pattern)]
     is_of_a_sample = _MADE_UP.fullmatch(posixpath.basename(miss.path)) or _NUMBERED.search(miss.path)
     is_real = not is_of_a_sample or len(beside) >= FOLDERS_ONE_BY_ONE  # no sample has so many parts
     for data in now.data[::-1] if is_real else ():
@@ -290,6 +290,11 @@ def _named_files(miss: Miss, pattern: str, now: StandIns, trace: Trace) -> Itera
         if "_labelIds" in miss.path and data.kind == "masks"
         else data
     )
+
+
+def _differs_in_one_folder(path: str, other: str) -> bool:
+    (*ours, name), (*theirs, other_name) = path.split("/"), other.split("/")
+    return name == other_name and len(ours) == len(theirs) and sum(map(str.__ne__, ours, theirs)) == 1
 
 
 def array_for(path: str, key: str | None = None) -> Data:

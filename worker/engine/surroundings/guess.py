@@ -23,6 +23,8 @@ class Guess(NamedTuple):
         got_to_train = after.worker and after.ending.kind == "paused"  # in another process, whose lines go unseen
         if got_to_train or (after.launches and not before.launches) or _ran_through_without_data(before, after):
             return True
+        if _has_its_first_batch(before, after):
+            return True
         if self.may_evade and not _ran_the_failing_line(after, before):
             return False
         if _reach(after) >= _reach(before) and _looks_for_the_next_file(before, after):
@@ -72,6 +74,12 @@ def _ran_through_without_data(before: Trace, after: Trace) -> bool:
     pairs = zip(training, before.stack(before.ending.site), strict=False)
     trained, failed = next((pair for pair in pairs if pair[0][:2] != pair[1][:2]), (None, None))
     return bool(trained and failed and trained.path == failed.path and trained.line < failed.line)
+
+
+def _has_its_first_batch(before: Trace, after: Trace) -> bool:
+    """With a file that it lacked. It pauses there, on the line that failed, so it may have run no new one."""
+    lacked, lacks = ({miss.path for miss in trace.misses if miss.how == "read"} for trace in (before, after))
+    return after.has_huge_batch and not (before.side or before.losses) and bool(lacked - lacks)
 
 
 def _looks_for_the_next_file(before: Trace, after: Trace) -> bool:
