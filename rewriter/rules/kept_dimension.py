@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterator
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
-from rewriter.rulekit.calls import called_name, is_constant, is_unpacking, keyword
+from rewriter.rulekit.calls import argument, called_name, is_constant, is_unpacking, keyword
 from rewriter.rules._edits import with_keyword
 from rewriter.rules._evidence import RAISED, operation, raised
 
 _ERRORS = ("The expanded size of the tensor", "Dimension out of range")
+_OF_A_JOIN = "Tensors must have same number of dimensions"
 _INTO_A_COLUMN = re.compile(r"output with shape \[(\d+), 1\] doesn't match the broadcast shape \[\1, \1\]")
 _PLACE_OF_DIM = {**dict.fromkeys(("sum", "mean", "prod", "max", "min", "median", "std", "var"), 0), "norm": 1}
 _COUNT_ON_IT = ("expand_as", "expand", "squeeze", "unsqueeze", "transpose")
@@ -27,6 +28,8 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     dated = [call for call in uses if failing and called_name(call) == "expand_as"]
     sums = (each for each in file.nodes(ast.AugAssign) if _INTO_A_COLUMN.search(str(context.fact(RAISED, file, each))))
     reductions = [*(uses[call] for call in [*failing, *dated]), *(_reduction_behind(file, each.value) for each in sums)]
+    for join in (each for each in file.calls("torch.cat") if raised(context, file, each, _OF_A_JOIN)):
+        reductions += _joined_along_their_dimension(file, join)
     for reduction in filter(None, dict.fromkeys(reductions)):
         yield Hit(
             reduction,
@@ -34,6 +37,34 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
             "Pass `keepdim=True`.",
             with_keyword(reduction, "keepdim", "True"),
         )
+
+
+def _joined_along_their_dimension(file: SourceFile, join: ast.Call) -> Iterator[ast.Call]:
+    """A variable counts if each of its values is such a reduction, and it is only ever joined."""
+    parts, dimension = argument(join, 0, "tensors"), argument(join, 1, "dim")
+    for part in parts.elts if isinstance(parts, ast.Tuple | ast.List) and dimension else ():
+        values: list[ast.expr | None] = [part]
+        if isinstance(part, ast.Name):
+            is_only_joined = all(_is_joined(file, use) for use in file.names.uses(part.id, part))
+            values = [_value_of(file, each) for each in file.names.bindings(part.id, part)] if is_only_joined else []
+        found = [each for value in values if (each := _reduction_behind(file, value)) and _is_over(each, dimension)]
+        yield from found if len(found) == len(values) else ()
+
+
+def _is_joined(file: SourceFile, node: ast.AST) -> bool:
+    parts = file.parent(node)
+    return isinstance(parts, ast.Tuple | ast.List) and called_name(file.parent(parts) or parts) == "cat"
+
+
+def _value_of(file: SourceFile, binding: ast.AST) -> ast.expr | None:
+    """Also of `top, _ = x.max(1)`."""
+    pair = file.parent(binding)
+    return file.names.assigned(pair if isinstance(pair, ast.Tuple) and pair.elts[0] is binding else binding)
+
+
+def _is_over(reduction: ast.Call, dimension: ast.expr | None) -> bool:
+    given = keyword(reduction, "dim")
+    return dimension is not None and ast.dump(given.value if given else reduction.args[-1]) == ast.dump(dimension)
 
 
 def _reduction_behind(file: SourceFile, node: ast.expr | None) -> ast.Call | None:
@@ -76,18 +107,24 @@ def examples() -> Iterator[Example]:
     yield fixed("ends = mask.sum(1).unsqueeze(2)", "ends = mask.sum(1, keepdim=True).unsqueeze(2)", facts=facts)
     error = "output with shape [8, 1] doesn't match the broadcast shape [8, 8]"
     yield fixed("score += x.sum(1)", "score += x.sum(1, keepdim=True)", facts={RAISED: {"score += x.sum(1)": error}})
+    yield fixed(
+        "v, _ = q.max(1)\nboth = torch.cat((r, v), 1)\nv, _ = torch.max(both, 1)",
+        "v, _ = q.max(1, keepdim=True)\nboth = torch.cat((r, v), 1)\nv, _ = torch.max(both, 1, keepdim=True)",
+        facts={RAISED: {"torch.cat((r, v), 1)": _OF_A_JOIN}},
+    )
+    yield left_alone("both = torch.cat((r, q.sum(2)), 1)", facts={RAISED: {"torch.cat((r, q.sum(2)), 1)": _OF_A_JOIN}})
     yield left_alone("degrees = edges.sum(1).expand_as(edges)")
 
 
 RULE = Rule(
     id="kept-dimension",
-    summary="A reduction that is expanded along the dimension that it dropped, or added to a column",
+    summary="A reduction that is expanded or joined along the dimension that it dropped, or added to a column",
     why="`sum`, `mean`, `norm`, `max` and their like kept the reduced dimension, and there was no broadcasting, so "
     "scripts expanded the result. The edit is made once a run has failed there.",
     changed_in="torch 0.2",
     effect="error",
     fix="needs-fact",
-    screen=("expand", "squeeze", "transpose", "+=", "-=", "*=", "/="),
+    screen=("expand", "cat", "squeeze", "transpose", "+=", "-=", "*=", "/="),
     find=find,
     examples=examples,
 )

@@ -155,3 +155,8 @@ def test_a_library_that_looks_for_an_absent_package_has_not_used_it(workshop):
         pyplot.plot(np.zeros(3), [1, 2, 3])
     """
     assert_repaired(mend(workshop, with_own_data(setup)), "`tensorflow` cannot be imported")
+
+
+def test_nobody_is_told_to_install_what_only_tensorflow_1_had(workshop):
+    report = mend(workshop, with_own_data("import tensorflow as tf\nsettings = tf.contrib.training.HParams(size=4)"))
+    assert report.reason_code == "missing_package" and "ended with TensorFlow 1" in report.reason

@@ -76,6 +76,12 @@ def test_cityscapes_gives_the_masks_that_a_real_list_names(lay_out):
         assert set(np.unique(Image.open(path))) == labels
 
 
+def test_a_made_up_image_of_any_set_gets_a_box_as_yolo_keeps_it(lay_out):
+    lay_out("helmets/labels/train/00000.txt")
+    [[label, *box]] = rows("helmets/labels/train/00003.txt")
+    assert label == "0" and len(box) == 4 and all(0 < float(each) < 1 for each in box)
+
+
 def test_voc_has_a_box_within_each_image(lay_out):
     lay_out("VOC2007/ImageSets/Main/trainval.txt")
     for [name] in rows("VOC2007/ImageSets/Main/trainval.txt"):

@@ -1,5 +1,7 @@
 """Records whose reader hides what it wants from the source, and shows it only by its errors."""
 
+import textwrap
+
 import pytest
 
 from tests.scripts import added_lines, mend
@@ -19,6 +21,7 @@ READERS = {
     "an array is a table": "hidden(pickle.load(open('sets.pkl', 'rb')))['train'].shape",
     "an array is a pair": "left, right = hidden(pickle.load(open('sets.pkl', 'rb')))\nassert left.ndim == 2",
     "a number points into a list": "[[1, 2][hidden(each['at'])] for each in json.load(open('train.json'))]",
+    "a number is a sound": "[__import__('soundfile').read(hidden(each[0])) for each in json.load(open('train.json'))]",
     "keys are named bytes": "PART = b'train'\npickle.load(open('sets.pkl', 'rb'), encoding='bytes')[PART].shape",
 }
 
@@ -82,3 +85,13 @@ def test_lines_that_are_opened_as_files_name_images(workshop):
         loader = DataLoader(TensorDataset(x, (x[:, 0, 0, 0] > x[:, 0, 0, 0].median()).long()), 8, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 48)), "train.txt is missing")
+
+
+def test_an_array_that_is_all_padding_beside_sentences_becomes_sentences(workshop):
+    setup = """
+        table = pickle.load(open("train.pkl", "rb"))
+        sentences = [torch.LongTensor(ids) for ids in table["sentences"]]
+        words = torch.tensor(table["others"][1][:3]).long().sum()
+    """
+    source = with_own_data(READING + textwrap.dedent(setup), batch="x = x * words / words")
+    assert_repaired(mend(workshop, source), "train.pkl is missing")

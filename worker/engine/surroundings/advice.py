@@ -22,6 +22,7 @@ _MAY_LIE_IN_THE_DATA = (ReasonCode.LOSS_NOT_FINITE, ReasonCode.LOSS_UNDECIDED, R
 _WANTS_ARGUMENTS = re.compile(r"^usage:|^Usage:|Missing (option|argument)|sys\.argv\[\w+\]", re.MULTILINE)
 _USAGE = re.compile(r"^usage: \S+ (.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 _OF_THE_HUB = re.compile(r"huggingface\.co|^Unrecognized model in|^Repo id must")
+_OF_TENSORFLOW_1 = re.compile(r"\.contrib\.|\bread_data_sets\(")
 _RAISES = re.compile(r"(^|:)\s*raise \w+\(|^\s*assert .*(exists|isfile|isdir)\(")
 _LACKS_A_SIMULATOR = ("DependencyNotInstalled", "NameNotFound", "NamespaceNotFound")  # Gym's errors
 _DONE_WITHOUT = (".ini", ".cfg", ".tar", ".pth", ".ckpt")  # settings, and checkpoints to resume from
@@ -52,6 +53,9 @@ def advised(problem: Problem, outcome: Outcome, runner: Runner) -> Problem:
         return problem._replace(reason=f"{problem.reason} The synthetic data may be the cause. {_BRING_DATA}.")
     if problem.code == ReasonCode.MISSING_PACKAGE and "No module named 'pkg_resources'" in cause:
         return problem._replace(reason=f"{cause} setuptools has dropped that module: install `setuptools<81` too.")
+    if "'tensorflow" in cause and _OF_TENSORFLOW_1.search(readers.failing_code(trace, outcome.sources)):
+        why = "That part ended with TensorFlow 1, which does not install on this Python."
+        return problem._replace(reason=f"{cause} {why} Replace it, as `HParams` with `argparse.Namespace`.")
     if problem.code == ReasonCode.MISSING_PACKAGE and (advice := _import_path_advice(runner, outcome, trace)):
         return problem._replace(reason=f"{cause} {advice}")
     if problem.code not in _ENDED:

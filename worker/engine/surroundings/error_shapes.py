@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from worker.engine.surroundings.contents import array_for, as_one_array, is_named_like_a_mask
+from worker.engine.surroundings.contents import CLOUD, array_for, as_one_array, is_named_like_a_mask
 from worker.engine.surroundings.formats import by_split, with_a_key
 from worker.engine.surroundings.record_shapes import layout_of, with_layout
 from worker.engine.surroundings.reshaping import (
@@ -137,6 +137,8 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
     if view := _VIEW.search(message):
         shape = tuple(int(each) for each in re.findall(r"(?<![-\d])[1-9]\d{0,5}(?!\d)", view[1]))
         arrays = [data for data in guessed if data.has_rows and 0 < math.prod(shape) <= LARGEST_ROW]
+        if shape == CLOUD[1:]:  # any number of points
+            yield from each_way(now, arrays, partial(update, shape=CLOUD))
         yield from each_way(now, arrays, partial(update, shape=shape))
     yield from _with_the_side_that_fits(now, guessed, message)
     yield from _of_the_rank_asked_for(now, guessed, message)

@@ -66,6 +66,8 @@ def _wanted(message: str) -> Iterator[tuple[str, Form]]:
     if _NO_TEXT.search(message):
         yield from (("int", partial(_instead, text)) for text in ("{name}.png", "{sentence}"))
         yield "str", lambda _: "{id}"  # or it adds to what it takes for a number
+    if re.match(r"Error opening \d+:", message):  # libsndfile took the number for an open file
+        yield "int", partial(_instead, "{name}.wav")
     if _NO_ITEM.search(message):
         yield "list", lambda items: items[0]
     if _POINTS_TOO_FAR.search(message):  # a number that points into another record, or into a sentence

@@ -29,6 +29,7 @@ CLASSES_TO_SAMPLE = 16
 CLASSES_TO_PICK_FROM = 150
 PHOTO_SIDE = 512
 
+_SENTENCES = '[["{id}", "..."], "..."]'
 _EMBEDDINGS = (100, 200, 50)
 _ROWS = ((3, 32, 32), (32, 32, 3), (1, 28, 28), (28, 28), (16, 16), CLOUD, (1,), (), (24, 64, 64, 3))
 _LOW_RESOLUTION = re.compile(r"(?<![a-z])(lr|lq|low|x[234])(?![a-z])|bicubic", re.IGNORECASE)
@@ -43,6 +44,9 @@ def for_a_finite_loss(now: StandIns, given: tuple[Data, ...], trace: Trace) -> I
     masks = [data for data in guessed_and_read(now, given, trace) if data.kind in ("masks", "regions")]
     for fields in ({"labels": CITYSCAPES_IDS}, {"classes": 1}, {"labels": (1, 2)}):
         yield changed(now, masks, partial(update, **fields))
+    # Beside sentences, an array is likely one too: cast to integers, it is all padding.
+    mixed = [data for data in guessed_and_read(now, given, trace) if "{id}" in data.layout]
+    yield changed(now, mixed, lambda data: update(data, layout=data.layout.replace('"{array}"', _SENTENCES)))
 
 
 def as_large_as_photos(now: StandIns, given: tuple[Data, ...], trace: Trace) -> StandIns:

@@ -206,6 +206,11 @@ def _darknet(root: str, found: re.Match[str], trace: Trace) -> list[Data]:
     return [*listed, images(f"{top}/images/{split}/*.jpg", side, side, key="things"), boxes]
 
 
+def _darknet_boxes(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """For a set of the project's own, whose made-up images are there already. It may have only one class."""
+    return [listing(f"{root}{found['folder']}/*.txt", "0 0.5 0.5 0.{rating}5 0.4")]
+
+
 def _few_shot_table(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     line = "n{class:08}{index:08}.jpg,n{class:08}"
     table = listing(root + found[0], line, header="filename,label", classes=40, count=1600)
@@ -263,6 +268,7 @@ LAYOUTS: dict[str, Layout] = {
     r"(CIFAR_FS|FC100|miniImageNet_category_split)_(?P<part>train|val|test)(_phase_\w+)?\.pickle": _few_shot_pickles,
     r"(?P<set>coco\d*)/((?P<list>trainvalno5k|5k|(train|val)2017)\.txt"
     r"|(?<=128/)images/(?P<folder>train2017)(/\*.*)?)": _darknet,
+    r"(?P<folder>labels(/\w+)?)/0\d{4}\.txt": _darknet_boxes,
     r"(?P<set>tiny-imagenet-200)/(train|val/images|wnids\.txt|val/val_annotations\.txt)": _tiny_imagenet,
     r"list_eval_partition\.txt": lines("{name}.jpg {label}", classes=3),
     r"(lfw\w*[_/])pairs\.txt": lines("{label}\t1\t2\n0\t{camera}\t1\t2", header="10\t300"),
