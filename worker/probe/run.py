@@ -87,6 +87,8 @@ class Run:
                 else:
                     runpy.run_path(str(self._project / self._options.entry), run_name="__main__")
         except SystemExit as stop:
+            if stop.code and (reported := self._reported_by_a_library(stop)):
+                self._failed(reported)
             self._exit(stop.code, self._sites.of_traceback(stop.__traceback__))
         except GraphReleased:
             self._finish("budget")
@@ -100,6 +102,13 @@ class Run:
         if (swallowed := self._swallowed.last_error()) and (self._backwards.losses or self._is_deep(swallowed)):
             self._failed(swallowed)
         self._finish("exit_error" if status else "exit", message=str(status), site=site)
+
+    def _reported_by_a_library(self, stop: SystemExit) -> BaseException | None:
+        """Hydra and Sacred call the script's function, print its error, and exit."""
+        if not isinstance(caught := stop.__context__, Exception) or not self._own_frames(caught):
+            return None
+        catcher = traceback.extract_tb(caught.__traceback__)[0]
+        return None if self._sites.path_of(catcher.filename) else caught
 
     def _exit_at_once(self, leave: Callable[[int], NoReturn], status: int) -> NoReturn:
         """`os._exit` would take the findings with it."""

@@ -72,3 +72,9 @@ def test_skipped_batches_are_counted(workshop):
     report = mend(workshop, skipping(training(f"{FAULT}\nif step % 10 == 5:\n    raise RuntimeError('too long')")))
     assert report.verdict == "verified"
     assert any(caveat.startswith("In 6 of 60 tries") for caveat in report.caveats)
+
+
+def test_an_old_call_is_mended_where_hydra_prints_the_error_and_exits(workshop):
+    body = textwrap.indent(training(after="order = range(3)\norder[0] = 1").removeprefix(PREAMBLE), "    ")
+    report = mend(workshop, f"{PREAMBLE}import hydra\n@hydra.main(version_base=None)\ndef main(_):\n{body}main()\n")
+    assert (report.verdict, added_lines(report.patch)) == ("verified", ["order = list(range(3))"]), report.reason
