@@ -28,32 +28,34 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     dated = [call for call in uses if failing and called_name(call) == "expand_as"]
     sums = (each for each in file.nodes(ast.AugAssign) if _INTO_A_COLUMN.search(str(context.fact(RAISED, file, each))))
     reductions = [*(uses[call] for call in [*failing, *dated]), *(_reduction_behind(file, each.value) for each in sums)]
-    for join in (each for each in file.calls("torch.cat") if raised(context, file, each, _OF_A_JOIN)):
-        reductions += _joined_along_their_dimension(file, join)
     for reduction in filter(None, dict.fromkeys(reductions)):
-        yield Hit(
-            reduction,
-            "A reduction used to keep its dimension, with size 1. It now drops it.",
-            "Pass `keepdim=True`.",
-            with_keyword(reduction, "keepdim", "True"),
-        )
+        yield _hit(reduction, holds_for_any_data=True)
+    joins = (each for each in file.calls("torch.cat") if raised(context, file, each, _OF_A_JOIN))
+    for reduction in dict.fromkeys(each for join in joins for each in _joined_along_their_dimension(file, join)):
+        yield _hit(reduction, holds_for_any_data=False)  # made-up data may have given the other part an axis too many
+
+
+def _hit(reduction: ast.Call, holds_for_any_data: bool) -> Hit:
+    message = "A reduction used to keep its dimension, with size 1. It now drops it."
+    edit = with_keyword(reduction, "keepdim", "True")
+    return Hit(reduction, message, "Pass `keepdim=True`.", edit, holds_for_any_data)
 
 
 def _joined_along_their_dimension(file: SourceFile, join: ast.Call) -> Iterator[ast.Call]:
-    """A variable counts if each of its values is such a reduction, and it is only ever joined."""
+    """Also those that a variable holds, unless the script gives it an axis by itself."""
     parts, dimension = argument(join, 0, "tensors"), argument(join, 1, "dim")
-    for part in parts.elts if isinstance(parts, ast.Tuple | ast.List) and dimension else ():
+    for part in parts.elts if isinstance(parts, ast.Tuple | ast.List) else ():
         values: list[ast.expr | None] = [part]
         if isinstance(part, ast.Name):
-            is_only_joined = all(_is_joined(file, use) for use in file.names.uses(part.id, part))
-            values = [_value_of(file, each) for each in file.names.bindings(part.id, part)] if is_only_joined else []
-        found = [each for value in values if (each := _reduction_behind(file, value)) and _is_over(each, dimension)]
-        yield from found if len(found) == len(values) else ()
+            is_reshaped = any(_is_reshaped(file, use) for use in file.names.uses(part.id, part))
+            values = [] if is_reshaped else [_value_of(file, each) for each in file.names.bindings(part.id, part)]
+        yield from (each for x in values if (each := _reduction_behind(file, x)) and _is_over(each, dimension))
 
 
-def _is_joined(file: SourceFile, node: ast.AST) -> bool:
-    parts = file.parent(node)
-    return isinstance(parts, ast.Tuple | ast.List) and called_name(file.parent(parts) or parts) == "cat"
+def _is_reshaped(file: SourceFile, use: ast.AST) -> bool:
+    parent = file.parent(use)
+    name = getattr(parent, "attr", None) or called_name(parent or use) or ""
+    return isinstance(parent, ast.Subscript) or name.startswith(("unsqueeze", "view", "reshape", "expand", "stack"))
 
 
 def _value_of(file: SourceFile, binding: ast.AST) -> ast.expr | None:
@@ -113,6 +115,8 @@ def examples() -> Iterator[Example]:
         facts={RAISED: {"torch.cat((r, v), 1)": _OF_A_JOIN}},
     )
     yield left_alone("both = torch.cat((r, q.sum(2)), 1)", facts={RAISED: {"torch.cat((r, q.sum(2)), 1)": _OF_A_JOIN}})
+    source = "v = q.sum(1)\nv = v.unsqueeze(1)\nboth = torch.cat((r, v), 1)"
+    yield left_alone(source, facts={RAISED: {"torch.cat((r, v), 1)": _OF_A_JOIN}})
     yield left_alone("degrees = edges.sum(1).expand_as(edges)")
 
 
@@ -127,4 +131,5 @@ RULE = Rule(
     screen=("expand", "cat", "squeeze", "transpose", "+=", "-=", "*=", "/="),
     find=find,
     examples=examples,
+    relies_on=("ranks",),
 )

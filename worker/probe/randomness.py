@@ -27,6 +27,8 @@ from .tensors import Unwatched, memory_of
 SEEDS_NOTED = 6
 CALLERS_SEARCHED = 12
 
+_PROBE = f"{__package__}."
+
 
 class Seeds:
     """Seeds every generator, and notices whether anything was drawn from those seeds.
@@ -39,6 +41,7 @@ class Seeds:
         self._seed, self._replaces_all, self._note = seed, replaces_all, note
         self._replaced: dict[object, int] = {}  # a seed that is set twice must give the same draws
         self._handed_out = 0
+        self._instances: defaultdict[str, int] = defaultdict(int)
         self._untouched: dict[Callable[[], object], object] = {}  # by the way to read it, a state that we set
         self._was_drawn_from = False
 
@@ -62,6 +65,7 @@ class Seeds:
         for owner, name, read in seeders:
             self._untouched[read] = read()
             wrap(owner, name, partial(self._seeding, read))
+        wrap(random.Random, "seed", self._seed_an_instance)
         for name in ("manual_seed", "manual_seed_all"):
             wrap(torch.cuda, name, partial(self._seeding, None))
         for owner in (torch, torch.random):
@@ -85,6 +89,15 @@ class Seeds:
         if given not in self._replaced:
             self._replaced[given] = self._next()
         return make(self._replaced[given])
+
+    def _seed_an_instance(self, seed: Callable[..., None], generator: object, a: Any = None, version: int = 2) -> None:
+        """As Albumentations keeps them. Counted for each module, since only some runs import some modules."""
+        if a is None:
+            modules = (str(frame.f_globals.get("__name__")) for frame in all_frames())
+            maker = next((each for each in modules if each != "random" and not each.startswith(_PROBE)), "")
+            self._instances[maker] += 1
+            a = None if maker == "tempfile" else f"{self._seed} {maker} {self._instances[maker]}"
+        seed(generator, a, version)
 
     def _next(self) -> int:
         self._handed_out += 1

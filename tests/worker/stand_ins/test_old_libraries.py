@@ -132,4 +132,6 @@ def test_an_old_albumentations(workshop):
         pair = A.Compose([*steps, ToTensor()])(image=white, mask=white[..., 0])
         assert pair["image"].equal(torch.ones(3, 4, 4)) and pair["mask"].equal(torch.ones(1, 4, 4))
     """
-    assert_repaired(mend(workshop, with_own_data(setup)), "albumentations.torch", "Flip", "(height, width)")
+    batch = "x = torch.tensor(jitter(image=x.numpy().clip(0, 1))['image'])"  # from generators of its own
+    source = with_own_data(f"{setup}    jitter = A.RandomBrightnessContrast(p=1)", batch=batch)
+    assert_repaired(mend(workshop, source), "albumentations.torch", "Flip", "(height, width)")

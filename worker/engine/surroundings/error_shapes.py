@@ -152,6 +152,9 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
                 )
             holders = [data for data in guessed if data.has_rows and had in data.shape]
             yield from each_way(now, holders, partial(_resized, had=had, wanted=wanted))
+            if had == 3 * wanted:  # a target with one channel, such as a depth map
+                coloured = [data for data in guessed if data.has_rows and len(data.shape) == 3]
+                yield from (changed(now, [data], partial(with_channels, channels=1)) for data in coloured[::-1][:3])
             if had == trace.batch and wanted <= MOST_TARGETS:  # a flag for each class, and not one label
                 labels = [data for data in guessed if data.kind == "labels" and not data.shape]
                 yield changed(now, labels, partial(update, shape=(wanted,), classes=wanted, dtype="float32"))
