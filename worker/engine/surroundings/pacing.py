@@ -31,8 +31,8 @@ ERRORS_OF_A_SIZE = ("RuntimeError", "ValueError", "IndexError")  # those that a 
 def sized(stand_ins: StandIns, batch: int, batches: int = MOST_BATCHES) -> StandIns:
     if stand_ins.samples is None or not batch:
         return stand_ins
-    if stand_ins.is_enlarged and stand_ins.samples <= LONG_EPOCH * batch:  # with fewer it would end too soon again
-        return stand_ins
+    if stand_ins.is_enlarged:  # with fewer it would end too soon again
+        return stand_ins.changed(samples=max(min(stand_ins.samples, LONG_EPOCH * batch), stand_ins.fewest_samples))
     samples = batch * max(min(batches, MOST_SAMPLES // batch), FEWEST_SAMPLES // batch, 4)
     return stand_ins.changed(samples=max(samples, stand_ins.fewest_samples))
 
