@@ -1,9 +1,14 @@
 """Datasets of several files or splits, each with many samples."""
 
+import shutil
+from types import SimpleNamespace
+
 import pytest
 
 from tests.scripts import mend
-from tests.worker.stand_ins.repos import assert_repaired, classifier
+from tests.worker.stand_ins.repos import assert_repaired, classifier, with_own_data
+from worker.probe.standins.supply import Supply
+from worker.stand_ins import Data
 
 
 def test_files_that_a_script_names_one_by_one_are_made_at_once_and_differ(workshop):
@@ -170,3 +175,60 @@ def test_a_windows_path_is_followed_like_any_other(workshop):
     """
     report = mend(workshop, classifier(data, 16, epoch_end="print(1 / len(loader))"))
     assert_repaired(report, "H:\\rows/*.npy is missing")
+
+
+@pytest.mark.parametrize(
+    ("use", "note"),
+    [
+        ("np.load(name).reshape(-1, 3)[1000]", "array of shape 1024x3"),
+        (
+            "scan, far = torch.tensor(np.load(name)), depth(name); scan[2, :, :].ravel() - far[:, :, :].ravel()",
+            "of shape 1x",
+        ),
+    ],
+    ids=["a cloud", "a depth map"],
+)
+def test_an_array_for_each_sample_takes_the_shape_that_its_use_shows(workshop, use, note):
+    setup = f"""
+        depth = lambda name: torch.tensor(np.load(name.replace("scans", "depths")))
+        name = sorted(glob.glob("scans/*.npy"))[0]
+        {use}
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), note)
+
+
+def test_a_dataset_that_has_no_files_gets_a_flag_for_each_class(workshop):
+    data = """
+        import pickle
+
+        class Tagged:
+            def __init__(self):
+                self.entries = pickle.load(open("settings/tagged.pkl", "rb"))
+
+            def __len__(self):
+                return len(self.entries)
+
+            def __getitem__(self, at):
+                features, label = self.entries[at]
+                return features, label
+
+        loader = DataLoader(Tagged(), 4, shuffle=True)
+    """
+    source = classifier(data, 16, classes=20, batch="x, y = x.float(), (y * torch.ones(20)).argmax(1)")
+    assert_repaired(mend(workshop, source), "Synthetic labels of shape 20")
+
+
+def test_the_files_of_an_earlier_guess_make_room_on_a_full_disk(tmp_path, monkeypatch):
+    def lay_out(folder, side):
+        data = Data(path=f"{tmp_path}/{folder}/*.png", kind="images", shape=(3, side, side))
+        Supply([data.model_dump()], 4, None, tmp_path / "cache", lambda *_: None).lay_out()
+        return set((tmp_path / "cache").iterdir())
+
+    given_up = lay_out("first", 8)
+    shutil.rmtree(tmp_path / "first")
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=100, free=90))
+    in_use = lay_out("second", 9) - given_up
+    assert all(file.exists() for file in given_up)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=100, free=10))
+    left = lay_out("third", 10)
+    assert in_use and in_use < left and left.isdisjoint(given_up)

@@ -78,6 +78,11 @@ def test_a_scripts_own_gym_wrappers_keep_the_old_form_and_no_edit_is_made_for_th
     assert_repaired(mend(workshop, with_own_data(setup)), "Gym's interface")
 
 
+def test_a_task_of_the_old_mujoco_runs_on_the_new(workshop):
+    setup = 'import gym\nassert gym.make("InvertedPendulum-v2").reset().shape == (4,)'
+    assert_repaired(mend(workshop, with_own_data(setup)), "An adapter gave it InvertedPendulum-v")
+
+
 def test_an_atari_game_has_its_old_name_and_form(workshop):
     setup = """
         import gym
