@@ -148,7 +148,7 @@ def _left_to_adapters(runner: Runner, outcome: Outcome) -> Problem | None:
     if bare.ending.kind != "error" or not (problem := problem_of(bare, runner.limits)):
         return None
     return Problem(
-        ReasonCode.SCRIPT_ERROR,
+        ReasonCode.MISSING_PACKAGE,
         f"{problem.cause} Another library than torch has changed. With an adapter for it the script trains, and needs "
         "no other edit. Use the new interface, or name an environment with the old version (`--python`).",
     )

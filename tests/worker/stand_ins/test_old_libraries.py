@@ -115,7 +115,7 @@ def test_a_script_that_stops_without_an_adapter_is_not_clean(workshop):
         return mend(workshop, with_own_data(f"import time\n{setup}").replace("h *= 2", "h = h * 2"))
 
     report = report_on("start = time.clock()")
-    assert (report.verdict, report.reason_code) == ("unverified", "script_error")
+    assert (report.verdict, report.reason_code) == ("unverified", "missing_package")
     assert "train.py:11" in report.reason and "no attribute 'clock'" in report.reason
     assert report_on("start = getattr(time, 'clock', time.process_time)()").verdict == "clean"
 
