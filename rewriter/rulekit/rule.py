@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from rewriter.rulekit.context import Context
+from rewriter.rulekit.context import Context, Version
 from rewriter.rulekit.examples import Example
 from rewriter.rulekit.source_file import SourceFile
 from rewriter.spans import Span
@@ -59,6 +59,7 @@ class Rule(NamedTuple):
     turn: Turn = "usual"
     relies_on: tuple[Evidence, ...] = ()  # where these were guessed, what a run shows may hold of the guess alone
     fails_only_on_a_gpu: bool = False
+    may_be_silent_up_to: Version | None = None  # in code for such a torch it need not raise its error
 
     @property
     def is_needed(self) -> bool:

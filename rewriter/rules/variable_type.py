@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
-from rewriter.rules._evidence import RAISED, raised
+from rewriter.rules._evidence import RAISED, is_trial, raised
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
@@ -24,7 +24,7 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         if isinstance(call, ast.Call) and is_type and is_equality and file.resolve(node.comparators[0]) in _VARIABLE:
             edit = partial(_edit, node, call.args[0], isinstance(test, ast.NotEq | ast.IsNot))
             # Newer code may lean on the test being false.
-            is_old = context.old_torch.at_most(0, 3) or _has_failed(file, context, node)
+            is_old = context.old_torch.at_most(0, 3) or is_trial(context) or _has_failed(file, context, node)
             yield Hit(
                 node, "No object has the type `Variable` any more.", "Use `isinstance`.", edit if is_old else None
             )
@@ -56,11 +56,12 @@ RULE = Rule(
     id="variable-type",
     summary="`type(h) == Variable`",
     why="The test is now always false. Code that detaches a recurrent state by it takes the tensor for a tuple, and "
-    "ends with `iteration over a 0-d tensor`.",
+    "ends with `iteration over a 0-d tensor`. Other code takes the wrong branch with no error.",
     changed_in="torch 0.4",
     effect="error",
     fix="needs-fact",
     screen=("Variable",),
     find=find,
     examples=examples,
+    may_be_silent_up_to=(0, 3),
 )

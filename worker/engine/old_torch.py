@@ -101,6 +101,14 @@ def notes(outcome: Outcome) -> Iterator[str]:
         for finding in era.findings(outcome.sources, era.context(trace)):
             if finding.span[:2] in stops:
                 yield f"{_places([finding], outcome.sources)}: {finding.message} {finding.advice}"
+    elif trace and trace.ending.kind == "not_finite" and era.is_old:
+        left = [each for each in _left_over(era, outcome.sources, trace, set()) if each.reached and each.edit]
+        for _, members in itertools.groupby(sorted(left, key=_group_of), _group_of):
+            first = (group := list(members))[0]
+            yield (
+                f"{_places(group, outcome.sources)}: {first.message} That may be why the loss is not finite. "
+                f"Say with `--from-torch` which version the code was written for, or edit it: {first.advice}"
+            )
 
 
 def _left_over(era: Era, sources: Sources, trace: Trace, applied: set[str]) -> list[Finding]:
@@ -115,11 +123,16 @@ def _left_over(era: Era, sources: Sources, trace: Trace, applied: set[str]) -> l
             key = (finding.rule.id, finding.span)
             if finding.rule.needs_known_age and not era.torch.highest:
                 continue
-            if finding.rule.effect == "silent" and (key not in found or not found[key].edit):
+            if _may_be_silent(finding, era) and (key not in found or not found[key].edit):
                 found[key] = finding
             elif finding.rule.effect == "error" and finding.rule.id in applied and not finding.reached:
                 found.setdefault(key, finding)  # what failed in one place is likely to in another
     return list(found.values())
+
+
+def _may_be_silent(finding: Finding, era: Era) -> bool:
+    version = finding.rule.may_be_silent_up_to
+    return finding.rule.effect == "silent" or bool(version and era.torch.at_most(*version) is not False)
 
 
 def _is_stepped_at_each_update(finding: Finding, trace: Trace) -> bool:

@@ -98,3 +98,25 @@ def test_a_warm_up_that_stays_is_not_verified_while_the_version_is_unknown(works
     source = training("h = first(torch.autograd.Variable(x)).tanh()\nh *= 2", SCHEDULE, f"plan.step()\n{WARM_UP}")
     report = mend(workshop, source)
     assert (report.verdict, report.reason_code) == ("unverified", "old_torch_unchecked"), report.reason
+
+
+def by_its_type(otherwise):
+    forward = f"h = first(Variable(x)).tanh()\nh = h if type(h) is Variable else {otherwise}\nh *= 2"
+    return training(forward, before="from torch.autograd import Variable")
+
+
+def test_a_test_for_variables_that_now_takes_the_other_branch_is_not_verified(workshop):
+    report = mend(workshop, by_its_type("h.sigmoid()"))
+    assert (report.verdict, report.reason_code) == ("unverified", "old_torch_unchecked"), report.reason
+    assert "type `Variable`" in report.reason
+
+
+def test_a_test_for_variables_stays_if_it_was_false_already(workshop):
+    report = mend(workshop, by_its_type("h.sigmoid()"), from_torch="1.0")
+    assert report.verdict == "verified" and "isinstance" not in "".join(added_lines(report.patch)), report.reason
+
+
+def test_a_silent_change_is_named_where_the_loss_is_not_finite(workshop):
+    report = mend(workshop, by_its_type("h.log()"))
+    assert report.reason_code == "loss_not_finite"
+    assert any("type `Variable`" in note and "--from-torch" in note for note in report.notes)
