@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 RAISED = "raised"  # an error was raised here, and perhaps caught; the value is its last line
 TRIAL = "trial"  # among the facts when edits are wanted only to measure what the old behaviour would change
 
+VARIABLE = ("torch.autograd.Variable", "torch.autograd.variable.Variable")
 COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le")
 REMOVED = "and is now removed"  # torch keeps some names, only to say so
 _MOVES = ("cuda", "cpu", "contiguous", "clone", "detach")

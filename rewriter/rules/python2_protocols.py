@@ -1,4 +1,4 @@
-"""Python 2's `next` method, and sorting by `cmp`."""
+"""Python 2's `next` and `__nonzero__` methods, and sorting by `cmp`."""
 
 from __future__ import annotations
 
@@ -25,8 +25,11 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     for kind in file.nodes(ast.ClassDef):
         methods = {each.name: each for each in kind.body if isinstance(each, ast.FunctionDef)}
         if kind.name in refused and "next" in methods and "__next__" not in file.code(kind):
-            edit = partial(_add_next, methods["next"])
+            edit = partial(_add_alias, methods["next"], "__next__")
             yield Hit(methods["next"], "Python 3 calls `__next__`.", "Add `__next__ = next`.", edit)
+        if context.is_python2 and (truth := methods.get("__nonzero__")) and "__bool__" not in file.code(kind):
+            edit = partial(_add_alias, truth, "__bool__")
+            yield Hit(truth, "Python 3 calls `__bool__`.", "Add `__bool__ = __nonzero__`.", edit)
     # In Python 3 code, a `sort` that takes `cmp` is some other class's.
     sorts = [
         call for call, _ in file.method_calls("sort") if context.is_python2 or raised(context, file, call, "'cmp'")
@@ -40,8 +43,8 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
             yield Hit(order, "Python 3 sorts only by a key.", advice, None if keyword(call, "key") else edit_order)
 
 
-def _add_next(method: ast.FunctionDef, editor: Editor) -> None:
-    editor.insert_after(method, "__next__ = next")
+def _add_alias(method: ast.FunctionDef, name: str, editor: Editor) -> None:
+    editor.insert_after(method, f"{name} = {method.name}")
 
 
 def examples() -> Iterator[Example]:
@@ -53,17 +56,19 @@ def examples() -> Iterator[Example]:
         "import functools\nrows.sort(key=functools.cmp_to_key(by_age))",
         python2=True,
     )
+    switch = "class Switch:\n    def __nonzero__(self):\n        return False\n{}is_on = bool(Switch())"
+    yield fixed(switch.format(""), switch.format("    __bool__ = __nonzero__\n"), python2=True)
     yield left_alone(code.format(""))
 
 
 RULE = Rule(
     id="python2-protocols",
-    summary="An iterator with only `next`; `sort(cmp=)`",
-    why="Python 3 renamed the one and dropped the other.",
+    summary="An iterator with only `next`; `__nonzero__`; `sort(cmp=)`",
+    why="Python 3 renamed the two methods, and dropped `cmp`. Without `__bool__`, every object is true.",
     changed_in="Python 3",
     effect="error",
     fix="needs-fact",
-    screen=("def next", "cmp"),
+    screen=("def next", "__nonzero__", "cmp"),
     find=find,
     examples=examples,
 )

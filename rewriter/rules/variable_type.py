@@ -8,12 +8,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
-from rewriter.rules._evidence import RAISED, is_trial, raised
+from rewriter.rules._evidence import RAISED, VARIABLE, is_trial, raised
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
-
-_VARIABLE = ("torch.autograd.Variable", "torch.autograd.variable.Variable")
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
@@ -21,7 +19,7 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         call, (test, *others) = node.left, node.ops
         is_type = isinstance(call, ast.Call) and file.resolve(call.func) == "builtins.type" and len(call.args) == 1
         is_equality = isinstance(test, ast.Eq | ast.Is | ast.NotEq | ast.IsNot) and not others
-        if isinstance(call, ast.Call) and is_type and is_equality and file.resolve(node.comparators[0]) in _VARIABLE:
+        if isinstance(call, ast.Call) and is_type and is_equality and file.resolve(node.comparators[0]) in VARIABLE:
             edit = partial(_edit, node, call.args[0], isinstance(test, ast.NotEq | ast.IsNot))
             # Newer code may lean on the test being false.
             is_old = context.old_torch.at_most(0, 3) or is_trial(context) or _has_failed(file, context, node)

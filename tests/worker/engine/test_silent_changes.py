@@ -54,6 +54,16 @@ CHANGES = {
         ["h = h + 0.01 * apart(h.view(32, 2, 8).movedim(1, -1), y[..., None].movedim(1, -1)).mean()"],
     ),
     "an element": ("0.3", {"after": "last = x[0, 0]\nlast *= 1 + step"}, ["last = last * (1 + step)"]),
+    "a key with a default": (
+        "0.3",
+        {"after": "{1: 3.0}.get((y > 0).long().view(-1)[0], 1.0)"},
+        ["{1: 3.0}.get(int((y > 0).long().view(-1)[0]), 1.0)"],
+    ),
+    "counted elements": (
+        "0.3",
+        {"before": "import collections", "after": "collections.Counter(y.view(-1))"},
+        ["collections.Counter(map(float, y.view(-1)))"],
+    ),
     "a shuffle": (
         "0.3",
         {"before": "import random\norder = torch.ones(4)", "after": "random.shuffle(order)"},
@@ -120,3 +130,13 @@ def test_a_silent_change_is_named_where_the_loss_is_not_finite(workshop):
     report = mend(workshop, by_its_type("h.log()"))
     assert report.reason_code == "loss_not_finite"
     assert any("type `Variable`" in note and "--from-torch" in note for note in report.notes)
+
+
+def test_weights_that_python_2_could_read_twice_are_not_verified_while_that_is_unknown(workshop):
+    before = "weights = filter(torch.is_tensor, first.parameters())\nlist(weights)\nnames = xrange(3)"
+    source = training(before=before).replace(
+        "optimizer.step()", "nn.utils.clip_grad_norm_(weights, 0.01)\n    optimizer.step()"
+    )
+    report = mend(workshop, source)
+    assert (report.verdict, report.reason_code) == ("unverified", "old_torch_unchecked"), report.reason
+    assert "`filter` gave a list" in report.reason

@@ -44,6 +44,7 @@ class Facts:
         self.ledger.hear_from_forks()
         for family in (arithmetic, masks, edge_values, elements):
             family.install(self.ledger, self._watcher)
+        elements.note_keys(self.ledger, self._sites)
         calls.install(self.ledger, self._sites)
         distances.install(self.ledger, self._watcher, self._sites.here)
         optimizer_states.install(self.ledger, self._sites.here)
