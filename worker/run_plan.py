@@ -76,6 +76,7 @@ class RunPlan:
     without_gpu: bool = False  # what the script sends to one stays on the CPU
     slopes: bool = False  # note how each gradient lies to the way that the weights have come
     one_batch: bool = False  # every round gets the same batch and the same random draws
+    one_item: bool = False  # and the loop round each backward pass gets the same item
     freeze: tuple[str, ...] = ()
     perturb: bool = False  # move frozen weights once, at first use
     cuts: tuple[Cut, ...] = ()

@@ -46,6 +46,7 @@ KINDS = {
     ),
     "narrow": Kind("Its layers were narrower than yours.", "the narrower layers", masks=True),
     "shallow": Kind("It had fewer layers than yours.", "the lower count of layers", masks=True),
+    "clips": Kind("It trained on shorter sounds than yours.", "the shorter sounds", masks=True),
     "fewer": Kind("It ran with fewer samples or warm-up steps than yours.", "the lowered counts", masks=True),
     "epoch": Kind("Its epochs were cut short.", "the shorter epochs"),
     "split": Kind(suspect="the fitted split", masks=True),

@@ -107,6 +107,7 @@ class StandIns(BaseModel):
     blocks: bool = False  # wide linear layers are built as blocks
     narrow: bool = False  # the widths of layers that the script names are lowered
     shallow: bool = False  # and so are the counts of layers
+    clips: bool = False  # and the lengths of sounds
     shrink: int = 1  # of the images that loaders give, only every so many rows and columns are kept
     resize: int = 1  # what the image sizes that the script names are divided by
     whole_widths: tuple[int, ...] = ()  # of the linear layers that ran before the images got smaller

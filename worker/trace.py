@@ -268,6 +268,7 @@ class Trace(BaseModel):
     can_thin: bool = False  # it has wide convolutions
     has_wide_linears: bool = False
     linear_widths: list[int] = []  # of the inputs that linear layers took
+    names_long_clips: bool = False  # and they were not shortened
     names_wide_layers: bool = False  # and they were not narrowed
     names_many_layers: bool = False  # and their count was not lowered
     has_large_counts: bool = False  # of samples or warm-up steps, and they were not lowered

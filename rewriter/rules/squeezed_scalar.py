@@ -22,37 +22,46 @@ def find(file: SourceFile, context: Context) -> Iterator[Hit]:
         return
     for use in (call for call in file.nodes(ast.Call) if raised(context, file, call, *_ERRORS)):
         squeezes = {each for each in sources_of(file, use, depth=1) if called_name(each) == "squeeze"}
-        if len(squeezes) == 1 and isinstance(squeeze := squeezes.pop(), ast.Call) and not _is_mended(file, squeeze):
+        if (
+            len(squeezes) == 1
+            and isinstance(squeeze := next(iter(squeezes)), ast.Call)
+            and not _is_mended(file, squeeze)
+        ):
             yield Hit(
                 squeeze,
                 "`squeeze` used to leave one dimension. It now leaves none, so the result has no length.",
                 "Wrap it in `torch.atleast_1d`.",
                 partial(_keep_a_dimension, squeeze),
             )
+        elif not squeezes and context.old_torch.at_most(0, 3) and file.resolve(use.func) == "builtins.len":
+            message = "A loss used to have one dimension. It now has none, and so no length."
+            yield Hit(use, message, "Wrap it in `torch.atleast_1d`.", partial(_keep_a_dimension, use.args[0]))
 
 
 def _is_mended(file: SourceFile, squeeze: ast.Call) -> bool:
     return called_name(file.parent(squeeze) or squeeze) == "atleast_1d"
 
 
-def _keep_a_dimension(squeeze: ast.Call, editor: Editor) -> None:
-    editor.replace(squeeze, editor.name("torch.atleast_1d", squeeze) + "({0})", squeeze)
+def _keep_a_dimension(tensor: ast.expr, editor: Editor) -> None:
+    editor.replace(tensor, editor.name("torch.atleast_1d", tensor) + "({0})", tensor)
 
 
 def examples() -> Iterator[Example]:
     old, facts = "best = torch.ones(1, 1).squeeze()\ncount = best.size(0)", {RAISED: {"best.size(0)": _ERRORS[0]}}
     yield fixed(old, "best = torch.atleast_1d(torch.ones(1, 1).squeeze())\ncount = best.size(0)", facts=facts)
     yield left_alone(old, torch=(1, 0), facts=facts)
+    facts = {RAISED: {"len(loss)": _ERRORS[1]}}
+    yield fixed("count = len(loss)", "count = len(torch.atleast_1d(loss))", torch=(0, 3), facts=facts)
 
 
 RULE = Rule(
     id="squeezed-scalar",
-    summary="The length of a tensor that `squeeze()` has left with no dimension",
+    summary="The length of a tensor that `squeeze()` or a reduction has left with no dimension",
     why="Tensors had at least one dimension, so a batch of one sample kept its length.",
     changed_in="torch 0.4",
     effect="error",
     fix="needs-fact",
-    screen=("squeeze",),
+    screen=("squeeze", "len"),
     find=find,
     examples=examples,
     relies_on=("ranks",),

@@ -38,6 +38,9 @@ class Rerun(Protocol):
     def with_a_larger_batch(self) -> Rerun | None:
         """If a stand-in has lowered the batch to very few samples, and time allows."""
 
+    def with_one_item(self) -> Rerun | None:
+        """`one_batch` then also holds for batches that no loader gives. If time allows."""
+
 
 @dataclass(frozen=True)
 class Objective:
@@ -90,6 +93,8 @@ def check(traced: Trace, plain: Trace, rerun: Rerun) -> Check:
         if not finding and others and not plain.has_made_up_data and not _rises(values):
             # Against frozen rivals a player may be at its best within a few steps, and the rest is its own draws.
             finding = _on_one_batch(objective, others, everyone, rerun, in_smaller_steps=False)
+        if not finding and plain.has_made_up_data and not _rises(values):
+            finding = _on_one_item(objective, others, everyone, rerun)
         if not finding and rerun.longer(others).ending.well:
             values = objective.values(rerun.longer(others))
             finding = _how_it_falls(objective, values, partial(rerun.longer, others), partial(rerun.longer, everyone))
@@ -157,6 +162,18 @@ def _on_one_batch(
     # Steps that suit a real batch can overshoot on a few samples.
     values = objective.values(rerun(others, one_batch=True, step_share=SMALL_STEPS))[UNREPEATED_ROUNDS:]
     return f"{_described_descent(values)}, in smaller steps" if descends(values) else None
+
+
+def _on_one_item(objective: Objective, others: tuple[str, ...], everyone: tuple[str, ...], rerun: Rerun) -> str | None:
+    """Only where the usual way failed to repeat the batch, and this one is seen to."""
+
+    def noise(runs: Rerun) -> float:
+        still = objective.values(runs(everyone, one_batch=True, updates=UPDATES_TO_SEE_NOISE))[UNREPEATED_ROUNDS:]
+        return float(np.ptp(still)) if len(still) > 1 else math.nan
+
+    if not (by_loops := rerun.with_one_item()) or not (usual := noise(rerun)) > 0:
+        return None
+    return _on_one_batch(objective, others, everyone, by_loops) if noise(by_loops) < usual / NOISE_MARGIN else None
 
 
 def _closer_to_the_script(objective: Objective, everyone: tuple[str, ...], plain: Trace, rerun: Rerun) -> str | None:

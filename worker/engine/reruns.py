@@ -26,6 +26,7 @@ class Reruns:
     trace: Trace
     plain: Trace | None  # None while the runs are only guessed at
     batch: int | None = None  # in place of the usual cap
+    one_item: bool = False
 
     def __call__(
         self, frozen: tuple[str, ...], one_batch: bool = False, updates: int | None = None, step_share: float = 1
@@ -39,6 +40,9 @@ class Reruns:
         batch = min(STEADY_BATCH, self.runner.setup.settings.budget.batch_size or STEADY_BATCH)
         has_time = self.runner.time_spent <= LATE
         return replace(self, batch=batch) if cap and cap < batch and self.trace.lowered_batches and has_time else None
+
+    def with_one_item(self) -> Reruns | None:
+        return replace(self, one_item=True) if self.runner.time_spent <= LATE else None
 
     def longer(self, frozen: tuple[str, ...]) -> Trace:
         """Some losses fall only slowly. If there is no time for more, this is the usual run."""
@@ -67,4 +71,5 @@ class Reruns:
             usual = min(usual, plain.clock) if plain and not plain.ending.by_itself else usual
         by_hand = any(name.startswith("tensor:") for name in frozen)
         plan = self.runner.plan(self.seed, updates or usual)
-        return replace(plan, freeze=frozen, traced=by_hand, slopes=not one_batch, one_batch=one_batch)
+        plan = replace(plan, one_batch=one_batch, one_item=self.one_item)
+        return replace(plan, freeze=frozen, traced=by_hand, slopes=not one_batch)

@@ -33,6 +33,7 @@ class Options:
     without_gpu: bool
     slopes: bool
     one_batch: bool
+    one_item: bool
     freeze: list[str]
     perturb: bool
     cuts: list[dict[str, Any]]

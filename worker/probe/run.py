@@ -30,6 +30,7 @@ from .pace import Pace
 from .parameters import Parameters
 from .patching import wrap
 from .randomness import Seeds, reseed, steady_the_order_of_sets
+from .repeated_items import RepeatedItems
 from .saved import GraphReleased
 from .sites import Sites
 from .standins import StandIns
@@ -146,6 +147,8 @@ class Run:
         self._compiler.install()
         self._swallowed.install(self._compiler)
         self._coverage.install(self._compiler)
+        if self._options.one_item:
+            self._compiler.add(RepeatedItems(lambda: len(self._backwards.losses)).change)
         self._seeds.install()
         steady_the_order_of_sets()
         if self._options.traced:

@@ -292,3 +292,18 @@ def test_files_that_each_hold_a_pair_of_signals_get_their_length_from_a_reshape(
         loader = DataLoader(TensorDataset(x, (x[:, 0, 0] > x[:, 0, 0].median()).long()), 8, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 48)), "2x48")
+
+
+@pytest.mark.parametrize(("rate", "verdict"), [("1e-4", "verified"), ("0", "unverified")])
+def test_a_batch_is_repeated_where_no_loader_gives_it(workshop, rate, verdict):
+    data = """
+        table = torch.tensor(np.load("x.npy"))
+        labels = torch.Generator()
+        def batches():
+            for _ in range(400):
+                yield torch.randn(8, 16, generator=labels), torch.randint(1, 3, (8,), generator=labels)
+    """
+    source = classifier(data, 16, setup="nn.init.zeros_(second.weight), nn.init.zeros_(second.bias)", batch="y -= 1")
+    report = mend(workshop, source.replace("lr=0.003", f"lr={rate}").replace("in loader", "in batches()"))
+    assert report.verdict == verdict, report.reason
+    assert ("one repeated batch" in report.checks[1].detail) == (verdict == "verified")

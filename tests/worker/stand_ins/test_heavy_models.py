@@ -20,8 +20,10 @@ def test_a_named_width_is_lowered_where_the_smallest_batch_is_still_too_slow(wor
     assert_repaired(mend(workshop, SMALL_BATCH), "`hidden_size` was lowered from 2048 to 512")
 
 
-@pytest.mark.parametrize(("name", "given", "lowered"), [("num_blocks", 10, 3), ("depth", 28, 10)])
-def test_a_named_count_of_layers_is_lowered_too(workshop, name, given, lowered):
+@pytest.mark.parametrize(
+    ("name", "given", "lowered"), [("num_blocks", 10, 3), ("depth", 28, 10), ("segment_size", 8192, 4096)]
+)
+def test_a_named_count_of_layers_or_length_of_a_sound_is_lowered_too(workshop, name, given, lowered):
     source = with_own_data(f"import time\n{name} = {given}", batch=f"time.sleep(1.5 * ({name} > {lowered}))")
     report = mend(workshop, source.replace("32, shuffle", "2, shuffle"))
     assert_repaired(report, f"`{name}` was lowered from {given} to {lowered}")

@@ -46,6 +46,7 @@ def test_pretrained_weights_and_a_missing_checkpoint_stay_random(workshop):
             raise ValueError("no checkpoint")
         saved = torch.load("/models/start.pth.tar")
         first.load_state_dict({name[7:]: value for name, value in saved["state_dict"].items()})
+        second.load_state_dict(saved["model"].float().state_dict())
         print(saved["epoch"] + 1)
     """
     assert_repaired(mend(workshop, with_own_data(setup)), "squeezenet1_1", "/models/start.pth.tar is missing")

@@ -150,7 +150,7 @@ def _uncapped(runner: Runner, trace: Trace) -> Iterable[StandIns]:
     if "blocks" in kinds and trace.ending.error in ERRORS_OF_A_SIZE:
         yield now.changed(blocks=False)
     if trace.ending.error in ("RuntimeError", "ValueError", "IndexError", "AssertionError", "KeyError"):
-        yield from (now.changed(**{kind: False}) for kind in ("narrow", "shallow") if kind in kinds)
+        yield from (now.changed(**{kind: False}) for kind in ("narrow", "shallow", "clips") if kind in kinds)
     if "thin" in kinds and trace.ending.error == "RuntimeError":
         yield now.changed(thin=False)
     if "resize" in kinds:

@@ -136,10 +136,14 @@ def _lighter(now: StandIns, trace: Trace, excess: float) -> Iterator[tuple[str, 
     yield from batches(excess)
     if excess <= WORTH_SHRINKING:
         return
+    if trace.names_long_clips:
+        yield "clips", True
     if trace.names_many_layers:
         yield "shallow", True
     if trace.names_wide_layers:
         yield "narrow", True
+    if now.clips:  # what looks like an image is a spectrogram, which must fit its sound
+        return
     side = trace.side or max(trace.sizes, default=0)
     factors = [each for each in (8, 4, 2) if side // each >= SMALLEST_SIDE and each**2 < 2 * excess]
     yield from (("shrink", now.shrink * each) for each in factors if trace.side // (now.shrink * each) >= SMALLEST_SIDE)

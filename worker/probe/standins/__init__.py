@@ -72,7 +72,7 @@ class StandIns:
         wanted = options.stand_ins
         self._named = NamedSizes(wanted["batch"], wanted["resize"], wanted["fewer"], sites, self.note)
         self._named.uneven, self._named.narrows = dict(wanted["uneven"]), wanted["narrow"]
-        self._named.is_shallow = wanted["shallow"]
+        self._named.is_shallow, self._named.shortens_clips = wanted["shallow"], wanted["clips"]
         self.batches = Batches(
             self._named, wanted["shrink"], wanted["short_epochs"], bool(wanted["brief_evaluation"]), self.note
         )
@@ -237,6 +237,7 @@ class StandIns:
             "linear_widths": sorted(self._small_inputs.widths_run)[-100:],
             "names_wide_layers": self._named.has_wide_layers,
             "names_many_layers": self._named.has_many_layers,
+            "names_long_clips": self._named.has_long_clips,
             "has_large_counts": self.has_large_counts,
             "evaluates_first": self.evaluates_first,
             "has_huge_batch": self._was_spared,

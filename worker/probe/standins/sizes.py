@@ -22,6 +22,7 @@ LARGE_COUNT, LOWERED_COUNT = 4096, 1024
 WIDE, NARROWING = 512, 4
 MANY_LAYERS, FEW_LAYERS = 6, 3  # a first, a last, and one between
 FEW_PASSES, FEW_TOKENS = 3, 256  # for one update; the passes are a first, a last, and one between
+SHORT_CLIP, USUAL_HOP = 4096, 256  # samples of a sound
 LARGEST_MULTIPLE = 10
 MOST_SETTINGS = 400  # a larger table is data, such as a vocabulary
 
@@ -37,6 +38,7 @@ _SIDES_IN_A_TEXT = re.compile(r"\d{2,4}[,x] ?\d{2,4}")
 # In code, these words mostly mean something else.
 _SIDE_AS_A_SETTING = re.compile(r"^i?size$|input_?(size|width|[hw]$)|crop|height|resol|^scale$", re.IGNORECASE)
 _LENGTH = re.compile(r"(seq(uence)?|tgt|mem|context)_?len(gth)?$|^(bptt|block_size|n_ctx)$", re.IGNORECASE)
+_CLIP = re.compile(r"(segment|audio|wave?|sample)_?(size|len(gth)?)$|(batch_max|max_time)_steps$|^seq_?len$", re.I)
 _WIDTH = re.compile(
     r"(hid(den)?|lstm|rnn|gru|enc(oder)?|dec(oder)?|ffn?|inner|feedforward)_?(size|dim|units|width)$"
     r"|^n(um)?_?hid(den)?$|^d_?(model|ff|inner|hid)|^dim_?(hid|feedforward)|^hidden$",
@@ -61,6 +63,7 @@ class NamedSizes:
         self.uneven: dict[int, int] = {}
         self.narrows = self.has_wide_layers = False
         self.is_shallow = self.has_many_layers = False
+        self.shortens_clips = self.has_long_clips = False
         self.has_large_counts, self._lowers_counts = False, lowers_counts
         self._cap, self._divisor, self._sites, self._note = cap, divisor, sites, note
         self._batches: list[tuple[bool, int]] = []
@@ -108,6 +111,8 @@ class NamedSizes:
             return value
         if value >= LARGE_COUNT and _COUNT.search(name):
             return self._count(name, value)
+        if value >= 2 * SHORT_CLIP and _CLIP.search(name):
+            return self._clip(name, value)
         if value >= WIDE and value % NARROWING == 0 and _WIDTH.search(name):
             return self._width(name, value)
         if (fewer := _fewer_layers(name, value)) < value:
@@ -139,6 +144,15 @@ class NamedSizes:
             return value
         self._note(f"narrow:{name}={value}", f"`{name}` was lowered from {value} to {value // NARROWING}.")
         return value // NARROWING
+
+    def _clip(self, name: str, value: int) -> int:
+        if not self.shortens_clips:
+            self.has_long_clips = True
+            return value
+        # It must stay a whole number of hops.
+        short = SHORT_CLIP if value % USUAL_HOP == 0 else value // (4 if value >= 3 * SHORT_CLIP else 2)
+        self._note(f"clips:{name}={value}", f"`{name}` was lowered from {value} to {short}.")
+        return short
 
     def _depth(self, name: str, value: int, fewer: int) -> int:
         if not self.is_shallow:

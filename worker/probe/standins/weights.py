@@ -73,8 +73,10 @@ class NoWeights(collections.OrderedDict[str, Any]):
     def __delitem__(self, key: str) -> None:
         self.pop(key)
 
-    def state_dict(self) -> NoWeights:
+    def state_dict(self, *_: object, **__: object) -> NoWeights:
         return self
+
+    float = half = cpu = cuda = to = state_dict  # of a model that was saved whole
 
 
 class NoArrays(NoWeights):
