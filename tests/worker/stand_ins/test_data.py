@@ -303,7 +303,7 @@ def test_a_batch_is_repeated_where_no_loader_gives_it(workshop, rate, verdict):
             for _ in range(400):
                 yield torch.randn(8, 16, generator=labels), torch.randint(1, 3, (8,), generator=labels)
     """
-    source = classifier(data, 16, setup="nn.init.zeros_(second.weight), nn.init.zeros_(second.bias)", batch="y -= 1")
+    source = classifier(data, 16, setup="second.weight.data *= 0.01\nsecond.bias.data *= 0", batch="y -= 1")
     report = mend(workshop, source.replace("lr=0.003", f"lr={rate}").replace("in loader", "in batches()"))
     assert report.verdict == verdict, report.reason
     assert ("one repeated batch" in report.checks[1].detail) == (verdict == "verified")

@@ -488,3 +488,9 @@ def test_the_files_of_a_knowledge_graph_start_with_their_counts(lay_out):
 def test_a_list_of_clips_gives_their_frames_and_class(lay_out):
     lay_out("ucf101_rgb_train_split_1.txt")
     assert {(frames, label) for _, frames, label in rows("ucf101_rgb_train_split_1.txt")} == {("32", "0"), ("32", "1")}
+
+
+def test_each_session_has_a_next_item_and_all_count_from_one(lay_out):
+    lay_out("datasets/diginetica/train.txt")
+    sessions, targets = pickle.loads(Path("datasets/diginetica/test.txt").read_bytes())
+    assert len(sessions) == len(targets) and np.min(sessions) >= 1 and min(targets) >= 1

@@ -118,3 +118,28 @@ def test_a_batch_size_for_each_phase_is_lowered_with_the_loaders(workshop):
     source = classifier(data, 48, batch='assert len(x) == batch_size["train"]')
     report = mend(workshop, {"train.py": source, "gradmend.toml": "budget.batch-size = 4"})
     assert_repaired(report, "lowered from 32 to 4")
+
+
+def test_a_single_pass_over_an_endless_set_is_not_cut_short(workshop):
+    data = """
+        table = torch.tensor(np.load("x.npy"))
+        class Endless:
+            def __len__(self):
+                return 21_000_000
+            def __getitem__(self, at):
+                row = table[at % len(table)]
+                return row, int(row[0] > 0.5)
+        loader = DataLoader(Endless(), 8)
+    """
+    assert_repaired(mend(workshop, classifier(data, 16).replace("range(3)", "range(1)")), "x.npy")
+
+
+def test_a_batch_is_lowered_for_a_script_that_needs_all_its_samples(workshop):
+    data = """
+        import time
+        x = torch.tensor(np.load("x.npy"))
+        assert len(x) > 100
+        loader = DataLoader(TensorDataset(x, (x[:, 0] > 0.5).long()), 8, shuffle=True)
+    """
+    source = classifier(data, 16, batch="time.sleep(1.5 * (len(x) > 4))")
+    assert_repaired(mend(workshop, source), "lowered from 8")

@@ -23,6 +23,7 @@ from worker.engine.surroundings import (
 from worker.engine.surroundings.candidates import UNTIMED_BATCH
 from worker.engine.surroundings.guess import Guess
 from worker.engine.surroundings.pacing import (
+    FEWEST_BATCHES,
     FEWEST_SAMPLES,
     MOST_BATCHES,
     MOST_SAMPLES,
@@ -76,6 +77,9 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         runner.stand_ins = now.changed(cuda="mapped")
     elif ending.kind == "error" and (readable := readers.in_their_formats(now, given, trace, sources)) != now:
         runner.stand_ins = readable
+    elif _was_cut_too_short(now, trace) and (whole := now.changed(short_epochs=False)) not in runner.discarded:
+        runner.discarded.add(whole)
+        runner.stand_ins = whole
     elif ending.by_itself and trace.has_made_up_data and now.samples and 0 < trace.clock < WANTED_UPDATES:
         if now.samples >= MOST_SAMPLES or now.is_enlarged:
             return False
@@ -181,6 +185,12 @@ def _lacks_a_whole_batch(now: StandIns, trace: Trace) -> bool:
     """A loader that drops its last batch then gives none, and the script runs through its epochs."""
     is_idle = trace.ending.kind in ("finished", "exit", "timeout") and not (trace.losses or trace.side or now.batch)
     return candidates.has_sample_files(now) and is_idle and trace.batch > (now.samples or math.inf)
+
+
+def _was_cut_too_short(now: StandIns, trace: Trace) -> bool:
+    """All its training may be one pass over a set that claims to be endless."""
+    is_cut = now.short_epochs and "epoch" in trace.stand_in_kinds
+    return is_cut and trace.ending.by_itself and 0 < trace.clock <= FEWEST_BATCHES
 
 
 def _may_have_selected_nothing(trace: Trace) -> bool:

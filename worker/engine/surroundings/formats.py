@@ -289,7 +289,9 @@ class _Format:
             return self._samples(use, depth)
         if _is_named(use, _TOKENS) or each:
             if each and (each.keys or each.length or each.positions or EACH in each.parts):
-                return [self._value(each, depth - 1, True), MORE]
+                # A reader that hands a list back to itself seems to nest it without end, and each level is a dozen.
+                is_a_bare_list = not (each.keys or each.length or each.positions)
+                return [self._value(each, max(depth - (3 if is_a_bare_list else 1), 0), True), MORE]
             is_numeric = "numbers" in use.traits or _is_named(use, _word("id|idx|ix|indices"))
             return ["{id}" if is_numeric else "{token}", MORE]
         if "numbers" in use.traits and not _is_named(use, _LABEL):

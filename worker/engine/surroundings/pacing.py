@@ -97,6 +97,9 @@ def _next_lighter(
         seconds = SLOWER_THAN_BEFORE * (trace.seconds + trace.pace) + SLOW_START * runner.limits.run_seconds
         plan = replace(runner.plan(updates=updates), seconds=seconds)
         after = runner.run(sources, plan, guess, may_pause=updates == UPDATES_TO_TIME)
+        if _breaks(after, trace) and guess.samples != now.samples and not after.losses:  # it may need the samples
+            guess = guess.changed(samples=now.samples)
+            after = runner.run(sources, plan, guess, may_pause=updates == UPDATES_TO_TIME)
         if _breaks(after, trace):
             continue
         # A run that is plainly too slow pauses before it can be timed well.

@@ -77,7 +77,18 @@ def _numbered_triples(root: str, _found: re.Match[str], _: Trace) -> list[Data]:
     return [listing(f"{root}{name}.txt", line, header=str(count), count=count) for name, (line, count) in files.items()]
 
 
+def _sessions(root: str, found: re.Match[str], _: Trace) -> list[Data]:
+    """The items that each visitor clicked, and the next one. They are pickled, whatever their name says."""
+    clicks = '[["{id}", "..."], "..."]'
+    layouts = dict.fromkeys(("train", "test"), f'[{clicks}, ["{{class}}", "..."]]') | {"all_train_seq": clicks}
+    return [
+        Data(path=f"{root}{found['set']}/{name}.txt", kind="records", format="pkl", layout=layout)
+        for name, layout in layouts.items()
+    ]
+
+
 LAYOUTS: dict[str, Layout] = {
+    r"(?P<set>(?i:diginetica|yoochoose1_\d+|tmall|nowplaying))/train\.txt": _sessions,
     r"train2id\.txt": _numbered_triples,
     r"raw/(?P<set>[\w-]+)_A\.txt": _graph_collection,
     rf"(?P<set>ETT[hm][12]|(?i:{'|'.join(_SERIES)}))\.(csv|txt)": _series,
