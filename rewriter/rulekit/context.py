@@ -21,10 +21,13 @@ class OldTorch(NamedTuple):
     lowest: Version | None = None
     highest: Version | None = None
     evidence: str = ""  # where the bounds come from, such as "requirements.txt"
+    is_before_2_0: bool = False  # no bound is known, but it runs a call that torch 2 has never had
 
     def at_most(self, major: int, minor: int) -> bool | None:
         """Whether the code was written for this version or an earlier one. None if the bounds do not say."""
         if self.highest is not None and self.highest <= (major, minor):
+            return True
+        if self.is_before_2_0 and (major, minor) >= (1, 13):
             return True
         if self.lowest is not None and self.lowest > (major, minor):
             return False

@@ -59,6 +59,7 @@ class Rule(NamedTuple):
     turn: Turn = "usual"
     relies_on: tuple[Evidence, ...] = ()  # where these were guessed, what a run shows may hold of the guess alone
     fails_only_on_a_gpu: bool = False
+    is_gone_by_2_0: bool = False  # code that runs the old form has never worked on torch 2
     may_be_silent_up_to: Version | None = None  # in code for such a torch it need not raise its error
 
     @property

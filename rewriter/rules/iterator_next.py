@@ -68,4 +68,5 @@ RULE = Rule(
     screen=(".next",),
     find=find,
     examples=examples,
+    is_gone_by_2_0=True,
 )

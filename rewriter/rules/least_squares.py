@@ -100,4 +100,5 @@ RULE = Rule(
     screen=_NAMES,
     find=find,
     examples=examples,
+    is_gone_by_2_0=True,
 )

@@ -74,4 +74,5 @@ RULE = Rule(
     screen=("eig(",),
     find=find,
     examples=examples,
+    is_gone_by_2_0=True,
 )

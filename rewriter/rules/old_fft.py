@@ -160,4 +160,5 @@ RULE = Rule(
     screen=("fft", "stft"),
     find=find,
     examples=examples,
+    is_gone_by_2_0=True,
 )

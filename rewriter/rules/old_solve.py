@@ -61,4 +61,5 @@ RULE = Rule(
     screen=("solve", "gesv"),
     find=find,
     examples=examples,
+    is_gone_by_2_0=True,
 )

@@ -89,4 +89,5 @@ RULE = Rule(
     screen=("Scale", "RandomSizedCrop", "getattr"),
     find=find,
     examples=examples,
+    is_gone_by_2_0=True,
 )

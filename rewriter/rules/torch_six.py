@@ -66,4 +66,5 @@ RULE = Rule(
     screen=("_six", "_classes", "container_abcs"),
     find=find,
     examples=examples,
+    is_gone_by_2_0=True,
 )

@@ -33,6 +33,7 @@ class Era:
     torch: OldTorch
     paths: tuple[str, ...]  # the entry script, and what it imports
     sign_of_age: str | None = None
+    is_dated: bool = False  # it had a sign of age before any edit
     is_python2: bool = False
     may_be_python2: bool = False
     may_predate_1_0: bool = False
@@ -53,6 +54,11 @@ class Era:
             may_be_python2=self.may_be_python2 or rule.changed_in == "Python 3",
             may_predate_1_0=self.may_predate_1_0 or bool(changed_in and changed_in < (1, 0)),
         )
+
+    def having_run_a_removed_call(self) -> Era:
+        """One such call may be a modern slip, but hardly in code that shows its age otherwise."""
+        is_open = self.torch.at_most(*LAST_OLD_TORCH) is None
+        return replace(self, torch=self.torch._replace(is_before_2_0=True)) if self.is_dated and is_open else self
 
     def context(self, trace: Trace | None) -> Context:
         return Context(self.torch, _facts(trace) if trace else {}, lines_run(trace) if trace else None, self.is_python2)
@@ -88,7 +94,8 @@ def era_of(sources: Sources, spec: TaskSpec) -> Era:
     return Era(
         torch=old_torch(sources, files, spec.from_torch),
         paths=tuple(file.path for file in files),
-        sign_of_age=_sign_of_age(sources, spec.entry, files),
+        sign_of_age=(sign := _sign_of_age(sources, spec.entry, files)),
+        is_dated=sign is not None,
         is_python2=any(each.is_python2 for each in translations) or asks_for_python2(saved.read(spec.entry) or b""),
         may_be_python2=serves_python2 and not names_only_python3(sources, spec.entry),
         needs_python3=any(file.nodes(ast.JoinedStr, ast.AnnAssign) for file in files),

@@ -13,6 +13,7 @@ from rewriter.document import read_ahead
 from rewriter.rulekit import Finding
 from rewriter.rulekit.applying import MOST_PASSES, apply_edits
 from rewriter.rulekit.rule import Evidence
+from rewriter.rules import all_rules
 from rewriter.sources import Sources
 from worker.engine import dead_logging
 from worker.engine.era import Era, era_of, files_of, lines_run
@@ -62,6 +63,8 @@ def modernised_reference(
         runner.old_code |= outcome.era.is_old
         reference = runner.first_look(outcome.sources, replace(plan, enough=runner.plan().enough), look_ahead)
         trace = outcome.trace = reference.trace
+        if _has_run_a_removed_call(outcome, trace):
+            outcome.era = outcome.era.having_run_a_removed_call()
         runner.is_fitted |= runs >= MOST_RUNS
         if (runs <= MOST_RUNS or trace.ending.kind == "paused") and fitting.meet_plain_need(
             runner, outcome.sources, trace
@@ -82,6 +85,11 @@ def modernised_reference(
         runner.announce("trace", f"Tracing after edit {len(outcome.steps)}" if outcome.steps else "Tracing the script")
     runner.is_fitted |= bool(trace.clock)
     return reference
+
+
+def _has_run_a_removed_call(outcome: Outcome, trace: Trace) -> bool:
+    telling = {rule.id for rule in all_rules() if rule.is_gone_by_2_0}
+    return any(step.has_run(outcome.sources, trace.lines) for step in outcome.steps if step.proposal.rule in telling)
 
 
 def steps_for(sources: Sources, findings: Iterable[Finding]) -> Iterator[tuple[Step, Finding]]:

@@ -96,6 +96,8 @@ def notes(outcome: Outcome) -> Iterator[str]:
     elif era.is_old:
         sign = era.sign_of_age or "it is Python 2"
         yield f"The code may be old: {sign}. Taken as {era.torch.describe()}; `--from-torch` settles it."
+        if era.torch.is_before_2_0:
+            yield "It also runs a call that was removed by torch 2.0, so what changed in 2.0 or later is restored."
     if (trace := outcome.trace) and trace.ending.kind == "error":
         stops = {span[:2] for span in trace.ended_at}
         for finding in era.findings(outcome.sources, era.context(trace)):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from rewriter.draft import Proposal
 from rewriter.sources import Sources
+from rewriter.spans import Span
 from worker.checks.runs import Problem
 from worker.engine.era import Era
 from worker.engine.matching import Match
@@ -29,6 +31,18 @@ class Step:
     @property
     def after(self) -> Sources:
         return self.before.with_files(self.proposal.files)
+
+    def has_run(self, final: Sources, lines_run: Mapping[str, set[int]]) -> bool:
+        return any(span.line in lines_run.get(span.path, ()) for span in self._lines_in(final))
+
+    def _lines_in(self, final: Sources) -> Iterator[Span]:
+        if self.is_legacy:  # its files hold the other edits of the same pass too
+            place = self.before.locate(self.proposal.place, final)
+            yield from (place._replace(line=line) for line in range(place.line, place.end_line + 1))
+            return
+        for path in self.proposal.files:
+            for stretch in self.after.new_lines(path, self.before):
+                yield from (self.after.locate(Span(path, line, 0, line, 0), final) for line in stretch)
 
 
 @dataclass

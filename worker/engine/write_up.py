@@ -11,7 +11,7 @@ from rewriter.spans import Span
 from worker.checks.agreement import by_module
 from worker.engine import notes, old_torch
 from worker.engine.hazards import hazards_of, place_of
-from worker.engine.outcome import Outcome, Step
+from worker.engine.outcome import Outcome
 from worker.report import Attempt, Edit, Hazard, LossCurve, Report
 from worker.stand_in_kinds import KINDS
 from worker.task_spec import TaskSpec
@@ -79,18 +79,8 @@ def _own_edits(outcome: Outcome, original: Sources) -> Iterator[Edit]:
             place=place_of(step.proposal.place, step.before, original),
             explanation=f"{step.proposal.explanation} {step.meaning}".strip(),
             fidelity=step.fidelity,
-            reached=any(span.line in lines_run.get(span.path, ()) for span in _final_lines(step, outcome.sources)),
+            reached=step.has_run(outcome.sources, lines_run),
         )
-
-
-def _final_lines(step: Step, final: Sources) -> Iterator[Span]:
-    if step.is_legacy:  # its files hold the other edits of the same pass too
-        place = step.before.locate(step.proposal.place, final)
-        yield from (place._replace(line=line) for line in range(place.line, place.end_line + 1))
-        return
-    for path in step.proposal.files:
-        for stretch in step.after.new_lines(path, step.before):
-            yield from (step.after.locate(Span(path, line, 0, line, 0), final) for line in stretch)
 
 
 def _given_edits(outcome: Outcome, original: Sources) -> Iterator[Edit]:

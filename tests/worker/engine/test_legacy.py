@@ -167,6 +167,16 @@ def test_idle_parameters_keep_their_momentum(workshop: Workshop, tmp_path: Path)
     assert mend(workshop, tmp_path, code, "1.13", patched=code + "print('done')\n").verdict != "verified"
 
 
+@pytest.mark.parametrize(
+    ("setup", "body", "is_restored"),
+    [(DATED, "if step < 99: {}", True), (DATED, "if step is None:\n    {}", False), ("", "if step < 99: {}", False)],
+    ids=["dated", "never run", "a slip"],
+)
+def test_dated_code_that_runs_a_removed_call_is_older_than_torch_2(workshop, tmp_path, setup, body, is_restored):
+    report = mend(workshop, tmp_path, script(body.format("torch.stft(torch.ones(64), 16)"), setup, heads=2))
+    assert (report.verdict == "verified") == is_restored == ("set_to_none=False" in (report.patch or "")), report.reason
+
+
 def test_an_error_that_the_script_swallows_is_still_repaired(workshop: Workshop, tmp_path: Path) -> None:
     body = "try:\n    y = y * scales[0].next()\nexcept:\n    pass"
     report = mend(workshop, tmp_path, script(body, "scales = [iter([2] * 40)]"), "1.4")

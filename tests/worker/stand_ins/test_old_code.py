@@ -71,6 +71,7 @@ def test_a_scripts_own_gym_wrappers_keep_the_old_form_and_no_edit_is_made_for_th
 
         env = gym.make("Pendulum-v1")
         np.array(env.reset())
+        assert len({(env.action_space.np_random.seed(3), env.action_space.sample().item()) for _ in range(2)}) == 1
         env = Doubled(gym.wrappers.Monitor(env, "videos"))
         state, reward, done, _ = env.step([0.0])
         assert env.reset().shape == state.shape == env.step(np.float32(0))[0].shape == (6,)

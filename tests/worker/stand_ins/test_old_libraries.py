@@ -135,3 +135,13 @@ def test_an_old_albumentations(workshop):
     batch = "x = torch.tensor(jitter(image=x.numpy().clip(0, 1))['image'])"  # from generators of its own
     source = with_own_data(f"{setup}    jitter = A.RandomBrightnessContrast(p=1)", batch=batch)
     assert_repaired(mend(workshop, source), "albumentations.torch", "Flip", "(height, width)")
+
+
+def test_a_score_is_a_number_of_numpys_where_the_script_takes_its_item(workshop):
+    setup = """
+        from sklearn import metrics
+
+        share = metrics.accuracy_score([1, 0], [1, 1]).item()
+        assert share == 0.5 and metrics.f1_score([1, 0], [1, 1], None, 1) > 0
+    """
+    assert_repaired(mend(workshop, with_own_data(setup)), "accuracy_score, as a number")

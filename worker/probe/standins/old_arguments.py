@@ -36,12 +36,22 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
 
     def contours(find: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
         """OpenCV 3 gave the image too. Only the calling line shows which form the script expects."""
-        found, caller = find(*args, **options), sites.frames()[-1:]
-        lines = (linecache.getline(frame.f_code.co_filename, frame.f_lineno) for frame in caller)
-        if len(found) == 2 and any(map(_TAKES_THREE.match, lines)):
+        found = find(*args, **options)
+        if len(found) == 2 and _TAKES_THREE.match(_calling_line(sites)):
             report("cv2.findContours, with three results")
             return args[0], *found
         return found
+
+    def score(work_out: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+        found = work_out(*args, **options)
+        if type(found) is float and _calling_line(sites).rstrip(" ,)\n").endswith(").item("):
+            report(f"sklearn.metrics.{work_out.__name__}, as a number of NumPy's")
+            return member("numpy", "float64")(found)
+        return found
+
+    def adapt_scores(metrics: Any) -> None:
+        names = [each for each in metrics.__all__ if each.endswith(("_score", "_error"))]
+        when_asked_for(metrics, names, lambda name: wrap(metrics, name, score))
 
     def sample(draw: Callable[..., Any], table: Any, /, *args: Any, **options: Any) -> Any:
         try:
@@ -110,6 +120,7 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
     )
     hooks.when_imported("cycler", lambda module: wrap(module.Cycler, "by_key", colours))
     keyword_only.install(hooks, sites, report)
+    hooks.when_imported("sklearn.metrics", adapt_scores)
     hooks.when_imported("PIL.ImageOps", lambda module: wrap(module, "posterize", posterize))
     hooks.when_imported("PIL.Image", lambda module: wrap(module, "fromarray", from_array))
     hooks.when_imported("cv2", lambda cv2: wrap(cv2, "findContours", contours))
@@ -117,6 +128,10 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
     for (module, *functions), adapter in _ADAPTERS.items():
         for dotted in functions:
             hooks.when_imported(module, partial(adapt, dotted, adapter))
+
+
+def _calling_line(sites: Sites) -> str:
+    return "".join(linecache.getline(frame.f_code.co_filename, frame.f_lineno) for frame in sites.frames()[-1:])
 
 
 def _keyword(old: str, new: Callable[[Any], dict[str, Any]]) -> Adapter:

@@ -32,6 +32,7 @@ def _adapt(note: Note, gym: Any) -> None:
     gym.envs.registration.EnvSpec.timestep_limit = property(lambda spec: spec.max_episode_steps)
     gym.envs.registration.EnvSpec.tags = property(lambda spec: {_LIMIT_TAG: spec.max_episode_steps})
 
+    _give_spaces_the_old_generator(gym.spaces.Space)
     gym.envs.registry = gym.envs.registration.registry = _Registry(gym.envs.registry)
 
     # The bases of the script's own wrappers. Those that `make` adds lie below the adapter, and keep the new form.
@@ -49,6 +50,18 @@ def _adapt(note: Note, gym: Any) -> None:
     for_the_script(
         gym.ActionWrapper, "step", lambda wrapper, action: wrapper.env.step(_hook(wrapper, "action")(action))
     )
+
+
+def _give_spaces_the_old_generator(space: Any) -> None:
+    generator, read = member("numpy.random", "Generator"), space.np_random.fget
+
+    class Seedable(generator):  # type: ignore[misc, valid-type]
+        randint = generator.integers
+
+        def seed(self, seed: int | None = None) -> None:
+            self.bit_generator.state = type(self.bit_generator)(seed).state
+
+    space.np_random = property(lambda each: Seedable(read(each).bit_generator))
 
 
 class _Registry(dict[str, Any]):
