@@ -178,6 +178,17 @@ def test_a_stand_in_that_may_be_at_fault_is_named_with_lines_that_mend_it(worksh
     assert_repaired(mend(workshop, {"train.py": source, "gradmend.toml": corrected}), "shape 5x7")
 
 
+def test_a_reason_names_only_the_first_of_many_stand_ins(workshop):
+    names = "abcdef"
+    data = f"""
+        parts = [np.load(name + ".npy") for name in {names!r}]
+        assert parts[0].shape[1:] == (5, 7)
+    """
+    tables = "".join(f'[[data]]\npath = "{name}.npy"\nkind = "array"\nshape = [3]\n' for name in names)
+    report = mend(workshop, {"train.py": classifier(data, 35), "gradmend.toml": tables})
+    assert "The stand-in for a.npy, b.npy, c.npy, d.npy and 2 more may be the cause" in report.reason
+
+
 def test_a_file_that_cannot_be_made_up_is_named(workshop):
     report = mend(workshop, classifier('loader = open("data/index.lmdb")', 4))
     assert (report.verdict, report.reason_code) == ("failed", "script_error")

@@ -26,6 +26,7 @@ _OF_TENSORFLOW_1 = re.compile(r"\.contrib\.|\bread_data_sets\(")
 _RAISES = re.compile(r"(^|:)\s*raise \w+\(|^\s*assert .*(exists|isfile|isdir)\(")
 _LACKS_A_SIMULATOR = ("DependencyNotInstalled", "NameNotFound", "NamespaceNotFound")  # Gym's errors
 _DONE_WITHOUT = (".ini", ".cfg", ".tar", ".pth", ".ckpt")  # settings, and checkpoints to resume from
+_FILES_SHOWN = 4
 _POINTER = b"version https://git-lfs"
 _BRING_DATA = "Put a few real files in the project, or mount them with `--dataset`"
 
@@ -156,12 +157,13 @@ def _about_files(problem: Problem, cause: str, trace: Trace, outcome: Outcome, r
         return problem._replace(reason=f"{cause} {advice} {_BRING_DATA}.{from_the_readme}")
     if not used:
         return None
-    paths = ", ".join(dict.fromkeys(data.path for data in used))
+    paths = list(dict.fromkeys(data.path for data in used))
+    more = f" and {len(paths) - _FILES_SHOWN} more" if len(paths) > _FILES_SHOWN else ""
     advice = (
-        f"The stand-in for {paths} may be the cause, so no edit was made for this. "
+        f"The stand-in for {', '.join(paths[:_FILES_SHOWN])}{more} may be the cause, so no edit was made for this. "
         f"{_BRING_DATA}, or correct these lines and put them in gradmend.toml:"
     )
-    lines_to_add = [*([prepare] if command else []), *map(Data.as_toml, used[:4])]
+    lines_to_add = [*([prepare] if command else []), *map(Data.as_toml, used[:_FILES_SHOWN])]
     return Problem(ReasonCode.STAND_IN_SUSPECTED, "\n\n".join([f"{cause} {advice}", *lines_to_add]))
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 
-from worker.engine.surroundings.layouts import geometry, language, records, vision
+from worker.engine.surroundings.layouts import geometry, graphs, language, records, vision
 from worker.stand_ins import Data
 from worker.trace import Miss, Trace
 
-_LAYOUTS = vision.LAYOUTS | geometry.LAYOUTS | records.LAYOUTS | language.LAYOUTS
+_LAYOUTS = vision.LAYOUTS | geometry.LAYOUTS | graphs.LAYOUTS | records.LAYOUTS | language.LAYOUTS
 
 
 def known(miss: Miss, trace: Trace) -> list[Data]:

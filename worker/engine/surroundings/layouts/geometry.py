@@ -1,4 +1,4 @@
-"""Point clouds, motions, cameras and graphs."""
+"""Point clouds, motions and cameras."""
 
 from __future__ import annotations
 
@@ -91,11 +91,6 @@ def _drives(root: str, _found: re.Match[str], _: Trace) -> list[Data]:
     ]
 
 
-def _planetoid(root: str, found: re.Match[str], _: Trace) -> list[Data]:
-    parts = ("x", "y", "tx", "ty", "allx", "ally", "graph", "test.index")
-    return [Data(path=f"{root}{found['set']}.{part}", kind="public") for part in parts]
-
-
 def _rendered_views(root: str, _found: re.Match[str], _: Trace) -> list[Data]:
     """NeRF's synthetic scenes. Every camera looks down at the origin."""
     pose = [[1, 0, 0, "{real}"], [0, 1, 0, "{real}"], [0, 0, 1, 4], [0, 0, 0, 1]]
@@ -127,6 +122,5 @@ LAYOUTS: dict[str, Layout] = {
     r"(?P<set>ModelNet[14]0)(/\w+/(train|test)(/\*\.off)?)?": _meshes,
     r"\d{5}/cam\.txt": _drives,
     r"synsetoffset2category\.txt": _parts_of_shapes,
-    r"(?P<set>ind\.(cora|citeseer|pubmed))\.[a-z.]+": _planetoid,
     rf"S\d+/({'|'.join(_ACTIONS)})_[12]\.txt": _motions,
 }

@@ -1,4 +1,4 @@
-"""Ratings, and readings over time."""
+"""Ratings, clicks, and readings over time."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from worker.engine.surroundings.layouts.kit import Layout, lines, listing
-from worker.stand_ins import WORDS, Data
+from worker.stand_ins import Data
 from worker.trace import Trace
 
 _USERS, _FILMS = 41, 150  # scripts count on their numbers having no gaps
@@ -59,24 +59,6 @@ def _series(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     return [listing(root + found[0], "{date}" + ",{real}" * width, header=header, count=rows)]
 
 
-def _graph_collection(root: str, found: re.Match[str], _: Trace) -> list[Data]:
-    """A TU set. Its readers pass over whichever labels are missing. Social networks have none on their nodes."""
-    parts = ["A", "graph_indicator", "graph_labels"]
-    parts += [] if re.search("IMDB|REDDIT|COLLAB", found["set"]) else ["node_labels"]
-    parts += ["node_attributes"] if found["set"] in ("ENZYMES", "PROTEINS", "PROTEINS_full") else []
-    parts += ["edge_labels"] if re.match("MUTAG|PTC_|Mutagenicity", found["set"]) else []
-    return [Data(path=f"{root}raw/{found['set']}_{part}.txt", kind="public") for part in parts]
-
-
-def _numbered_triples(root: str, _found: re.Match[str], _: Trace) -> list[Data]:
-    """A knowledge graph as OpenKE keeps it. Each file starts with its count of lines."""
-    triples = {
-        f"{split}2id": ("{id} {id} {label}", count) for split, count in (("train", 512), ("valid", 32), ("test", 32))
-    }
-    files = {"entity2id": ("{word}\t{index}", WORDS), "relation2id": ("relation{index}\t{index}", 2), **triples}
-    return [listing(f"{root}{name}.txt", line, header=str(count), count=count) for name, (line, count) in files.items()]
-
-
 def _sessions(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     """The items that each visitor clicked, and the next one. They are pickled, whatever their name says."""
     clicks = '[["{id}", "..."], "..."]'
@@ -89,8 +71,6 @@ def _sessions(root: str, found: re.Match[str], _: Trace) -> list[Data]:
 
 LAYOUTS: dict[str, Layout] = {
     r"(?P<set>(?i:diginetica|yoochoose1_\d+|tmall|nowplaying))/train\.txt": _sessions,
-    r"train2id\.txt": _numbered_triples,
-    r"raw/(?P<set>[\w-]+)_A\.txt": _graph_collection,
     rf"(?P<set>ETT[hm][12]|(?i:{'|'.join(_SERIES)}))\.(csv|txt)": _series,
     r"adj_mx(_bay)?\.pkl|(?P<set>METR-LA|PEMS-BAY)/\w+\.npz": _traffic,
     r"(?P<set>(?i:pems)0(?P<district>[3478]))\.(npz|csv)": _traffic_flows,
