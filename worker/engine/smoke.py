@@ -129,13 +129,22 @@ def _shortfall(runner: Runner, outcome: Outcome, falling: Check, matches: list[M
             "nothing. If the script seeds itself from the clock or the system, give it a fixed seed.",
         )
     if falling.status != "passed":
-        return Problem(
-            ReasonCode.LOSS_UNDECIDED,
-            f"{falling.detail} Give the script arguments with which it learns sooner, or raise GRADMEND_RUN_UPDATES.",
-        )
+        return Problem(ReasonCode.LOSS_UNDECIDED, f"{falling.detail} {_way_to_a_trend(runner, outcome.plain)}")
     if problem := old_torch.review(runner, outcome, is_given=runner.spec.patch is not None):
         return problem
     return _left_to_adapters(runner, outcome) or reproduction.shortfall(runner.spec.traceback, outcome)
+
+
+def _way_to_a_trend(runner: Runner, plain: Trace) -> str:
+    """A higher cap on the updates helps only a run that met it."""
+    if plain.clock >= min(runs.WANTED_UPDATES, runner.limits.run_updates):
+        return "Give the script arguments with which it learns sooner, or raise GRADMEND_RUN_UPDATES."
+    if plain.ending.by_itself:
+        return "The script ends there. Give it arguments with which it trains for longer."
+    return (
+        "Time ran out. Give the script arguments that make a step cheaper, "
+        "or raise GRADMEND_RUN_SECONDS and GRADMEND_JOB_SECONDS."
+    )
 
 
 def _left_to_adapters(runner: Runner, outcome: Outcome) -> Problem | None:

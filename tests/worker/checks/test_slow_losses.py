@@ -46,3 +46,8 @@ def test_a_player_that_starts_at_its_best_passes_on_one_batch(workshop):
 
 def test_a_player_that_climbs_does_not_pass_on_one_batch(workshop):
     assert mend(workshop, game("lr=0.002, maximize=True")).reason_code == "loss_undecided"
+
+
+def test_a_script_that_ends_too_soon_is_told_to_train_for_longer(workshop):
+    reason = mend(workshop, training(FAULT, steps="range(5)")).reason
+    assert "trains for longer" in reason and "GRADMEND_RUN_UPDATES" not in reason

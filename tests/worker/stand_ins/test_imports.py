@@ -114,6 +114,7 @@ def test_a_name_that_the_projects_own_module_lacks_is_its_own_bug(workshop):
         ("from own import *\nprint(size0)", "Nothing in that file defines the name"),
         ("class Batches:\n    pass\nlen(Batches())", "own class has no `__len__`"),
         ("class Net:\n    def __init__(self, a, b): ...\nNet(2 * 3)", "does not match the project's own"),
+        ("class Job:\n    def run(self): self.run = True\njob = Job()\njob.run()\njob.run()", "hides the method"),
         ("import socket\n{'mine': 1}[socket.gethostname()]", "by the machine's name"),
         ("assert os.path.isfile('tools/bleu.perl'), 'Moses not found'", "The script raises this itself"),
     ],

@@ -365,3 +365,13 @@ def test_a_file_that_is_first_only_counted_takes_the_format_of_its_last_reader(w
         loader = DataLoader(TensorDataset(torch.tensor(x)[:, None], torch.tensor(y) % 2), 8, shuffle=True)
     """
     assert_repaired(mend(workshop, classifier(data, 1)), "lists/train.txt")
+
+
+def test_a_series_of_doubles_has_a_label_for_each_column(workshop):
+    data = """
+        series, labels = np.load("train.npy"), np.load("labels.npy")
+        width = labels.shape[1]
+        x = torch.DoubleTensor(torch.from_numpy(series)).float().view(-1, width)
+        loader = DataLoader(TensorDataset(x, (x[:, 0] > x[:, 0].mean()).long()), 8, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, "width")), "labels.npy")

@@ -75,3 +75,14 @@ def test_images_with_their_channels_last_are_shrunk(workshop):
     data = IMAGES.replace("(80, 4, 1, 1).expand(-1, -1, 64, 64)", "(80, 1, 1, 3).expand(-1, 64, 64, -1)")
     batch = "time.sleep(1.5 * (x.shape[1:] != (32, 32, 3)))\nx = x.mean((1, 2))"
     assert_repaired(mend(workshop, classifier(data, 3, batch=batch)), "shrunk to 1/2")
+
+
+def test_a_small_patch_is_halved_if_it_is_far_too_slow(workshop):
+    data = """
+        import time
+        patch_size = 40
+        images = torch.randn(40, 2, 4, 1, 1).expand(-1, -1, -1, patch_size, patch_size)
+        loader = [(x, (x[:, 0, 0, 0] > 0).long()) for x in images]
+    """
+    batch = "time.sleep(3.2 * (x.shape[-1] > 32))\nx = x.mean((2, 3))"
+    assert_repaired(mend(workshop, classifier(data, 4, batch=batch)), "`patch_size` was lowered from 40 to 20")

@@ -102,7 +102,8 @@ def test_loggers_do_nothing_and_absolute_outputs_land_in_scratch(workshop, tmp_p
         from torch.utils.tensorboard import SummaryWriter
         from torchsummary import summary
 
-        assert wandb.run is None
+        plt.style.use(["seaborn-darkgrid", "of-a-package"])
+        assert wandb.run is None and not os.path.exists("of-a-package")
         wandb.init(project="p", config={{"rate": 2}})
         assert wandb.config.rate == 2 and wandb.run.name
         board, window, old = SummaryWriter("/var/runs"), visdom.Visdom(port=1), tf.summary.FileWriter("logs")

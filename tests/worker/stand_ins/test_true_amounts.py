@@ -143,3 +143,11 @@ def test_a_batch_is_lowered_for_a_script_that_needs_all_its_samples(workshop):
     """
     source = classifier(data, 16, batch="time.sleep(1.5 * (len(x) > 4))")
     assert_repaired(mend(workshop, source), "lowered from 8")
+
+
+def test_a_batch_that_holds_a_whole_table_of_fixed_size_is_lowered(workshop):
+    data = """
+        rows = torch.tensor([[int(field) for field in line.split("::")] for line in open("ml-1m/ratings.dat")])
+        loader = DataLoader(TensorDataset(rows[:, 2:3] - 3.0, (rows[:, 2] > 3).long()), 2048, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 1)), "lowered from 2048 to 16")

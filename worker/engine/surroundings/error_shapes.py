@@ -47,7 +47,9 @@ _SIGNAL_LENGTHS = (16_384, 16_000, 8192, 4096, 2048, 1024)
 _SIGNAL_TOO_SHORT = re.compile(r"padded input size per channel: \(\d+\)")
 _BESIDE_A_SPECTROGRAM = 65_536
 _WANTS_AN_INDEX = re.compile(r"Expected dtype [int32/]*int64 for index|one_hot is only applicable to index tensor")
-_MIXED_PRECISION = re.compile(r"Float and Double|type Double but found Float|\(float\) and bias type \(double\)")
+_MIXED_PRECISION = re.compile(
+    r"Float and Double|type Double but found Float|\(float\) and bias type \(double\)|dtype=double.*dtype=float"
+)
 _GREY_BESIDE_COLOUR = re.compile(r"together with shapes \((\d+,\d+)(,3\) \(\1|\) \(\1,3)\)")
 _WANTS_A_TABLE = re.compile(r"'list' object has no attribute '(keys|items|values)'")
 _PRODUCT = re.compile(r"shapes cannot be multiplied \(\d+x(\d+) and (\d+)x\d+\)")
@@ -122,6 +124,9 @@ def from_the_error(now: StandIns, given: tuple[Data, ...], trace: Trace) -> Iter
         yield from each_way(now, records, lambda data: update(data, layout=by_split(data.layout)))
     if _WANTS_AN_AXIS.search(message):
         yield from each_way(now, [data for data in guessed if data.has_rows], partial(_with_more_axes, more=1))
+        for row in [data.shape for data in guessed if data.kind == "array" and len(data.shape) == 1][:1]:
+            labels = [data for data in guessed if data.kind == "labels" and not data.shape and row[0] <= MOST_TARGETS]
+            yield changed(now, labels, partial(update, shape=row, classes=row[0]))  # one for each column
     if _WANTS_AN_ARRAY.search(message):
         pickled = [data for data in guessed if data.kind == "records" and not data.path.endswith(".json")]
         yield from (changed(now, [data], as_one_array) for data in pickled[::-1] if _is_a_flat_list(data))

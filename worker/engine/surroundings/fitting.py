@@ -81,6 +81,9 @@ def meet_plain_need(runner: Runner, sources: Sources, trace: Trace) -> bool:
         runner.discarded.add(whole)
         runner.stand_ins = whole
     elif ending.by_itself and trace.has_made_up_data and now.samples and 0 < trace.clock < WANTED_UPDATES:
+        if now.is_enlarged and trace.epoch == 1 and trace.batch > FEWEST_SAMPLES and not now.batch:
+            runner.stand_ins = now.changed(batch=FEWEST_SAMPLES)  # its files have a fixed size, and fill no batch
+            return True
         if now.samples >= MOST_SAMPLES or now.is_enlarged:
             return False
         # Its few epochs are over too soon. More data is tried once.

@@ -14,6 +14,7 @@ _WRONG_CALL = re.compile(r"(\w+)(\.__init__)?\(\) (missing \d+ required|got an u
 _WRONG_SWITCH = re.compile(r"_Store(True|False|Const)Action\.__init__\(\) got an unexpected keyword")
 _SPREADS = re.compile(r"[(,]\s*\*")
 _NO_LENGTH = re.compile(r"object of type '(\w+)' has no len\(\)")
+_PLAIN_VALUE_CALLED = re.compile(r"'(bool|int|float|str)' object is not callable")
 _UNDEFINED = re.compile(r"name '(\w+)' is not defined")
 _UNIMPORTABLE = re.compile(r"cannot import name '(\w+)'")
 _OF_PYTHON_2 = ("basestring", "buffer", "cmp", "execfile", "file", "long", "reduce", "reload", "unicode", "xrange")
@@ -26,6 +27,8 @@ def described(trace: Trace, sources: Sources, paths: tuple[str, ...]) -> str | N
         return "No version of argparse takes that keyword for a switch"
     if _is_a_class_without_a_length(trace, sources):
         return "The project's own class has no `__len__`"
+    if _is_a_method_that_an_attribute_hides(trace, sources):
+        return "The project's own class sets an attribute that hides the method of that name"
     if _is_a_name_that_its_own_module_lacks(trace, sources):
         return "The project's own module has no such name"
     return "Nothing in that file defines the name" if _is_a_name_that_nothing_binds(trace, sources) else None
@@ -46,6 +49,19 @@ def _is_a_class_without_a_length(trace: Trace, sources: Sources) -> bool:
     return found is not None and any(
         re.search(rf"^class {found[1]}(\((object)?\))?:".encode(), sources.read(path) or b"", re.MULTILINE)
         for path in trace.lines
+    )
+
+
+def _is_a_method_that_an_attribute_hides(trace: Trace, sources: Sources) -> bool:
+    if not _PLAIN_VALUE_CALLED.match(trace.ending.message):
+        return False
+    calls = "".join("".join(sources.lines(span.path)[span.line - 1 : span.end_line]) for span in trace.ended_at)
+    classes = (each for path in trace.lines for each in re.split(rb"\n(?=class )", sources.read(path) or b""))
+    names = [name.encode() for name in re.findall(r"\.(\w+)\(", calls)]
+    return any(
+        b"def %s(self" % name in body and re.search(rb"self\.%s *=[^=]" % name, body)
+        for body in classes
+        for name in names
     )
 
 

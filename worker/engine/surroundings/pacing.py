@@ -24,6 +24,7 @@ SLOW_START = 0.1  # of a run's time limit
 SLOWER_THAN_BEFORE = 5  # times
 GAIN_BY_THINNING = 3
 TOO_SLOW_TO_TRY_MORE = 30  # times: each try at the true batch would cost a minute
+TOO_SLOW_FOR_A_TREND = 8  # times: a run then holds some 30 updates
 WORTH_SHRINKING = 2  # times too slow, at the smallest batch
 ERRORS_OF_A_SIZE = ("RuntimeError", "ValueError", "IndexError")  # those that a lowered size may cause
 
@@ -153,6 +154,8 @@ def _lighter(now: StandIns, trace: Trace, excess: float) -> Iterator[tuple[str, 
     # For a script that sizes its layers by a setting, or has no loader.
     if now.shrink == 1 and any(side <= each <= 2 * side for each in trace.sizes):
         yield from (("resize", now.resize * each) for each in factors)
+        if not factors and excess > TOO_SLOW_FOR_A_TREND and side >= SMALLEST_SIDE:  # as a patch that is enlarged
+            yield "resize", now.resize * 2
 
 
 def _breaks(after: Trace, before: Trace) -> bool:

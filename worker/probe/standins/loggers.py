@@ -59,6 +59,10 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
                 raise
             note("logger:logging", f"The settings for `logging` were left out, since they need `{missing}`.")
 
+    def no_styles(style: Any) -> None:
+        """Old ones were renamed, and others come from packages that only draw."""
+        style.use = style.context = lambda *_, **__: contextlib.nullcontext()
+
     def plain_bars(notebook: Any) -> None:
         """The notebook's own bars need widgets, and a browser to show them."""
         notebook.tqdm = notebook.tqdm_notebook = _Bar
@@ -69,6 +73,7 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
         hooks.when_imported("logging.config", partial(wrap, name=name, around=configure))
     hooks.when_imported("cv2", close_windows)
     hooks.when_imported("matplotlib", lambda module: setattr(module, "use", lambda *_, **__: None))
+    hooks.when_imported("matplotlib.style", no_styles)
     hooks.when_imported("matplotlib.pyplot", lambda module: silence(module, "show", "pause", "savefig", "draw"))
     hooks.when_imported("matplotlib.figure", lambda module: silence(module.Figure, "show", "savefig"))
 
