@@ -211,6 +211,33 @@ def test_a_fault_in_a_later_phase_is_repaired(workshop, first):
     assert any("to reach a later phase" in each for each in report.substitutions)
 
 
+def test_a_phase_between_is_cut_short_though_the_last_calls_its_function(workshop):
+    source = script(f"""
+def train_the_critic():
+    for step in range(10**6):
+        optimizer.zero_grad()
+        second(first(batch()[0])).pow(2).mean().backward()
+        optimizer.step()
+
+for step in range(10**6):
+    x, y = batch()
+    optimizer.zero_grad()
+    (second(first(x)) - y).pow(2).mean().backward()
+    optimizer.step()
+train_the_critic()
+for round in range(100):
+    x, y = batch()
+    h = first(x).tanh()
+    {FAULT}
+    optimizer.zero_grad()
+    (second(h) - y).pow(2).mean().backward()
+    optimizer.step()
+    if round % 50 == 49:
+        train_the_critic()
+""")
+    assert added_lines(mend(workshop, source).patch) == REPAIR
+
+
 def test_an_old_idiom_in_a_later_phase_is_mended(workshop):
     report = mend(workshop, in_phases("h.masked_select(torch.ones(1).type(torch.ByteTensor))"))
     assert report.verdict == "verified" and ".bool()" in report.patch, report.reason

@@ -36,8 +36,11 @@ def test_a_folder_without_weights_keeps_its_own_settings(workshop):
 def test_models_that_are_asked_for_by_name_have_their_true_sizes(workshop):
     setup = """
         import timm
-        from transformers import AutoConfig, AutoTokenizer
+        from transformers import AutoConfig, BertConfig
+        from transformers.configuration_bert import BertConfig as AtItsOldPlace
+        from transformers.tokenization_auto import AutoTokenizer
 
+        assert AtItsOldPlace is BertConfig
         sizes = {"bert-large-cased": (1024, 28996), "roberta-base": (768, 50265), "gpt2": (768, 50257)}
         for name, (width, words) in sizes.items():
             settings, tokenizer = AutoConfig.from_pretrained(name), AutoTokenizer.from_pretrained(name)

@@ -184,6 +184,7 @@ def test_a_collections_edges_stay_within_their_graphs(tmp_path):
         ("ml-100k/u.data", "\t", 4),
         ("conll2003/train.txt", " ", 4),
         ("CUB_200_2011/images.txt", " ", 2),
+        ("birds/bounding_boxes.txt", " ", 5),
         ("miniImagenet/train.csv", ",", 2),
         ("modelnet40_normal_resampled/modelnet40_train.txt", "_", 2),
         ("modelnet40_ply_hdf5_2048/train_files.txt", "/", 2),

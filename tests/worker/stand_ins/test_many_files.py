@@ -232,3 +232,11 @@ def test_the_files_of_an_earlier_guess_make_room_on_a_full_disk(tmp_path, monkey
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=100, free=10))
     left = lay_out("third", 10)
     assert in_use and in_use < left and left.isdisjoint(given_up)
+
+
+def test_a_pattern_may_leave_out_the_dot_of_its_suffix(workshop):
+    data = """
+        x = torch.stack([torch.tensor(np.load(path)).float().flatten()[:4] for path in glob.glob("rows/*npy")])
+        loader = DataLoader(TensorDataset(x, (x[:, 0] > x[:, 0].mean()).long()), 4, shuffle=True)
+    """
+    assert_repaired(mend(workshop, classifier(data, 4)), "rows/*.npy")

@@ -62,6 +62,7 @@ _PICTURES = re.compile(r"im(a?ge?)s?(?![a-z])", re.IGNORECASE)
 _POINTS = re.compile(r"point|cloud|shapenet|\.(pts|xyz)$", re.IGNORECASE)
 _FILE_NAMES = re.compile(r"name|file|path|im(a?ge?)s?(_?id)?$|^id$", re.IGNORECASE)
 _SUFFIX_IN_SOURCE = re.compile(rf"""({"|".join(each[1:] for each in (*_MEDIA, *_ARRAYS[:5]))})['"]""", re.IGNORECASE)
+_SUFFIX_WITHOUT_ITS_DOT = re.compile(rf"""\*(?=({"|".join(each[1:] for each in (*_MEDIA, *_ARRAYS))})$)""")
 _CELEBA_ATTRIBUTES = re.compile(r"(attr[^/]*celeba|celeba[^/]*attr)[^/]*\.txt$", re.IGNORECASE)
 _OF_DATA = re.compile(r"data|train|valid|test|vocab|corpus|dict|feat", re.IGNORECASE)
 _OF_A_MODEL = re.compile(r".*(pre-?_?train|model|checkpoint|ckpt|weights)", re.IGNORECASE)
@@ -73,7 +74,7 @@ _A_NETWORKS_ARRAYS = re.compile(
 _SETTINGS = re.compile(r"(conf|cfg|opt(ion)?s?\b|args|param|setting|hyper)[^/]*(/[^/]*)?$|\.(ya?ml|ini|toml)$", re.I)
 _MADE_UP = re.compile(r"\d|\d{5}\.\w+")  # the names of made-up folders and files
 _OF_A_SAMPLE = re.compile(r"0\d{4}")  # within a name that was built from one
-_NUMBERED = re.compile(r"(^|/)\d+\.(json|pkl|pickle|np[yz]|mat)$")
+_NUMBERED = re.compile(r"(^|/)\d+\.(json|pkl|pickle|np[yz]|mat|h5)$")
 _MASKS = re.compile(r"mask|label|annot|seg|ground|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
 _LABELS = re.compile(r"label|target|class|(?<![a-z])(y|gt)(?![a-z])", re.IGNORECASE)
 
@@ -152,6 +153,7 @@ def _by_name(path: str, miss: Miss, now: StandIns, trace: Trace, sources: Source
             yield nested
     elif miss.how == "glob":
         plain = re.sub(r"\[!?(.)[^]]*\]", r"\1", path.replace("**", "*")).replace("?", "0")
+        plain = _SUFFIX_WITHOUT_ITS_DOT.sub("*.", plain)
         if plain.lower().endswith((*_MEDIA, *_ARRAYS)):
             whole = [array_for(plain.replace("*", "0"))] if plain.endswith(_ARRAYS) else []  # of many samples
             yield from (

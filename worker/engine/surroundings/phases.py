@@ -37,8 +37,10 @@ def later_phase(sources: Sources, trace: Trace, ran: Mapping[str, set[int]]) -> 
     """The last one, for a `trace` that was still training when it was stopped."""
     project = _Project(files_of(sources, ran), ran)
     stack = trace.stack(trace.losses[-1][0]) if trace.losses else ()
-    for file, last in [each for each in project.still_to_come(stack) if project.trains(each[1])][-1:]:
-        own = {node for part in (last, *project.called_by(last)) for node in ast.walk(part)}
+    phases = [each for each in project.still_to_come(stack) if project.trains(each[1])]
+    for file, last in phases[-1:]:
+        shared = {function for _, between in phases[:-1] for function in project.called_by(between)}
+        own = {node for part in {last, *project.called_by(last)} - shared for node in ast.walk(part)}
         own |= set(file.ancestors(last))
         files = sorted(project.files, key=lambda each: each.path not in {span.path for span in stack})
         loops = [(x.path, name) for x in files for loop, name in named_loops(x.tree).items() if loop not in own]

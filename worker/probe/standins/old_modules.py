@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import re
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
@@ -25,6 +26,7 @@ _MOVED = {
     "scipy.misc.pilutil": "scipy.misc",
     "skimage.measure.simple_metrics": "skimage.measure",
 }
+_OF_A_TRANSFORMER = re.compile(r"transformers\.(modeling|tokenization|configuration)_(?P<family>\w+)")
 _NO_LONGER_PACKAGES = ("scipy.sparse.linalg.eigen",)
 
 
@@ -35,10 +37,19 @@ def _linear_assignment(costs: Any) -> Any:
 def _new_name(name: str) -> str:
     """Empty if there is none. scikit-learn 0.22 put an underscore before the names of most of its modules."""
     package, _, last = name.rpartition(".")
+    if found := _OF_A_TRANSFORMER.fullmatch(name):
+        return _within_its_family(found["family"], last)
     if name in _MOVED or not package.startswith("sklearn.") or last.startswith("_"):
         return _MOVED.get(name, "")
     private = f"{package}._{last}"
     return private if importlib.util.find_spec(private) else ""
+
+
+def _within_its_family(family: str, module: str) -> str:
+    """transformers 4 gave each family of models a package."""
+    package = f"transformers.models.{family}"
+    is_there = importlib.util.find_spec(package) and importlib.util.find_spec(f"{package}.{module}")
+    return f"{package}.{module}" if is_there else ""
 
 
 class OldModules:

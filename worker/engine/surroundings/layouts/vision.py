@@ -261,6 +261,7 @@ LAYOUTS: dict[str, Layout] = {
     r"(?P<set>birds)/(CUB_200_2011/\w+\.txt|(train|test)/filenames\.pickle)": _described_birds,
     r"images_(background|evaluation)(/.*\*.*)?|(?P<set>(?i:omniglot)/)(?P<split>train|test)": _characters,
     r"image_class_labels\.txt|train_test_split\.txt|(?<=2011/)(images|classes)\.txt": _birds,
+    r"(?<=birds/)(images|bounding_boxes)\.txt": _birds,
     r"(?i:mini[-_]?imagenet)(/\w+)?/(train|val|test)\.csv": _few_shot_table,
     r"(noisy|clean)_(label_kv|\w+_key_list)\.txt": _clothes,
     r"[\w-]+_(rgb|flow)_(train|val)_split_\d\.txt|(train|val)_videofolder\w*\.txt": lines("clips/{name} 32 {label}"),
