@@ -494,4 +494,11 @@ def test_a_list_of_clips_gives_their_frames_and_class(lay_out):
 def test_each_session_has_a_next_item_and_all_count_from_one(lay_out):
     lay_out("datasets/diginetica/train.txt")
     sessions, targets = pickle.loads(Path("datasets/diginetica/test.txt").read_bytes())
-    assert len(sessions) == len(targets) and np.min(sessions) >= 1 and min(targets) >= 1
+    assert len(sessions) == len(targets) and min(map(min, sessions)) >= 1 and min(targets) >= 1
+    assert len({len(each) for each in sessions}) > 1
+
+
+def test_the_newsgroups_are_folders_of_texts(lay_out):
+    lay_out("20news/20news-bydate-train")
+    posts = list(Path("20news/20news-bydate-test").glob("*/*"))
+    assert len({post.parent for post in posts}) > 1 and all(post.read_text().split() for post in posts)

@@ -97,6 +97,8 @@ def records(data: dict[str, Any], count: int, array: Callable[[str], Any], only:
         match template:
             case [item, more] if more == MORE:
                 return [built(item, each) for each in samples(item, within)]
+            case [item, "{more}"] if within:
+                return [built(item, within) for _ in range(synthetic.sentence_length(within.at))]
             case list():
                 return [built(item, within) for item in template]
             case dict():

@@ -88,6 +88,10 @@ def _reviews(root: str, _found: re.Match[str], _: Trace) -> list[Data]:
     return [listing(f"{root}aclImdb/{split}/*/*.txt", "{sentence} .", **alike) for split in ("train", "test")]
 
 
+def _newsgroups(root: str, *_: object) -> list[Data]:
+    return [listing(f"{root}20news-bydate-{split}/*/*.txt", "{sentence}") for split in ("train", "test")]
+
+
 def _speech(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     top = f"{root}{found['set']}"
     sounds = Data(path=f"{top}/wavs/*.wav", kind="audio", rate=22_050, name="LJ{name}")
@@ -147,6 +151,7 @@ LAYOUTS: dict[str, Layout] = {
     r"dict\.\w+\.txt": lines("{word} 100", count=WORDS),
     r"train\.(?P<source>\w+)-(?P<target>\w+)\.(?P=source)\.idx": _parallel_corpus,
     r"aclImdb/(train|test)(/.*)?": _reviews,
+    r"20news-bydate-(train|test)(/.*)?": _newsgroups,
     r"trees/(train|dev|test)\.txt": lines("({label} (2 {token}) ({label} (2 {token}) (2 {token})))", classes=5),
     r"en-ud-tag[\w.]*\.txt": lines(
         "{token}\tNOUN\tNN\n{rare}\tVERB\tVB\n{token}\t{label}\tJJ\n{more}\n", labels=("ADJ", "ADV")

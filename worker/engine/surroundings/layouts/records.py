@@ -61,7 +61,7 @@ def _series(root: str, found: re.Match[str], _: Trace) -> list[Data]:
 
 def _sessions(root: str, found: re.Match[str], _: Trace) -> list[Data]:
     """The items that each visitor clicked, and the next one. They are pickled, whatever their name says."""
-    clicks = '[["{id}", "..."], "..."]'
+    clicks = '[["{id}", "{more}"], "..."]'
     layouts = dict.fromkeys(("train", "test"), f'[{clicks}, ["{{class}}", "..."]]') | {"all_train_seq": clicks}
     return [
         Data(path=f"{root}{found['set']}/{name}.txt", kind="records", format="pkl", layout=layout)
