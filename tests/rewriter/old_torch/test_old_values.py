@@ -43,7 +43,7 @@ NOT_RECORDED = {
     "its examples compute no number": (
         *("dead-import", "grey-normalize", "dataset-attributes", "distribution-support", "sampler-source"),
         *("model-urls", "save-image-layout", "saved-variables", "torchvision-keywords", "zero-gradients"),
-        *("loader-internals", "import-at-use", "json-numbers", "star-import"),
+        *("loader-internals", "import-at-use", "json-numbers", "star-import", "causal-hint"),
     ),
     "its value is the version itself": ("version-prefix", "version-suffix"),
 }

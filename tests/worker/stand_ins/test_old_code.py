@@ -275,3 +275,28 @@ def test_weight_dropout_outlasts_an_evaluation(workshop):
 def test_the_reason_gives_a_rules_advice_where_it_has_no_edit(workshop):
     report = mend(workshop, with_own_data("from torch.utils.serialization import load_lua\nload_lua('vgg.t7')"))
     assert report.verdict != "verified" and "Convert the file once" in report.reason, report.reason
+
+
+def test_layers_of_the_projects_own_take_the_hints_of_torchs_stacks(workshop):
+    setup = """
+        class Reader(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.self_attn = nn.MultiheadAttention(4, 1)
+
+            def forward(self, src, src_mask=None, src_key_padding_mask=None):
+                return src
+
+        class Writer(Reader):
+            def forward(
+                self, tgt, memory, tgt_mask=None, memory_mask=None,
+                tgt_key_padding_mask=None, memory_key_padding_mask=None,  # unused
+            ):
+                return tgt
+
+        encoder, decoder = nn.TransformerEncoder(Reader(), 1), nn.TransformerDecoder(Writer(), 1)
+    """
+    report = mend(workshop, with_own_data(setup, batch="x = decoder(x, encoder(x))"))
+    assert report.verdict == "verified", report.reason
+    assert "src_key_padding_mask=None, is_causal=False):" in report.patch
+    assert "mask=None, tgt_is_causal=False, memory_is_causal=False,  # unused" in report.patch
