@@ -31,6 +31,17 @@ def test_sentences_pair_with_their_labels_and_make_a_ragged_array(workshop):
     ]
 
 
+def test_sessions_of_clicks_make_a_ragged_array(workshop):
+    data = """
+        import pickle
+        clicks, targets = pickle.load(open("diginetica/train.txt", "rb"))
+        x = torch.tensor([each[:2] for each in np.asarray(clicks)]).float() / 30 - 1
+        loader = DataLoader(TensorDataset(x, torch.tensor(targets) - 1), 8, shuffle=True)
+    """
+    report = mend(workshop, classifier(data, 2))
+    assert report.verdict == "verified" and "np.asarray(clicks, dtype=object)" in report.patch, report.reason
+
+
 def test_tagged_sentences_have_rare_words_and_the_vectors_know_some(workshop):
     data = """
         import collections

@@ -357,6 +357,7 @@ def comes_of_any_sentences(now: StandIns, trace: Trace) -> bool:
     """Real ones differ in length too, so other data would only hide this error."""
     read = [data for data in now.data if f"data:{data.path}" in trace.stand_ins]
     has_sentences = any(data.kind == "text" or re.search(r"\{(sentence|more)\}", data.line) for data in read)
+    has_sentences |= any("{more}" in data.layout for data in read)
     return has_sentences and "inhomogeneous shape after 1 dim" in trace.ending.message
 
 
