@@ -28,6 +28,11 @@ def raised(context: Context, file: SourceFile, node: ast.AST, *texts: str) -> bo
     return isinstance(error, str) and any(text in error for text in texts)
 
 
+def errors_raised(context: Context) -> list[str]:
+    """Anywhere in the run, for a cause that lies away from its error."""
+    return [str(error) for error in context.facts.get(RAISED, {}).values()]
+
+
 def seen(context: Context, name: str, file: SourceFile, node: ast.AST) -> set[str]:
     """Every detail that the run recorded for the fact at this node."""
     details = context.fact(name, file, node)

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
-from rewriter.rules._evidence import RAISED
+from rewriter.rules._evidence import RAISED, errors_raised
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
@@ -20,7 +20,7 @@ _HINTS = {"src_key_padding_mask": ("is_causal",), "memory_key_padding_mask": ("t
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
-    refusing = _REFUSED.findall("\n".join(map(str, context.facts.get(RAISED, {}).values())))
+    refusing = _REFUSED.findall("\n".join(errors_raised(context)))
     for kind in (each for each in file.nodes(ast.ClassDef) if each.name in refusing):
         for forward in (each for each in kind.body if isinstance(each, ast.FunctionDef) and each.name == "forward"):
             signature = forward.args

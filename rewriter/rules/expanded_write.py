@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
 from rewriter.rulekit.calls import called_name
 from rewriter.rules._edits import written_as
-from rewriter.rules._evidence import RAISED, raised, receiver
+from rewriter.rules._evidence import RAISED, errors_raised, raised, receiver
 
 _ERROR = "more than one element of the written-to tensor refers to a single memory location"
 _EXPANSIONS = ("expand", "expand_as")
@@ -20,7 +20,7 @@ _MAY_KEEP_MEMORY = (
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
-    if not any(_ERROR in str(each) for each in context.facts.get(RAISED, {}).values()):
+    if not any(_ERROR in each for each in errors_raised(context)):
         return
     found = {value: _hit(file, value) for value in _stored(file) if _is_expanded(value)}
     for write, name, mask in _writes(file):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeGuard
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone, reported
 from rewriter.rulekit.calls import argument, number
-from rewriter.rules._evidence import RAISED, seen
+from rewriter.rules._evidence import RAISED, errors_raised, seen
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
@@ -20,7 +20,7 @@ _ERRORS = ("output with shape [1, ", "doesn't match the broadcast shape [3, ")
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     # The error is raised where a batch is loaded, far from the line that has to change.
-    if not any(all(text in str(error) for text in _ERRORS) for error in context.facts.get(RAISED, {}).values()):
+    if not any(all(text in error for text in _ERRORS) for error in errors_raised(context)):
         return
     for call in file.calls("torchvision.transforms.Normalize", "torchvision.transforms.transforms.Normalize"):
         given = (argument(call, 0, "mean"), argument(call, 1, "std"))

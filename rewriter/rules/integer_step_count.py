@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import is_constant
 from rewriter.rules._edits import written_as
-from rewriter.rules._evidence import RAISED
+from rewriter.rules._evidence import RAISED, errors_raised
 
 _ERROR = "`state_steps` argument must contain a list of singleton tensors"
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
-    if not any(_ERROR in str(error) for error in context.facts.get(RAISED, {}).values()):
+    if not any(_ERROR in error for error in errors_raised(context)):
         return
     for statement in file.nodes(ast.Assign):
         targets, values = (getattr(each, "elts", [each]) for each in (statement.targets[0], statement.value))

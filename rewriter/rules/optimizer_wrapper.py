@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import called_name, variable
-from rewriter.rules._evidence import RAISED
+from rewriter.rules._evidence import RAISED, errors_raised
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
@@ -19,7 +19,7 @@ _LACKS = ("defaults'", "_optimizer_", "_zero_grad_profile_name")
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
-    errors = "\n".join(map(str, context.facts.get(RAISED, {}).values()))
+    errors = "\n".join(errors_raised(context))
     for base in file.references(*_BASES) if errors else ():
         kind = file.parent(base)
         if isinstance(kind, ast.ClassDef) and any(

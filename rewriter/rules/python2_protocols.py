@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
 from rewriter.rulekit.calls import keyword
 from rewriter.rules._edits import renamed_argument, together, written_as
-from rewriter.rules._evidence import RAISED, raised
+from rewriter.rules._evidence import RAISED, errors_raised, raised
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
@@ -20,7 +20,7 @@ _NO_ITERATOR = re.compile(r"non-iterator of type '(\w+)'|'(\w+)' object is not a
 
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
-    errors = (_NO_ITERATOR.search(str(error)) for error in context.facts.get(RAISED, {}).values())
+    errors = (_NO_ITERATOR.search(error) for error in errors_raised(context))
     refused = {error[1] or error[2] for error in errors if error}
     for kind in file.nodes(ast.ClassDef):
         methods = {each.name: each for each in kind.body if isinstance(each, ast.FunctionDef)}

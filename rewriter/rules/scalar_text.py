@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rewriter.rulekit import Context, Example, Hit, Rule, SourceFile, fixed, left_alone
-from rewriter.rules._evidence import RAISED, seen
+from rewriter.rules._evidence import RAISED, errors_raised, seen
 
 if TYPE_CHECKING:
     from rewriter.rulekit.editor import Editor
@@ -20,7 +20,7 @@ _UNREADABLE = re.compile(r"ValueError: (invalid literal for int|could not conver
 
 def find(file: SourceFile, context: Context) -> Iterator[Hit]:
     # The text may be read back far from where it was written, in another file.
-    if not any(_UNREADABLE.match(str(error)) for error in context.facts.get(RAISED, {}).values()):
+    if not any(_UNREADABLE.match(error) for error in errors_raised(context)):
         return
     for call in file.calls("builtins.str"):
         if len(call.args) == 1 and seen(context, _WRITTEN, file, call) == {"scalar"} and not _is_printed(file, call):

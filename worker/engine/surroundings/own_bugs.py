@@ -6,6 +6,7 @@ import re
 
 from rewriter.sources import Sources
 from worker.engine.era import files_of
+from worker.engine.surroundings.readers import failing_code
 from worker.trace import Trace
 
 STARS_DEEP = 4
@@ -55,9 +56,8 @@ def _is_a_class_without_a_length(trace: Trace, sources: Sources) -> bool:
 def _is_a_method_that_an_attribute_hides(trace: Trace, sources: Sources) -> bool:
     if not _PLAIN_VALUE_CALLED.match(trace.ending.message):
         return False
-    calls = "".join("".join(sources.lines(span.path)[span.line - 1 : span.end_line]) for span in trace.ended_at)
     classes = (each for path in trace.lines for each in re.split(rb"\n(?=class )", sources.read(path) or b""))
-    names = [name.encode() for name in re.findall(r"\.(\w+)\(", calls)]
+    names = [name.encode() for name in re.findall(r"\.(\w+)\(", failing_code(trace, sources))]
     return any(
         b"def %s(self" % name in body and re.search(rb"self\.%s *=[^=]" % name, body)
         for body in classes
