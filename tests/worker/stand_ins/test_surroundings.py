@@ -103,6 +103,7 @@ def test_loggers_do_nothing_and_absolute_outputs_land_in_scratch(workshop, tmp_p
         from torchsummary import summary
 
         plt.style.use(["seaborn-darkgrid", "of-a-package"])
+        assert plt.style.context("of-a-package")(lambda: 1)() == 1
         assert wandb.run is None and not os.path.exists("of-a-package")
         wandb.init(project="p", config={{"rate": 2}})
         assert wandb.config.rate == 2 and wandb.run.name

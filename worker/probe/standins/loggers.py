@@ -61,7 +61,12 @@ def install(hooks: ImportHooks, sites: Sites, note: Note) -> None:
 
     def no_styles(style: Any) -> None:
         """Old ones were renamed, and others come from packages that only draw."""
-        style.use = style.context = lambda *_, **__: contextlib.nullcontext()
+
+        @contextlib.contextmanager  # the real one also serves as a decorator
+        def unstyled(*_: object, **__: object) -> Iterator[None]:
+            yield
+
+        style.use, style.context = lambda *_, **__: None, unstyled
 
     def plain_bars(notebook: Any) -> None:
         """The notebook's own bars need widgets, and a browser to show them."""
